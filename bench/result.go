@@ -1,0 +1,86 @@
+package bench
+
+import (
+	"encoding/json"
+
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// Result is the document that a run saves. No slice or map in it is nil.
+type Result struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Tool       Tool   `json:"tool"`
+	Host       Host   `json:"host"`
+	Target     Target `json:"target"`
+	// Profile is what ran: overrides are applied, and Secrets' values are left out.
+	Profile profiles.Profile `json:"profile"`
+	// Overrides holds the flags that changed the profile, by name.
+	Overrides  map[string]string `json:"overrides"`
+	Runs       []load.Run        `json:"runs"`
+	Thresholds []Check           `json:"thresholds"`
+}
+
+// Tool identifies the build that measured.
+type Tool struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+// Host describes the machine that generated the load.
+type Host struct {
+	Name string `json:"name"`
+	OS   string `json:"os"`
+	Arch string `json:"arch"`
+	CPUs int    `json:"cpus"`
+}
+
+// TargetKind tells a real cluster from the bundled core.
+type TargetKind string
+
+// The kinds of target.
+const (
+	Cluster TargetKind = "cluster"
+	Core    TargetKind = "core"
+)
+
+// Target describes what was loaded.
+type Target struct {
+	Kind      TargetKind `json:"kind"`
+	Context   string     `json:"context"`
+	Server    string     `json:"server"`
+	Version   string     `json:"version"`
+	User      string     `json:"user"`
+	Namespace string     `json:"namespace"`
+	// Modelled is set when the core slept a service time in place of real work.
+	Modelled bool `json:"modelled"`
+	// Core holds the core's settings as a CoreConfig document.
+	Core json.RawMessage `json:"core,omitempty"`
+}
+
+// Unit is what a Check's figures are in.
+type Unit string
+
+// The units.
+const (
+	Milliseconds Unit = "ms"
+	Percent      Unit = "percent"
+	Count        Unit = "count"
+)
+
+// Check is one limit of one threshold, judged. It must hold in every run, and
+// shows the worst of them.
+type Check struct {
+	// Name reads like "p99 <= 1s (clients controllers, class mutating)".
+	Name     string  `json:"name"`
+	Metric   string  `json:"metric"`
+	Unit     Unit    `json:"unit"`
+	Limit    float64 `json:"limit"`
+	Observed float64 `json:"observed"`
+	// Samples is zero when nothing matched, which fails the check.
+	Samples int64 `json:"samples"`
+	Passed  bool  `json:"passed"`
+	// Note explains a failure that the figures alone do not.
+	Note string `json:"note"`
+}

@@ -1,0 +1,139 @@
+package profiles
+
+import "time"
+
+// APIVersion is the apiVersion of every document that cpload reads or writes.
+const APIVersion = "cpload/v1"
+
+// Profile describes a load. Parse returns one with every default filled in, so
+// that a zero in it means zero.
+type Profile struct {
+	APIVersion string   `yaml:"apiVersion"`
+	Kind       string   `yaml:"kind"`
+	Metadata   Metadata `yaml:"metadata"`
+	Spec       Spec     `yaml:"spec"`
+}
+
+// Metadata names a profile.
+type Metadata struct {
+	Name        string `yaml:"name"`
+	Description string `yaml:"description,omitempty"`
+}
+
+// Spec is the body of a profile.
+type Spec struct {
+	Seed       int64       `yaml:"seed"`
+	Namespaces int         `yaml:"namespaces"`
+	Objects    []ObjectSet `yaml:"objects"`
+	// Duration is shorthand for one measured stage named "main". Parse expands
+	// it into Stages and leaves it zero.
+	Duration   time.Duration `yaml:"duration,omitempty"`
+	Stages     []Stage       `yaml:"stages,omitempty"`
+	Drain      time.Duration `yaml:"drain"`
+	Clients    []Group       `yaml:"clients"`
+	Thresholds []Threshold   `yaml:"thresholds,omitempty"`
+}
+
+// ObjectSet is a named set of objects of one resource.
+type ObjectSet struct {
+	Name string `yaml:"name"`
+	// Resource is any spelling that kubectl accepts. Empty means the template's kind.
+	Resource string `yaml:"resource,omitempty"`
+	// Count is how many objects are made, or at most how many existing ones gets
+	// are spread over.
+	Count    int      `yaml:"count"`
+	Size     Bytes    `yaml:"size,omitempty"`
+	Template Manifest `yaml:"template,omitempty"`
+	// Pool is the capacity of the pool that creates and deletes work on. Zero
+	// sizes it from the rates.
+	Pool     int  `yaml:"pool,omitempty"`
+	Existing bool `yaml:"existing,omitempty"`
+	// Namespace narrows an existing set.
+	Namespace string `yaml:"namespace,omitempty"`
+}
+
+// Stage is a stretch of the run. The load starts at Scale times the groups'
+// rates and concurrencies, and moves in a straight line to RampTo if that is set.
+type Stage struct {
+	Name     string        `yaml:"name"`
+	Duration time.Duration `yaml:"duration"`
+	Measure  bool          `yaml:"measure"`
+	Scale    float64       `yaml:"scale"`
+	RampTo   *float64      `yaml:"rampTo,omitempty"`
+}
+
+// Group is a population of alike clients. One with requests has either a Rate
+// (open loop) or a Concurrency (closed loop).
+type Group struct {
+	Name        string        `yaml:"name"`
+	Count       int           `yaml:"count"`
+	QPS         Rate          `yaml:"qps"` // negative is unlimited; never zero
+	Burst       int           `yaml:"burst"`
+	Rate        Rate          `yaml:"rate,omitempty"`
+	Concurrency int           `yaml:"concurrency,omitempty"`
+	Arrivals    Arrivals      `yaml:"arrivals"`
+	Retries     int           `yaml:"retries"`
+	Timeout     time.Duration `yaml:"timeout"`
+	ContentType ContentType   `yaml:"contentType"`
+	Gzip        bool          `yaml:"gzip"`
+	HTTP2       bool          `yaml:"http2"`
+	As          *Identity     `yaml:"as,omitempty"`
+	Context     string        `yaml:"context,omitempty"`
+	Requests    []Request     `yaml:"requests,omitempty"`
+	Watches     []Watch       `yaml:"watches,omitempty"`
+}
+
+// Identity is whom a group impersonates. "{n}" stands for the client's number, from 0.
+type Identity struct {
+	User   string   `yaml:"user"`
+	Groups []string `yaml:"groups,omitempty"`
+}
+
+// Selection says which of a set's objects a list or a watch covers, and in what form.
+type Selection struct {
+	Scope         Scope  `yaml:"scope,omitempty"`
+	LabelSelector string `yaml:"labelSelector,omitempty"`
+	FieldSelector string `yaml:"fieldSelector,omitempty"`
+	MetadataOnly  bool   `yaml:"metadataOnly,omitempty"`
+}
+
+// Request is one kind of request in a group's mix. Fields that do not apply to
+// the verb are zero.
+type Request struct {
+	Verb      Verb      `yaml:"verb"`
+	Objects   string    `yaml:"objects"`
+	Weight    float64   `yaml:"weight"`
+	Read      Read      `yaml:"read,omitempty"`      // get and list
+	Limit     int       `yaml:"limit,omitempty"`     // list
+	PatchType PatchType `yaml:"patchType,omitempty"` // patch
+	Selection `yaml:",inline"`
+}
+
+// Watch is Count standing watches for each client of a group.
+type Watch struct {
+	Objects   string `yaml:"objects"`
+	Count     int    `yaml:"count"`
+	Bookmarks bool   `yaml:"bookmarks"`
+	Selection `yaml:",inline"`
+}
+
+// Threshold is one or more limits on the series that its first four fields select.
+type Threshold struct {
+	Clients string `yaml:"clients,omitempty"`
+	Verb    Verb   `yaml:"verb,omitempty"`
+	Class   Class  `yaml:"class,omitempty"`
+	Stage   string `yaml:"stage,omitempty"`
+
+	// Preset names a ready set of limits. Parse expands it and leaves it empty.
+	Preset Preset `yaml:"preset,omitempty"`
+
+	P50          *time.Duration `yaml:"p50,omitempty"`
+	P90          *time.Duration `yaml:"p90,omitempty"`
+	P99          *time.Duration `yaml:"p99,omitempty"`
+	P999         *time.Duration `yaml:"p999,omitempty"`
+	Max          *time.Duration `yaml:"max,omitempty"`
+	Failed       *Percent       `yaml:"failed,omitempty"`
+	Rejected     *Percent       `yaml:"rejected,omitempty"`
+	WatchLagP99  *time.Duration `yaml:"watchLagP99,omitempty"`
+	MissedEvents *int64         `yaml:"missedEvents,omitempty"`
+}

@@ -1,0 +1,97 @@
+package profiles
+
+// Verb is what a request does.
+type Verb string
+
+// The verbs.
+const (
+	Get    Verb = "get"
+	List   Verb = "list"
+	Create Verb = "create"
+	Update Verb = "update"
+	Patch  Verb = "patch"
+	Apply  Verb = "apply"
+	Delete Verb = "delete"
+)
+
+// Class divides verbs as the API server's inflight limits do.
+type Class string
+
+// The classes.
+const (
+	ClassRead     Class = "read"
+	ClassMutating Class = "mutating"
+)
+
+// Class returns the class that v belongs to.
+func (v Verb) Class() Class {
+	if v == Get || v == List {
+		return ClassRead
+	}
+	return ClassMutating
+}
+
+// Arrivals is how an open loop spaces its requests.
+type Arrivals string
+
+// The spacings.
+const (
+	Poisson Arrivals = "poisson"
+	Uniform Arrivals = "uniform"
+)
+
+// ContentType is the encoding on the wire.
+type ContentType string
+
+// The encodings.
+const (
+	JSON     ContentType = "json"
+	Protobuf ContentType = "protobuf"
+)
+
+// Read is how fresh a read must be.
+type Read string
+
+// A cached read sends resourceVersion=0.
+const (
+	Consistent Read = "consistent"
+	Cached     Read = "cached"
+)
+
+// Scope is how far a list or a watch reaches.
+type Scope string
+
+// The scopes.
+const (
+	NamespaceScope Scope = "namespace"
+	ClusterScope   Scope = "cluster"
+)
+
+// PatchType is the format of a patch.
+type PatchType string
+
+// The patch formats.
+const (
+	MergePatch     PatchType = "merge"
+	StrategicPatch PatchType = "strategic"
+	JSONPatch      PatchType = "json"
+)
+
+// Preset names a ready set of thresholds.
+type Preset string
+
+// UpstreamSLO is Kubernetes' API latency objective: a p99 of at most 1 s for a
+// single object and 30 s for a list.
+const UpstreamSLO Preset = "upstream-slo"
+
+// Bytes is a size, written like 1Ki.
+type Bytes int64
+
+// Rate is a number of requests a second.
+type Rate float64
+
+// Percent is a share from 0 to 100, written like 1%.
+type Percent float64
+
+// Manifest is a Kubernetes object as compact JSON. Empty means none.
+type Manifest string
