@@ -1,0 +1,88 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/cpload/kubectl-cpload/load"
+)
+
+// pooled is every run of a result as one: counts are added and histograms merged.
+type pooled struct {
+	seconds      float64
+	stageSeconds map[string]float64 // measured stages only
+	totals       load.Stats
+	series       []load.Series
+	watches      []load.WatchStats
+	flows        []load.FlowStats
+	causes       []load.CauseDetail
+	pools        []load.PoolStats
+	warnings     []load.Warning
+}
+
+func pool(runs []load.Run) pooled {
+	all := pooled{stageSeconds: map[string]float64{}}
+	totals := make([]load.Stats, len(runs))
+	for i, run := range runs {
+		totals[i] = run.Totals
+		all.seconds += run.MeasuredSeconds
+		for _, stage := range run.Stages {
+			if stage.Measured {
+				all.stageSeconds[stage.Name] += stage.Seconds
+			}
+		}
+		all.series = append(all.series, run.Series...)
+		all.watches = append(all.watches, run.Watches...)
+		all.flows = append(all.flows, run.FlowControl...)
+		all.causes = append(all.causes, run.Causes...)
+		all.pools = append(all.pools, run.Pools...)
+		for _, warning := range run.Warnings {
+			if !slices.Contains(all.warnings, warning) {
+				all.warnings = append(all.warnings, warning)
+			}
+		}
+	}
+	all.totals = load.MergeStats(totals...)
+	return all
+}
+
+// groupBy splits items by key, in the order in which the keys first appear.
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := index[k]; !seen {
+			index[k] = len(groups)
+			groups = append(groups, nil)
+		}
+		groups[index[k]] = append(groups[index[k]], item)
+	}
+	return groups
+}
+
+func mergeSeries(series []load.Series) load.Stats {
+	stats := make([]load.Stats, len(series))
+	for i, s := range series {
+		stats[i] = s.Stats
+	}
+	return load.MergeStats(stats...)
+}
+
+func mergeWatches(watches []load.WatchStats) load.WatchStats {
+	sum := load.WatchStats{Rejections: load.Rejections{}}
+	lags := make([]load.Histogram, len(watches))
+	for i, w := range watches {
+		sum.Opened += w.Opened
+		sum.Events += w.Events
+		sum.Expected += w.Expected
+		sum.Missed += w.Missed
+		sum.Restarts += w.Restarts
+		sum.Expired += w.Expired
+		for cause, n := range w.Rejections {
+			sum.Rejections[cause] += n
+		}
+		lags[i] = w.Lag
+	}
+	sum.Lag = load.MergeHistograms(lags...)
+	return sum
+}

@@ -1,0 +1,252 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load"
+)
+
+// Table writes the summary of r, in at most 100 columns. Several runs are pooled.
+func Table(w io.Writer, r *bench.Result, s Style) error {
+	p, all := &page{style: s}, pool(r.Runs)
+	p.header(r, all.seconds)
+	p.requests(all)
+	p.latency(all)
+	p.stages(all)
+	p.runs(r.Runs)
+	p.timeSpent(all.totals.Latency)
+	p.rejections(all)
+	p.unsent(all.totals)
+	p.flowControl(all.flows)
+	p.watches(all.watches)
+	p.upkeep(all.pools)
+	p.warnings(all.warnings)
+	p.thresholds(r.Thresholds)
+	p.verdict(r, all.warnings)
+	_, err := io.WriteString(w, p.out.String())
+	return err
+}
+
+func (p *page) header(r *bench.Result, seconds float64) {
+	field := func(label string, value cell) {
+		if value.text != "" {
+			p.paragraph(cell{fmt.Sprintf("%-11s", label), faint}, value)
+		}
+	}
+	t := r.Target
+	field("Profile", cell{r.Profile.Metadata.Name, strong})
+	if t.Kind == bench.Core {
+		// The version that the core reports is that of its libraries, and would read as a claim about Kubernetes.
+		field("Target", cell{text: "the bundled core (these figures describe it, not Kubernetes)"})
+	} else {
+		field("Target", cell{text: join(" at ", t.Context, t.Server)})
+		field("Version", cell{text: t.Version})
+	}
+	if t.Modelled {
+		field("Timing", cell{"modelled: the core slept a service time in place of real work", caution})
+	}
+	field("User", cell{text: t.User})
+	field("Namespace", cell{text: t.Namespace})
+	var overrides []string
+	for _, name := range slices.Sorted(maps.Keys(r.Overrides)) {
+		overrides = append(overrides, name+"="+r.Overrides[name])
+	}
+	field("Overrides", cell{text: join(", ", overrides...)})
+
+	measured := "nothing"
+	if seconds > 0 {
+		measured = span(seconds)
+	}
+	if len(r.Runs) > 1 {
+		measured += fmt.Sprintf(" in %d runs, pooled", len(r.Runs))
+	}
+	if len(r.Runs) > 0 && !r.Runs[0].StartedAt.IsZero() {
+		measured += ", from " + r.Runs[0].StartedAt.UTC().Format("2006-01-02 15:04:05 UTC")
+	}
+	field("Measured", cell{text: measured})
+	field("Status", statusCell(worstStatus(r.Runs)))
+}
+
+func worstStatus(runs []load.Run) load.Status {
+	var worst load.Status
+	for _, run := range runs {
+		if worst == "" || worst == load.Complete || run.Status == load.Interrupted {
+			worst = run.Status
+		}
+	}
+	return worst
+}
+
+func statusCell(s load.Status) cell {
+	switch s {
+	case load.Complete:
+		return cell{string(s), good}
+	case load.Interrupted:
+		return cell{string(s), caution}
+	}
+	return cell{string(s), bad}
+}
+
+func (p *page) requests(all pooled) {
+	t := all.totals
+	if t.Offered == 0 {
+		return
+	}
+	p.section("Requests", "")
+	headline := fmt.Sprintf("Offered %s, achieved %s", offered(t, all.seconds), achieved(t, all.seconds))
+	if all.seconds > 0 {
+		p.note(strong, headline+" ("+share(t.Succeeded-t.SucceededLate, t.Offered)+")")
+	}
+	p.grid(figures("offered", "succeeded", "failed", "unsent", "attempts", "rejected", "received"), [][]cell{{
+		{text: count(t.Offered)}, {text: count(t.Succeeded)}, alarming(t.Failed, bad), alarming(t.Unsent, bad),
+		{text: count(t.Attempts)}, alarming(t.Rejections.Total(), caution), {text: size(t.Bytes)},
+	}})
+	if t.SucceededLate > 0 {
+		p.note(faint, "The achieved rate leaves out "+counted(t.SucceededLate, "request")+" that succeeded after measured time.")
+	}
+}
+
+func spread(h load.Histogram) []cell {
+	return []cell{
+		{text: reading(h, h.P50Ms)}, {text: reading(h, h.P90Ms)}, {reading(h, h.P99Ms), strong}, {text: reading(h, h.MaxMs)},
+	}
+}
+
+var spreadColumns = figures("p50", "p90", "p99", "max")
+
+func (p *page) latency(all pooled) {
+	if all.totals.Offered == 0 {
+		return
+	}
+	row := func(clients, verb string, s load.Stats) []cell {
+		return slices.Concat(
+			cells(clients, verb, count(s.Offered), achieved(s, all.seconds)),
+			[]cell{alarming(s.Failed+s.Unsent, bad)}, spread(s.Latency.Total))
+	}
+	var rows [][]cell
+	for _, group := range groupBy(all.series, func(s load.Series) string { return s.Clients }) {
+		for _, series := range groupBy(group, func(s load.Series) string { return string(s.Verb) }) {
+			rows = append(rows, row(series[0].Clients, string(series[0].Verb), mergeSeries(series)))
+		}
+	}
+	if len(rows) != 1 {
+		total := row("all", "", all.totals)
+		total[0].tone = strong
+		rows = append(rows, total)
+	}
+	p.section("Latency", "from when a request was due to its last byte")
+	p.grid(slices.Concat(names("clients", "verb"), figures("requests", "achieved", "not ok"), spreadColumns), rows)
+}
+
+var paceColumns = slices.Concat(figures("offered", "achieved", "not ok"), spreadColumns)
+
+func pace(s load.Stats, seconds float64) []cell {
+	return slices.Concat(cells(offered(s, seconds), achieved(s, seconds)),
+		[]cell{alarming(s.Failed+s.Unsent, bad)}, spread(s.Latency.Total))
+}
+
+func (p *page) stages(all pooled) {
+	stages := groupBy(all.series, func(s load.Series) string { return s.Stage })
+	if len(stages) < 2 {
+		return
+	}
+	var rows [][]cell
+	for _, series := range stages {
+		name := series[0].Stage
+		seconds, length := all.stageSeconds[name], unmeasured
+		if seconds > 0 {
+			length = span(seconds)
+		}
+		rows = append(rows, append(cells(name, length), pace(mergeSeries(series), seconds)...))
+	}
+	p.section("Stages", "a request counts in the stage in which it was due")
+	p.grid(slices.Concat(names("stage"), figures("time"), paceColumns), rows)
+}
+
+func (p *page) runs(runs []load.Run) {
+	if len(runs) < 2 {
+		return
+	}
+	var rows [][]cell
+	for i, run := range runs {
+		rows = append(rows, append([]cell{{text: strconv.Itoa(i + 1)}, {text: run.ID}, statusCell(run.Status)},
+			pace(run.Totals, run.MeasuredSeconds)...))
+	}
+	p.section("Runs", "")
+	p.grid(slices.Concat(figures("run"), names("id", "status"), paceColumns), rows)
+}
+
+func (p *page) flowControl(flows []load.FlowStats) {
+	var rows [][]cell
+	for _, same := range groupBy(flows, func(f load.FlowStats) [3]string {
+		return [3]string{f.Clients, f.FlowSchema, f.PriorityLevel}
+	}) {
+		var attempts, rejected int64
+		for _, f := range same {
+			attempts += f.Attempts
+			rejected += f.Rejected
+		}
+		f := same[0]
+		rows = append(rows, append(cells(f.Clients, f.FlowSchema, f.PriorityLevel, count(attempts)),
+			alarming(rejected, caution), cell{text: share(rejected, attempts)}))
+	}
+	if len(rows) == 0 {
+		return
+	}
+	p.section("Flow control", "where Priority and Fairness put the requests")
+	p.grid(append(names("clients", "flow schema", "priority level"), figures("attempts", "rejected", "share")...), rows)
+}
+
+func (p *page) watches(watches []load.WatchStats) {
+	var rows [][]cell
+	for _, same := range groupBy(watches, func(w load.WatchStats) string { return w.Clients }) {
+		w := mergeWatches(same)
+		missed := alarming(w.Missed, bad)
+		if w.Expected == 0 && w.Missed == 0 {
+			missed.text = unmeasured
+		}
+		rows = append(rows, append(cells(same[0].Clients, count(w.Opened), count(w.Events)),
+			missed, alarming(w.Restarts, caution), alarming(w.Expired, caution),
+			cell{text: reading(w.Lag, w.Lag.P50Ms)}, cell{reading(w.Lag, w.Lag.P99Ms), strong}, cell{text: reading(w.Lag, w.Lag.MaxMs)}))
+	}
+	if len(rows) == 0 {
+		return
+	}
+	p.section("Watches", "lag runs from sending a write to receiving its event")
+	p.grid(append(names("clients"),
+		figures("opened", "events", "missed", "restarts", "expired", "lag p50", "lag p99", "lag max")...), rows)
+}
+
+func (p *page) upkeep(pools []load.PoolStats) {
+	var rows [][]cell
+	for _, same := range groupBy(pools, func(s load.PoolStats) string { return s.Objects }) {
+		var created, deleted int64
+		for _, s := range same {
+			created += s.Created
+			deleted += s.Deleted
+		}
+		if created+deleted > 0 {
+			rows = append(rows, cells(same[0].Objects, count(int64(same[0].Capacity)), count(created), count(deleted)))
+		}
+	}
+	if len(rows) == 0 {
+		return
+	}
+	p.section("Pool upkeep", "unmeasured requests that kept the data set at its size")
+	p.grid(append(names("objects"), figures("capacity", "created", "deleted")...), rows)
+}
+
+func (p *page) warnings(warnings []load.Warning) {
+	if len(warnings) == 0 {
+		return
+	}
+	p.section("Warnings", "")
+	for _, w := range warnings {
+		p.paragraph(cell{indent + "! ", caution}, cell{text: w.Message + " [" + w.Code + "]"})
+	}
+}

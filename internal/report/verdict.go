@@ -1,0 +1,91 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load"
+)
+
+func (p *page) thresholds(checks []bench.Check) {
+	if len(checks) == 0 {
+		return
+	}
+	rows := make([][]cell, len(checks))
+	for i, c := range checks {
+		outcome := cell{"pass", good}
+		if !c.Passed {
+			outcome = cell{"FAIL", bad}
+		}
+		rows[i] = append([]cell{outcome}, cells(c.Name, observed(c), count(c.Samples))...)
+	}
+	p.section("Thresholds", "")
+	lines := p.layOut(append(names("", "limit"), figures("observed", "samples")...), rows)
+	p.line(lines[0])
+	for i, c := range checks {
+		p.line(lines[i+1])
+		if c.Note != "" {
+			p.paragraph(cell{text: indent + "    " + gutter}, cell{c.Note, faint})
+		}
+	}
+}
+
+// observed gives more digits when a figure over its limit would read the same as the limit.
+func observed(c bench.Check) string {
+	if c.Samples == 0 {
+		return unmeasured
+	}
+	format, suffix := func(v float64) string { return count(int64(v)) }, ""
+	switch c.Unit {
+	case bench.Milliseconds:
+		format, suffix = millis, "ms"
+	case bench.Percent:
+		format, suffix = percent, "%"
+	}
+	if c.Observed <= c.Limit || format(c.Observed) != format(c.Limit) {
+		return format(c.Observed)
+	}
+	for decimals := 1; ; decimals++ {
+		text := strconv.FormatFloat(c.Observed, 'f', decimals, 64)
+		read, _ := strconv.ParseFloat(text, 64) // just formatted
+		if decimals == 12 || read > c.Limit && (c.Unit != bench.Percent || read < 100) {
+			return text + suffix
+		}
+	}
+}
+
+// verdict follows the precedence of the exit codes.
+func (p *page) verdict(r *bench.Result, warnings []load.Warning) {
+	warned := func(code string) bool {
+		return slices.ContainsFunc(warnings, func(w load.Warning) bool { return w.Code == code })
+	}
+	failed := 0
+	for _, c := range r.Thresholds {
+		if !c.Passed {
+			failed++
+		}
+	}
+	status, checks := worstStatus(r.Runs), counted(int64(len(r.Thresholds)), "threshold")
+	word, text := cell{"PASSED", good}, checks+" held."
+	switch {
+	case len(r.Runs) == 0:
+		word, text = cell{"EMPTY", caution}, "The result holds no run."
+	case status == load.Interrupted:
+		word, text = cell{"INTERRUPTED", caution}, "The figures cover only the part that ran."
+	case warned(load.WarnFellBehind):
+		word, text = cell{"INVALID", bad}, "cpload fell behind its schedule, so the figures do not describe the target."
+	case failed > 0:
+		word, text = cell{"FAILED", bad}, fmt.Sprintf("%d of %s did not hold.", failed, checks)
+	case warned(load.WarnNothingSucceeded):
+		word, text = cell{"INVALID", bad}, "No request succeeded."
+	case status != load.Complete:
+		word, text = cell{"INVALID", bad}, "The figures cannot be relied on."
+	case len(r.Thresholds) == 0:
+		word, text = cell{"DONE", strong}, "The profile sets no threshold, so nothing was judged."
+	}
+	word.text += gutter
+	p.line("")
+	p.paragraph(word, cell{text: text})
+}
