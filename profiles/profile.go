@@ -1,3 +1,10 @@
+// Package profiles reads, checks and writes load profiles, and holds the
+// built-in ones.
+//
+// A profile that Parse or With returns is complete and valid: defaults are
+// filled in, shorthands are expanded, names resolve and limits hold. Writing one
+// as YAML or JSON and reading it back gives an equal one. Nothing here talks to a
+// server, so whether a resource exists is not checked.
 package profiles
 
 import "time"
@@ -22,14 +29,14 @@ type Metadata struct {
 
 // Spec is the body of a profile.
 type Spec struct {
-	Seed       int64       `yaml:"seed"`
-	Namespaces int         `yaml:"namespaces"`
+	Seed       int64       `yaml:"seed" default:"1"`
+	Namespaces int         `yaml:"namespaces" default:"1"`
 	Objects    []ObjectSet `yaml:"objects"`
 	// Duration is shorthand for one measured stage named "main". Parse expands
 	// it into Stages and leaves it zero.
 	Duration   time.Duration `yaml:"duration,omitempty"`
 	Stages     []Stage       `yaml:"stages,omitempty"`
-	Drain      time.Duration `yaml:"drain"`
+	Drain      time.Duration `yaml:"drain" default:"10s"`
 	Clients    []Group       `yaml:"clients"`
 	Thresholds []Threshold   `yaml:"thresholds,omitempty"`
 }
@@ -41,7 +48,7 @@ type ObjectSet struct {
 	Resource string `yaml:"resource,omitempty"`
 	// Count is how many objects are made, or at most how many existing ones gets
 	// are spread over.
-	Count    int      `yaml:"count"`
+	Count    int      `yaml:"count" default:"1"`
 	Size     Bytes    `yaml:"size,omitempty"`
 	Template Manifest `yaml:"template,omitempty"`
 	// Pool is the capacity of the pool that creates and deletes work on. Zero
@@ -57,8 +64,8 @@ type ObjectSet struct {
 type Stage struct {
 	Name     string        `yaml:"name"`
 	Duration time.Duration `yaml:"duration"`
-	Measure  bool          `yaml:"measure"`
-	Scale    float64       `yaml:"scale"`
+	Measure  bool          `yaml:"measure" default:"true"`
+	Scale    float64       `yaml:"scale" default:"1"`
 	RampTo   *float64      `yaml:"rampTo,omitempty"`
 }
 
@@ -66,17 +73,17 @@ type Stage struct {
 // (open loop) or a Concurrency (closed loop).
 type Group struct {
 	Name        string        `yaml:"name"`
-	Count       int           `yaml:"count"`
+	Count       int           `yaml:"count" default:"1"`
 	QPS         Rate          `yaml:"qps"` // negative is unlimited; never zero
 	Burst       int           `yaml:"burst"`
 	Rate        Rate          `yaml:"rate,omitempty"`
 	Concurrency int           `yaml:"concurrency,omitempty"`
-	Arrivals    Arrivals      `yaml:"arrivals"`
+	Arrivals    Arrivals      `yaml:"arrivals" default:"poisson"`
 	Retries     int           `yaml:"retries"`
-	Timeout     time.Duration `yaml:"timeout"`
-	ContentType ContentType   `yaml:"contentType"`
-	Gzip        bool          `yaml:"gzip"`
-	HTTP2       bool          `yaml:"http2"`
+	Timeout     time.Duration `yaml:"timeout" default:"60s"`
+	ContentType ContentType   `yaml:"contentType" default:"json"`
+	Gzip        bool          `yaml:"gzip" default:"true"`
+	HTTP2       bool          `yaml:"http2" default:"true"`
 	As          *Identity     `yaml:"as,omitempty"`
 	Context     string        `yaml:"context,omitempty"`
 	Requests    []Request     `yaml:"requests,omitempty"`
@@ -85,7 +92,7 @@ type Group struct {
 
 // Identity is whom a group impersonates. "{n}" stands for the client's number, from 0.
 type Identity struct {
-	User   string   `yaml:"user"`
+	User   string   `yaml:"user" bare:"true"`
 	Groups []string `yaml:"groups,omitempty"`
 }
 
@@ -102,7 +109,7 @@ type Selection struct {
 type Request struct {
 	Verb      Verb      `yaml:"verb"`
 	Objects   string    `yaml:"objects"`
-	Weight    float64   `yaml:"weight"`
+	Weight    float64   `yaml:"weight" default:"1"`
 	Read      Read      `yaml:"read,omitempty"`      // get and list
 	Limit     int       `yaml:"limit,omitempty"`     // list
 	PatchType PatchType `yaml:"patchType,omitempty"` // patch
@@ -112,8 +119,8 @@ type Request struct {
 // Watch is Count standing watches for each client of a group.
 type Watch struct {
 	Objects   string `yaml:"objects"`
-	Count     int    `yaml:"count"`
-	Bookmarks bool   `yaml:"bookmarks"`
+	Count     int    `yaml:"count" default:"1"`
+	Bookmarks bool   `yaml:"bookmarks" default:"true"`
 	Selection `yaml:",inline"`
 }
 
@@ -125,7 +132,7 @@ type Threshold struct {
 	Stage   string `yaml:"stage,omitempty"`
 
 	// Preset names a ready set of limits. Parse expands it and leaves it empty.
-	Preset Preset `yaml:"preset,omitempty"`
+	Preset Preset `yaml:"preset,omitempty" bare:"true"`
 
 	P50          *time.Duration `yaml:"p50,omitempty"`
 	P90          *time.Duration `yaml:"p90,omitempty"`

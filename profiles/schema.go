@@ -1,0 +1,106 @@
+package profiles
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
+)
+
+var (
+	verbs        = []Verb{Get, List, Create, Update, Patch, Apply, Delete}
+	classes      = []Class{ClassRead, ClassMutating}
+	arrivals     = []Arrivals{Poisson, Uniform}
+	contentTypes = []ContentType{JSON, Protobuf}
+	reads        = []Read{Consistent, Cached}
+	scopes       = []Scope{NamespaceScope, ClusterScope}
+	patchTypes   = []PatchType{MergePatch, StrategicPatch, JSONPatch}
+	presets      = []Preset{UpstreamSLO}
+)
+
+var schema = strictyaml.NewSchema(
+	strictyaml.Scalar(parseVerb, func(v Verb) string { return string(v) }),
+	strictyaml.Enum(classes...),
+	strictyaml.Enum(arrivals...),
+	strictyaml.Enum(contentTypes...),
+	strictyaml.Enum(reads...),
+	strictyaml.Enum(scopes...),
+	strictyaml.Enum(patchTypes...),
+	strictyaml.Enum(presets...),
+	strictyaml.Scalar(strictyaml.ParseSize[Bytes], strictyaml.FormatSize[Bytes]),
+	strictyaml.Scalar(parseRate, func(r Rate) string { return strictyaml.FormatNumber(float64(r)) }),
+	strictyaml.Scalar(parsePercent, func(p Percent) string { return strictyaml.FormatNumber(float64(p)) + "%" }),
+	strictyaml.Object[Manifest](),
+)
+
+// YAML writes the profile with every default spelt out.
+func (p *Profile) YAML() ([]byte, error) {
+	return schema.YAML(p)
+}
+
+// MarshalJSON uses the names and spellings of a profile's file.
+func (p Profile) MarshalJSON() ([]byte, error) {
+	return schema.JSON(p)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote. It does not validate, so that a
+// stored result opens whatever today's limits are; use Parse for a user's file.
+func (p *Profile) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	doc, err := strictyaml.LoadJSON("", data)
+	if err != nil {
+		return fmt.Errorf("profile: %w", err)
+	}
+	var decoded Profile
+	schema.Decode(doc, &decoded)
+	if err := doc.Err(nil); err != nil {
+		return fmt.Errorf("profile: %w", err)
+	}
+	*p = decoded
+	return nil
+}
+
+func parseVerb(text string) (Verb, error) {
+	switch strings.ToLower(text) {
+	case "watch":
+		return "", errors.New(`a watch is not a request: list it under a group's "watches", and limit it with watchLagP99 or missedEvents`)
+	case "post":
+		return "", errors.New(`POST is an HTTP method; did you mean "create"?`)
+	case "put":
+		return "", errors.New(`PUT is an HTTP method; did you mean "update"?`)
+	}
+	return strictyaml.ParseEnum(text, verbs)
+}
+
+// parseRate reads 100, 100/s, 600/m or 100 rps.
+func parseRate(text string) (Rate, error) {
+	number, per, found := strings.Cut(strings.ToLower(text), "/")
+	if !found {
+		per = "s"
+	}
+	for _, noun := range []string{"rps", "qps", "requests", "req"} {
+		number = strings.TrimSuffix(strings.TrimSpace(number), noun)
+	}
+	unit, ok := strictyaml.TimeUnit(per)
+	if !ok {
+		return 0, fmt.Errorf("%s is not a rate; write one like 100, 100/s or 600/m", strictyaml.Quote(text))
+	}
+	f, err := strictyaml.ParseNumber(number)
+	if unit < time.Second {
+		return Rate(f * float64(time.Second/unit)), err
+	}
+	return Rate(f / unit.Seconds()), err
+}
+
+func parsePercent(text string) (Percent, error) {
+	number, found := strings.CutSuffix(text, "%")
+	f, err := strictyaml.ParseNumber(number)
+	if err == nil && !found && f != 0 {
+		return 0, fmt.Errorf("%s is ambiguous: it may be a count, a fraction or a percentage; write a percentage, like 1%%", strictyaml.Quote(text))
+	}
+	return Percent(f), err
+}

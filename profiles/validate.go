@@ -1,0 +1,281 @@
+package profiles
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
+)
+
+// Limits, well above real use, past which a run would exhaust the generator.
+const (
+	maxNameLength  = 63
+	maxWait        = time.Hour // a timeout or the drain
+	maxStageLength = 30 * 24 * time.Hour
+	maxScale       = 1_000_000
+	maxRate        = 1_000_000
+	maxClients     = 100_000
+	maxConcurrency = 100_000
+	maxWatches     = 200_000
+	maxObjects     = 1_000_000
+	maxNamespaces  = 10_000
+	maxSize        = 3 << 20
+	maxSeries      = 2_000
+	maxItems       = 2_000 // in the list of sets, of stages, of groups or of thresholds
+	maxRetries     = 1_000
+	maxWeight      = 1e12
+)
+
+// Validate reports every problem of a profile whose defaults are filled in and
+// whose shorthands are expanded, as Parse leaves them.
+func (p *Profile) Validate() error {
+	problems := p.check()
+	if p.Spec.Duration != 0 {
+		problems.Addf("spec.duration", "is a shorthand that only Parse expands; set stages")
+	}
+	for i, t := range p.Spec.Thresholds {
+		if t.Preset != "" {
+			problems.Addf(item("spec.thresholds", i)+".preset", "is a shorthand that only Parse and With expand")
+		}
+	}
+	return problems.In("")
+}
+
+func newChecker(s *Spec) *checker {
+	c := &checker{spec: s, sets: map[string]ObjectSet{}}
+	for _, set := range s.Objects {
+		c.sets[set.Name] = set
+		c.setNames = append(c.setNames, set.Name)
+	}
+	for _, g := range s.Clients {
+		c.groupNames = append(c.groupNames, g.Name)
+	}
+	for _, stage := range s.stages() {
+		c.stageNames = append(c.stageNames, stage.Name)
+	}
+	return c
+}
+
+// check allows the shorthands.
+func (p *Profile) check() strictyaml.Problems {
+	s := &p.Spec
+	c := newChecker(s)
+	c.total("spec.objects", "sets", float64(len(s.Objects)), maxItems)
+	c.total("spec.stages", "stages", float64(len(s.Stages)), maxItems)
+	c.total("spec.clients", "groups", float64(len(s.Clients)), maxItems)
+	c.total("spec.thresholds", "thresholds", float64(len(s.Thresholds)), maxItems)
+	if len(c.Problems) > 0 {
+		return c.Problems // the checks below compare every name with every other
+	}
+	c.require(p.APIVersion == APIVersion, "apiVersion", "must be %s", APIVersion)
+	c.require(p.Kind == kind, "kind", "must be %s", kind)
+	c.name("metadata.name", p.Metadata.Name, nil)
+	c.text("metadata.description", strings.NewReplacer("\n", " ", "\t", " ").Replace(p.Metadata.Description))
+	between(c, "spec.namespaces", s.Namespaces, 1, maxNamespaces)
+	between(c, "spec.drain", s.Drain, 0, maxWait)
+	for i, set := range s.Objects {
+		c.name(item("spec.objects", i)+".name", set.Name, c.setNames[:i])
+		c.objectSet(item("spec.objects", i), set)
+	}
+	c.stages()
+	c.require(len(s.Clients) > 0, "spec.clients", "is required: give at least one group of clients")
+	for i, g := range s.Clients {
+		c.name(item("spec.clients", i)+".name", g.Name, c.groupNames[:i])
+		c.group(item("spec.clients", i), g)
+	}
+	for i, t := range s.Thresholds {
+		c.threshold(item("spec.thresholds", i), t)
+	}
+	if len(c.Problems) == 0 {
+		c.totals(p.PeakScale())
+	}
+	return c.Problems
+}
+
+func (c *checker) objectSet(path string, set ObjectSet) {
+	c.text(path+".resource", set.Resource)
+	between(c, path+".count", set.Count, 0, maxObjects)
+	between(c, path+".size", set.Size, 0, maxSize)
+	between(c, path+".pool", set.Pool, 0, maxObjects)
+	if set.Existing {
+		const message = "applies only to generated objects; remove it, or remove existing: true"
+		c.require(set.Size == 0, path+".size", message)
+		c.require(set.Template == "", path+".template", message)
+		c.require(set.Pool == 0, path+".pool", message)
+		c.require(set.Resource != "", path+".resource", "is required, such as configmaps")
+		c.require(set.Namespace == "" || len(validation.IsDNS1123Label(set.Namespace)) == 0, path+".namespace",
+			"%s is not a namespace's name: use at most 63 lower-case letters, digits and dashes", strictyaml.Quote(set.Namespace))
+		return
+	}
+	c.require(set.Namespace == "", path+".namespace",
+		"applies only with existing: true; to generate objects in a namespace of yours, run with -n")
+	var head struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+	}
+	if set.Template != "" && json.Unmarshal([]byte(set.Template), &head) != nil {
+		c.Addf(path+".template", "must be an object whose apiVersion and kind are text")
+		return
+	}
+	c.require(set.Resource != "" || head.APIVersion != "" && head.Kind != "", path,
+		"needs a resource, such as configmaps, or a template with apiVersion and kind")
+}
+
+func (c *checker) stages() {
+	s := c.spec
+	if len(s.Stages) == 0 {
+		if s.Duration == 0 {
+			c.Addf("spec.duration", "give a duration above zero, such as 30s, or stages")
+			return
+		}
+		between(c, "spec.duration", s.Duration, time.Millisecond, maxStageLength)
+		return
+	}
+	c.require(s.Duration == 0, "spec.duration", "excludes stages, which have their own durations; keep one")
+	c.require(slices.ContainsFunc(s.Stages, func(s Stage) bool { return s.Measure }), "spec.stages",
+		"none is measured; remove measure: false from at least one")
+	for i, stage := range s.Stages {
+		path := item("spec.stages", i)
+		c.name(path+".name", stage.Name, c.stageNames[:i])
+		between(c, path+".duration", stage.Duration, time.Millisecond, maxStageLength)
+		between(c, path+".scale", stage.Scale, 0, maxScale)
+		if stage.RampTo != nil {
+			between(c, path+".rampTo", *stage.RampTo, 0, maxScale)
+		}
+	}
+}
+
+func (c *checker) group(path string, g Group) {
+	c.require(g.Name != "setup", path+".name", `"setup" marks unmeasured requests in the User-Agent; choose another name`)
+	between(c, path+".count", g.Count, 1, maxClients)
+	c.require(math.Abs(float64(g.QPS)) > 0 && !math.IsInf(float64(g.QPS), 0), path+".qps", "must be above 0, or -1 for no limit")
+	between(c, path+".burst", g.Burst, 1, math.MaxInt32)
+	between(c, path+".rate", g.Rate, 0, maxRate)
+	between(c, path+".concurrency", g.Concurrency, 0, maxConcurrency)
+	between(c, path+".retries", g.Retries, 0, maxRetries)
+	between(c, path+".timeout", g.Timeout, time.Millisecond, maxWait)
+	oneOf(c, path+".arrivals", g.Arrivals, arrivals)
+	oneOf(c, path+".contentType", g.ContentType, contentTypes)
+	c.identity(path, g)
+	paced := g.Rate != 0 || g.Concurrency != 0
+	switch {
+	case len(g.Requests) == 0 && len(g.Watches) == 0:
+		c.Addf(path, "does nothing; give it requests, watches or both")
+	case len(g.Requests) == 0 && paced:
+		c.Addf(path, "has a rate or a concurrency but no requests; watches need neither")
+	case len(g.Requests) > 0 && !paced:
+		c.Addf(path, "needs a rate (requests a second) or a concurrency (requests in flight) above 0")
+	case g.Rate != 0 && g.Concurrency != 0:
+		c.Addf(path+".concurrency", "excludes rate; keep rate for an open loop, or concurrency for a closed one")
+	}
+	for i, r := range g.Requests {
+		c.request(item(path+".requests", i), r)
+	}
+	for i, w := range g.Watches {
+		at := item(path+".watches", i)
+		c.refers(at+".objects", "set", w.Objects, c.setNames)
+		between(c, at+".count", w.Count, 1, maxWatches)
+		c.selection(at, w.Selection)
+	}
+}
+
+func (c *checker) identity(path string, g Group) {
+	c.text(path+".context", g.Context)
+	if g.As == nil {
+		return
+	}
+	c.require(g.Context == "", path+".context", "excludes as; keep one")
+	c.require(strings.TrimSpace(g.As.User) != "", path+".as.user", "is required: Kubernetes impersonates groups only with a user")
+	c.text(path+".as.user", g.As.User)
+	for i, group := range g.As.Groups {
+		c.require(strings.TrimSpace(group) != "", item(path+".as.groups", i), "is empty; name a group or remove it")
+		c.text(item(path+".as.groups", i), group)
+	}
+}
+
+func (c *checker) request(path string, r Request) {
+	c.refers(path+".objects", "set", r.Objects, c.setNames)
+	c.require(r.Weight > 0 && r.Weight <= maxWeight, path+".weight", "must be above 0 and at most %g", maxWeight)
+	oneOf(c, path+".verb", r.Verb, verbs)
+	if !slices.Contains(verbs, r.Verb) {
+		return
+	}
+	only := func(field string, given, applies bool, to string) {
+		c.require(applies || !given, path+"."+field, "applies to %s, not to %s; remove it", to, r.Verb)
+	}
+	reading := r.Verb.Class() == ClassRead
+	only("read", r.Read != "", reading, "get and list")
+	only("metadataOnly", r.MetadataOnly, reading, "get, list and watches")
+	only("limit", r.Limit != 0, r.Verb == List, "list")
+	only("scope", r.Scope != "", r.Verb == List, "list and watches")
+	only("labelSelector", r.LabelSelector != "", r.Verb == List, "list and watches")
+	only("fieldSelector", r.FieldSelector != "", r.Verb == List, "list and watches")
+	only("patchType", r.PatchType != "", r.Verb == Patch, "patch")
+	if reading {
+		oneOf(c, path+".read", r.Read, reads)
+	}
+	if r.Verb == List {
+		between(c, path+".limit", r.Limit, 0, math.MaxInt32)
+		c.selection(path, r.Selection)
+	}
+	if r.Verb == Patch {
+		oneOf(c, path+".patchType", r.PatchType, patchTypes)
+	}
+	set, known := c.sets[r.Objects]
+	switch {
+	case !known:
+	case set.Existing && !reading:
+		c.Addf(path+".verb", "%s would write to the existing set %s, which is only ever read; use a generated set", r.Verb, strictyaml.Quote(set.Name))
+	case set.Count == 0 && r.Verb != List && r.Verb != Create && r.Verb != Delete:
+		c.Addf(path+".objects", "%s needs an object, but the set %s has count 0; raise it", r.Verb, strictyaml.Quote(set.Name))
+	}
+}
+
+func (c *checker) selection(path string, s Selection) {
+	oneOf(c, path+".scope", s.Scope, scopes)
+	if _, err := labels.Parse(s.LabelSelector); err != nil {
+		c.Addf(path+".labelSelector", "not a selector like app=web,tier!=db: %v", err)
+	}
+	if _, err := fields.ParseSelector(s.FieldSelector); err != nil {
+		c.Addf(path+".fieldSelector", "not a selector like metadata.name=web: %v", err)
+	}
+}
+
+// totals holds the limits that no single field can break.
+func (c *checker) totals(peakScale float64) {
+	type seriesKey struct {
+		group, set string
+		verb       Verb
+	}
+	var objects, clients, rate, concurrency, watches float64
+	series := map[seriesKey]bool{}
+	for _, set := range c.spec.Objects {
+		if !set.Existing {
+			objects += float64(set.Count + set.Pool)
+		}
+	}
+	for _, g := range c.spec.Clients {
+		clients += float64(g.Count)
+		rate += float64(g.Rate) * peakScale
+		concurrency += math.Round(float64(g.Concurrency) * peakScale)
+		for _, w := range g.Watches {
+			watches += float64(g.Count) * float64(w.Count)
+		}
+		for _, r := range g.Requests {
+			series[seriesKey{g.Name, r.Objects, r.Verb}] = true
+		}
+	}
+	c.total("spec.objects", "objects", objects, maxObjects)
+	c.total("spec.clients", "clients", clients, maxClients)
+	c.total("spec.clients", "requests a second at the peak", rate, maxRate)
+	c.total("spec.clients", "requests in flight at the peak", concurrency, maxConcurrency)
+	c.total("spec.clients", "watches", watches, maxWatches)
+	c.total("spec.clients", "series (stages x distinct group, verb and set)", float64(len(series)*len(c.stageNames)), maxSeries)
+}
