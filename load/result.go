@@ -105,7 +105,7 @@ type WatchStats struct {
 	Expected  int64 `json:"expected"`
 	Missed    int64 `json:"missed"`
 	Bookmarks int64 `json:"bookmarks"`
-	// Restarts is the streams that ended before the run did.
+	// Restarts is the streams that ended before the run did, other than by a 410.
 	Restarts int64 `json:"restarts"`
 	// Expired is the times that a watcher got 410 and had to list again.
 	Expired    int64      `json:"expired"`
@@ -142,7 +142,7 @@ type PoolStats struct {
 }
 
 // Interval is a slice of the run's clock. Measured requests count as offered
-// in the interval in which they were dispatched, and otherwise where they ended.
+// in the interval in which they were due, and otherwise where they ended.
 type Interval struct {
 	StartSeconds float64    `json:"startSeconds"`
 	Seconds      float64    `json:"seconds"`

@@ -1,0 +1,130 @@
+package load
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const (
+	// A group's backlog, its requests that are due and have not ended, holds five
+	// seconds of its peak rate, within these bounds. Arrivals beyond it are shed.
+	minBacklog, maxBacklog = 10_000, 100_000
+	// unauthorizedPatience gives a credential plugin, which a 401 prompts, time to refresh.
+	unauthorizedPatience = 5 * time.Second
+)
+
+// group is the running form of a profile's group of clients.
+type group struct {
+	profiles.Group
+	engine     *engine
+	clients    []*client
+	operations []*operation
+	mixer      mixer
+	seed       uint64
+
+	arrivals    atomic.Uint64
+	outstanding atomic.Int64
+	// refusedSince is when the current run of 401s began, on the session's clock; zero outside one.
+	refusedSince atomic.Int64
+}
+
+// offer sends the group's load, and returns when its last request has ended.
+func (g *group) offer() {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	if g.Rate > 0 {
+		g.openLoop(&calls)
+		return
+	}
+	for slot := range slotsAt(g.Group, g.engine.peakScale) {
+		calls.Go(func() { g.closedLoop(slot) })
+	}
+}
+
+func (g *group) openLoop(calls *sync.WaitGroup) {
+	e := g.engine
+	backlog := int64(min(max(5*float64(g.Rate)*e.peakScale, minBacklog), maxBacklog))
+	pace := newPacer(e.stages, float64(g.Rate), g.Arrivals, g.seed)
+	for {
+		offset, stage, ok := pace.next()
+		if !ok {
+			return
+		}
+		due := e.start.Add(offset)
+		if !sleep(e.interrupted, time.Until(due)) {
+			return
+		}
+		c := g.newCall(due, stage)
+		if g.outstanding.Load() >= backlog {
+			e.recorder.shed(c, time.Now())
+			continue
+		}
+		g.admit(c)
+		calls.Go(func() {
+			c.run()
+			g.outstanding.Add(-1)
+		})
+	}
+}
+
+// closedLoop keeps one request in flight whenever the level calls for this slot.
+func (g *group) closedLoop(slot int) {
+	e := g.engine
+	needed := (float64(slot) + 0.5) / float64(g.Concurrency)
+	for offset := time.Duration(0); ; {
+		var stage int
+		var ok bool
+		if offset, stage, ok = e.stages.nextAtLevel(offset, needed); !ok {
+			return
+		}
+		due := e.start.Add(offset)
+		if !sleep(e.interrupted, time.Until(due)) {
+			return
+		}
+		c := g.newCall(due, stage)
+		g.admit(c)
+		offset = c.run().Sub(e.start)
+		g.outstanding.Add(-1)
+	}
+}
+
+func (g *group) newCall(due time.Time, stage int) *call {
+	n := g.arrivals.Add(1) - 1
+	index, pick := g.mixer.deal(n)
+	op := g.operations[index]
+	c := &call{
+		group: g, client: g.clients[n%uint64(len(g.clients))], op: op, series: op.series[stage],
+		pick: pick, due: due, deadline: due.Add(g.Timeout),
+	}
+	if c.deadline.After(g.engine.drained) {
+		c.deadline = g.engine.drained
+	}
+	return c
+}
+
+func (g *group) admit(c *call) {
+	g.outstanding.Add(1)
+	c.tokenReady, c.tokenTaken = c.client.reserve(c.deadline)
+}
+
+// checkCredentials stops the run when the server has answered the group with nothing but 401 for a while.
+func (g *group) checkCredentials(got reply) {
+	if got.failure == nil || got.failure.cause != CauseUnauthorized {
+		if got.header != nil && g.refusedSince.Load() != 0 {
+			g.refusedSince.Store(0)
+		}
+		return
+	}
+	now := int64(g.engine.clock.now())
+	if g.refusedSince.CompareAndSwap(0, now) {
+		return
+	}
+	if since := g.refusedSince.Load(); since != 0 && time.Duration(now-since) >= unauthorizedPatience {
+		g.engine.abort(fmt.Errorf("%w: the server has refused those of clients %q for %s; log in again and rerun",
+			errCredentialsLost, g.Name, unauthorizedPatience))
+	}
+}

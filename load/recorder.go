@@ -1,0 +1,271 @@
+package load
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const (
+	maxSamples      = 3
+	maxSampleLength = 400
+	// maxFlows bounds what a server can make us remember by varying a header.
+	maxFlows = 1000
+)
+
+// series collects the requests of one Series. The recorder's lock guards it.
+type series struct {
+	Series
+	latency [partCount]tally
+}
+
+type flowKey struct{ clients, schema, level string }
+
+// recorder collects everything that a run measures about its requests.
+type recorder struct {
+	stages  schedule
+	secrets secrets
+
+	mu       sync.Mutex
+	start    time.Time
+	lastEnd  time.Duration // of any measured call
+	series   []*series
+	timeline *timeline
+	// lateness is the schedule part of every measured request, whatever its end.
+	lateness tally
+	flows    map[flowKey]*FlowStats
+	causes   map[Cause]*CauseDetail
+	// serverWarnings counts Warning headers, of which the first is kept.
+	serverWarnings int64
+	serverWarning  string
+
+	// These serve Progress, and cover unmeasured stages too.
+	rejections      Rejections
+	window          tally
+	windowSucceeded int64
+}
+
+func newRecorder(stages schedule, drain time.Duration, hidden secrets) *recorder {
+	return &recorder{
+		stages: stages, secrets: hidden, timeline: newTimeline(stages.duration() + drain),
+		flows: map[flowKey]*FlowStats{}, causes: map[Cause]*CauseDetail{}, rejections: Rejections{},
+	}
+}
+
+func (r *recorder) begin(start time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.start = start
+}
+
+// seriesFor returns a request's series in each stage. It may be called only before the load.
+func (r *recorder) seriesFor(clients string, request profiles.Request) []*series {
+	byStage := make([]*series, len(r.stages))
+	for i, stage := range r.stages {
+		if !stage.Measure {
+			continue
+		}
+		at := slices.IndexFunc(r.series, func(s *series) bool {
+			return s.Stage == stage.Name && s.Clients == clients && s.Verb == request.Verb && s.Objects == request.Objects
+		})
+		if at < 0 {
+			at = len(r.series)
+			r.series = append(r.series, &series{Series: Series{
+				Stage: stage.Name, Clients: clients, Verb: request.Verb, Class: request.Verb.Class(), Objects: request.Objects,
+				Stats: Stats{Rejections: Rejections{}, UnsentBy: map[string]int64{}},
+			}})
+		}
+		byStage[i] = r.series[at]
+	}
+	return byStage
+}
+
+// attempt records one HTTP request. s is nil in an unmeasured stage.
+func (r *recorder) attempt(s *series, got reply) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f := got.failure
+	if f != nil {
+		r.rejections[f.cause]++
+	}
+	if s == nil {
+		return
+	}
+	s.Attempts++
+	s.Bytes += got.bytes
+	r.noteHeaders(s.Clients, got.header, f)
+	if f != nil {
+		s.Rejections[f.cause]++
+		r.timeline.at(time.Since(r.start)).Rejections[f.cause]++
+		r.noteCause(f)
+	}
+}
+
+func (r *recorder) watchFailure(f *failure) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rejections[f.cause]++
+	r.noteCause(f)
+}
+
+func (r *recorder) noteHeaders(clients string, header http.Header, f *failure) {
+	if warnings := header["Warning"]; len(warnings) > 0 {
+		if r.serverWarnings == 0 {
+			r.serverWarning = r.sample(warnings[0])
+		}
+		r.serverWarnings++
+	}
+	schemas, levels := header[flowSchemaHeader], header[priorityLevelHeader]
+	if len(schemas) == 0 || len(levels) == 0 {
+		return
+	}
+	key := flowKey{clients, schemas[0], levels[0]}
+	flow := r.flows[key]
+	if flow == nil {
+		if len(r.flows) >= maxFlows {
+			return
+		}
+		flow = &FlowStats{Clients: clients, FlowSchema: key.schema, PriorityLevel: key.level}
+		r.flows[key] = flow
+	}
+	flow.Attempts++
+	if f != nil && f.cause == CauseAPF {
+		flow.Rejected++
+	}
+}
+
+func (r *recorder) noteCause(f *failure) {
+	detail := r.causes[f.cause]
+	if detail == nil {
+		detail = &CauseDetail{Cause: f.cause, Codes: map[int]int64{}}
+		r.causes[f.cause] = detail
+	}
+	detail.Codes[f.code]++
+	// After a few hundred alike, a different message is not worth looking for.
+	if len(detail.Samples) < maxSamples && detail.Codes[f.code] < 300 {
+		if sample := r.sample(f.message); !slices.Contains(detail.Samples, sample) {
+			detail.Samples = append(detail.Samples, sample)
+		}
+	}
+}
+
+func (r *recorder) sample(message string) string {
+	message = r.secrets.hide(message[:min(len(message), 20*maxSampleLength)])
+	if len(message) > maxSampleLength {
+		message = message[:maxSampleLength] + "..."
+	}
+	return strings.Clone(strings.ToValidUTF8(message, string(utf8.RuneError)))
+}
+
+// finish records the end of a call.
+func (r *recorder) finish(c *call, out outcome, end time.Time) {
+	total := end.Sub(c.due)
+	schedule := total - c.throttle - c.backoff - c.pool - c.server
+	success := out == outcome{}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if success {
+		r.windowSucceeded++
+	}
+	if success || out.timedOut {
+		r.window.record(total)
+	}
+	s := c.series
+	if s == nil {
+		return
+	}
+	now := r.count(c, out, end)
+	r.lateness.record(schedule)
+	if !success && !out.timedOut {
+		s.latency[partRejected].record(total)
+		return
+	}
+	r.timeline.record(now, total)
+	for part, d := range [...]time.Duration{
+		partTotal: total, partSchedule: schedule, partThrottle: c.throttle,
+		partBackoff: c.backoff, partPool: c.pool, partServer: c.server,
+	} {
+		s.latency[part].record(d)
+	}
+}
+
+// shed records a call that found its group's backlog full.
+func (r *recorder) shed(c *call, now time.Time) {
+	if c.series == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.count(c, outcome{unsent: unsentBacklog}, now)
+	r.lateness.record(now.Sub(c.due))
+}
+
+// count books a measured call under exactly one of the three ends, and returns when that was.
+func (r *recorder) count(c *call, out outcome, end time.Time) time.Duration {
+	s, now := c.series, end.Sub(r.start)
+	r.lastEnd = max(r.lastEnd, now)
+	s.Offered++
+	r.timeline.at(c.due.Sub(r.start)).Offered++
+	interval := r.timeline.at(now)
+	switch {
+	case out.unsent != "":
+		s.Unsent++
+		s.UnsentBy[out.unsent]++
+		interval.Unsent++
+	case out.failed:
+		s.Failed++
+		interval.Failed++
+	default:
+		s.Succeeded++
+		interval.Succeeded++
+		if !r.stages.measuring(now) || c.group.engine.interrupted.Err() != nil {
+			s.SucceededLate++
+		}
+	}
+	return now
+}
+
+// glance fills in the part of a Progress that covers the window since the last one.
+func (r *recorder) glance(p *Progress, window time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p.Rate, p.P99 = float64(r.windowSucceeded)/window.Seconds(), r.window.p99()
+	p.Rejections = maps.Clone(r.rejections)
+	r.windowSucceeded = 0
+	r.window.reset()
+}
+
+// fill moves the figures into run, once every call has ended.
+func (r *recorder) fill(run *Run, elapsed time.Duration) {
+	stageOrder := func(s *series) int {
+		return slices.IndexFunc(r.stages, func(stage span) bool { return stage.Name == s.Stage })
+	}
+	slices.SortStableFunc(r.series, func(a, b *series) int { return stageOrder(a) - stageOrder(b) })
+	var parts []Stats
+	for _, s := range r.series {
+		for part, into := range s.Latency.all() {
+			*into = s.latency[part].histogram()
+		}
+		run.Series = append(run.Series, s.Series)
+		parts = append(parts, s.Stats)
+	}
+	run.Totals = MergeStats(parts...)
+	run.Timeline = r.timeline.intervals(elapsed)
+	for _, cause := range slices.Sorted(maps.Keys(r.causes)) {
+		run.Causes = append(run.Causes, *r.causes[cause])
+	}
+	for _, flow := range r.flows {
+		run.FlowControl = append(run.FlowControl, *flow)
+	}
+	slices.SortFunc(run.FlowControl, func(a, b FlowStats) int {
+		return cmp.Or(cmp.Compare(a.Clients, b.Clients), cmp.Compare(b.Attempts, a.Attempts), cmp.Compare(a.FlowSchema, b.FlowSchema))
+	})
+}

@@ -1,0 +1,61 @@
+package load
+
+import (
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// fieldAliases are the selectable fields whose names are not their paths.
+var fieldAliases = map[string]string{"source": "source.component", "status.successful": "status.succeeded"}
+
+// coverage returns a test of whether a watch's selectors select an object of a
+// generated set. The objects differ only in name, namespace and bucket, so the
+// rest is read once from a sample as the server stored it.
+func coverage(set *objectSet, selection profiles.Selection) (func(object) bool, error) {
+	byLabel, err := labels.Parse(selection.LabelSelector)
+	if err != nil {
+		return nil, err
+	}
+	byField, err := fields.ParseSelector(selection.FieldSelector)
+	if err != nil {
+		return nil, err
+	}
+	sample := gjson.ParseBytes(set.sample)
+	if !sample.Exists() {
+		sample = gjson.ParseBytes(set.manifest(object{pooled: true}).json())
+	}
+
+	common := labels.Set{}
+	for key, value := range sample.Get("metadata.labels").Map() {
+		common[key] = value.Str
+	}
+	var buckets [10]bool
+	for n := range buckets {
+		common[bucketLabel] = bucket(n)
+		buckets[n] = byLabel.Matches(common)
+	}
+	if byField.Empty() {
+		return func(o object) bool { return buckets[o.n%len(buckets)] }, nil
+	}
+
+	shared := fields.Set{}
+	for _, requirement := range byField.Requirements() {
+		path := requirement.Field
+		if alias, ok := fieldAliases[path]; ok {
+			path = alias
+		}
+		shared[requirement.Field] = sample.Get(path).String()
+		// The server omits a false or a zero, and selects on it all the same.
+		if shared[requirement.Field] == "" && (requirement.Value == "false" || requirement.Value == "0") {
+			shared[requirement.Field] = requirement.Value
+		}
+	}
+	return func(o object) bool {
+		own := withEntry(shared, "metadata.name", set.name(o))
+		own["metadata.namespace"] = set.namespace(o)
+		return buckets[o.n%len(buckets)] && byField.Matches(fields.Set(own))
+	}, nil
+}

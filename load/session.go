@@ -1,0 +1,132 @@
+package load
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const progressInterval = 500 * time.Millisecond
+
+// Session is one repetition of a plan, with an ID and objects of its own. Call
+// Run once and then, whatever it returned, Cleanup.
+type Session struct {
+	plan  *Plan
+	id    string
+	admin *admin
+	// namespaces is those that set-up has tried to make.
+	namespaces []string
+	sets       []*objectSet
+	// done and steps measure the progress of set-up.
+	done, steps atomic.Int64
+	heartbeat   *heartbeat
+}
+
+// Observer is told how a run is going. Either function may be nil.
+type Observer struct {
+	// Started is called when set-up is over, just before timing begins.
+	Started func()
+	// Progress is called twice a second, from another goroutine.
+	Progress func(Progress)
+}
+
+// NewSession sends nothing to the server.
+func (p *Plan) NewSession() (*Session, error) {
+	a, err := newAdmin(p.config, p.options.Version)
+	if err != nil {
+		return nil, err
+	}
+	// Starting with a letter keeps an ID from being read as a number in YAML.
+	return &Session{plan: p, admin: a, id: "r" + strings.ToLower(rand.Text()[:9])}, nil
+}
+
+// ID is the value of the label cpload/run-id on everything that the session makes.
+func (s *Session) ID() string { return s.id }
+
+func (s *Session) set(name string) *objectSet {
+	return s.sets[slices.IndexFunc(s.sets, func(set *objectSet) bool { return set.Name == name })]
+}
+
+// Run sets up, sends the load and returns what it measured. When ctx ends, it
+// returns what it has so far as an Interrupted run, and no error.
+//
+// An error with no Run means that set-up failed. An error with one means that
+// the load had to be stopped, and the Run is Invalid.
+func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
+	p := s.plan
+	hidden := secretsOf(p.config)
+	for _, config := range p.options.Contexts {
+		hidden = append(hidden, secretsOf(config)...)
+	}
+	e := &engine{
+		stages: p.stages, peakScale: p.profile.PeakScale(), drain: p.profile.Spec.Drain,
+		clock: &clock{origin: time.Now()}, recorder: newRecorder(p.stages, p.profile.Spec.Drain, hidden),
+	}
+	e.upkeep = newUpkeep(s.admin, e.clock)
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	var watchers sync.WaitGroup
+	stopProgress := s.reportProgress(e, observer.Progress)
+
+	var end ending
+	err := s.setUp(ctx, e, func(w *watcher) { watchers.Go(func() { w.run(watching) }) })
+	if err == nil {
+		end = e.run(ctx, func() {
+			if observer.Started != nil {
+				observer.Started()
+			}
+		})
+	}
+	stopProgress()
+	stopWatching()
+	watchers.Wait()
+	e.upkeep.finish()
+	e.disconnect()
+
+	switch {
+	case ctx.Err() != nil && err != nil:
+		return s.result(ctx, e, ending{cause: ctx.Err()}), nil
+	case err != nil:
+		return nil, err
+	case errors.Is(end.cause, errCredentialsLost):
+		return s.result(ctx, e, end), end.cause
+	}
+	return s.result(ctx, e, end), nil
+}
+
+func (s *Session) reportProgress(e *engine, report func(Progress)) (stop func()) {
+	if report == nil {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var reporter sync.WaitGroup
+	reporter.Go(func() {
+		for last := time.Duration(0); sleep(ctx, progressInterval); {
+			elapsed, begun := e.elapsed()
+			if !begun {
+				report(Progress{Phase: SettingUp, Done: s.done.Load(), Total: s.steps.Load()})
+			} else if elapsed-last >= progressInterval/2 {
+				report(e.progress(elapsed, elapsed-last))
+				last = elapsed
+			}
+		}
+	})
+	return func() {
+		cancel()
+		reporter.Wait()
+	}
+}
+
+func (e *engine) disconnect() {
+	for _, g := range e.groups {
+		for _, c := range g.clients {
+			if c != nil {
+				c.conn.close()
+			}
+		}
+	}
+}

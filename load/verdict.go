@@ -1,0 +1,120 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// maxLateness is the schedule p99 above which the figures describe the generator, not the target.
+	maxLateness = 100 * time.Millisecond
+	// namingPatience bounds the look-up of FlowSchemas, which must not hold back the result.
+	namingPatience = 3 * time.Second
+)
+
+// result assembles the Run, and decides whether it can be relied on.
+func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
+	run := &Run{
+		ID: s.id, Status: Complete, StartedAt: e.clock.origin.UTC(),
+		Warnings: append([]Warning{}, s.plan.Notes...), Stages: []StageSpan{}, Series: []Series{}, Watches: []WatchStats{},
+		FlowControl: []FlowStats{}, Causes: []CauseDetail{}, Pools: []PoolStats{},
+	}
+	if !e.start.IsZero() {
+		run.StartedAt = e.start.UTC()
+	}
+	var measured time.Duration
+	for _, stage := range e.stages {
+		if spent := min(stage.end(), end.loaded) - stage.start; spent > 0 {
+			run.Stages = append(run.Stages, StageSpan{stage.Name, stage.Measure, stage.start.Seconds(), spent.Seconds()})
+			if stage.Measure {
+				measured += spent
+			}
+		}
+	}
+	run.MeasuredSeconds = measured.Seconds()
+	e.recorder.fill(run, end.elapsed)
+	if end.elapsed == 0 {
+		run.Timeline = []Interval{}
+	}
+	for _, wg := range e.watches {
+		run.Watches = append(run.Watches, wg.result())
+	}
+	for _, set := range s.sets {
+		if set.pool != nil {
+			run.Pools = append(run.Pools, set.pool.stats())
+		}
+	}
+	s.nameFlows(ctx, run)
+	judge(run, e.recorder, end.cause)
+	return run
+}
+
+func (r *Run) warn(code, format string, args ...any) {
+	r.Warnings = append(r.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// HasWarning reports whether the run has a warning with the code.
+func (r *Run) HasWarning(code string) bool {
+	return slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.Code == code })
+}
+
+func judge(run *Run, r *recorder, cutShort error) {
+	totals := run.Totals
+	if r.serverWarnings > 0 {
+		run.warn("server-warning", "%d responses carried a warning, the first: %s", r.serverWarnings, r.serverWarning)
+	}
+	if shed := totals.UnsentBy[unsentBacklog]; shed > 0 && cutShort == nil {
+		run.warn("backlog-shed", "%d requests were shed from a full backlog and are in no percentile", shed)
+	}
+	late := max(r.lateness.p99(), time.Duration(totals.Latency.Schedule.P99Ms*float64(time.Millisecond)))
+	if late > maxLateness {
+		run.Status = Invalid
+		run.warn(WarnFellBehind, "the generator fell behind: its own lateness has a p99 of %s, over %s; lower the load or give it more CPU",
+			late.Round(time.Millisecond), maxLateness)
+	}
+	watchesOnly := totals.Offered == 0 && slices.ContainsFunc(run.Watches, func(w WatchStats) bool { return w.Opened > 0 })
+	switch {
+	case errors.Is(cutShort, errCredentialsLost):
+		run.Status = Invalid
+		run.warn("unauthorized", "%s", cutShort)
+	case cutShort != nil:
+		run.Status = Interrupted
+	case totals.Succeeded == 0 && !watchesOnly:
+		run.Status = Invalid
+		run.warn(WarnNothingSucceeded, "none of the %d requests succeeded", totals.Offered)
+	}
+}
+
+// nameFlows replaces the UIDs in response headers with names, where the user may list them.
+func (s *Session) nameFlows(ctx context.Context, run *Run) {
+	if len(run.FlowControl) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), namingPatience)
+	defer cancel()
+	names := map[string]string{}
+	for _, name := range []string{"flowschemas", "prioritylevelconfigurations"} {
+		r := resource{metav1.APIResource{Name: name, Group: "flowcontrol.apiserver.k8s.io", Version: "v1"}}
+		_ = s.admin.list(ctx, r.collection(""), nil, func(page metadataPage) bool { // without names, the UIDs stay
+			for _, item := range page.Items {
+				names[string(item.UID)] = item.Name
+			}
+			return true
+		})
+	}
+	for i := range run.FlowControl {
+		flow := &run.FlowControl[i]
+		flow.FlowSchema = cmp.Or(names[flow.FlowSchema], flow.FlowSchema)
+		flow.PriorityLevel = cmp.Or(names[flow.PriorityLevel], flow.PriorityLevel)
+		if flow.PriorityLevel == "exempt" {
+			run.warn("apf-exempt", "clients %q bypass Priority and Fairness, so they are never queued or rejected as ordinary users are; "+
+				"give them an identity with `as`, or pass --as", flow.Clients)
+		}
+	}
+}
