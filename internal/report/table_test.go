@@ -183,6 +183,7 @@ func TestTheVerdictFollowsTheExitCodes(t *testing.T) {
 		{load.Complete, load.Warning{}, false, "FAILED"},
 		{load.Interrupted, behind, false, "INTERRUPTED"},
 		{load.Invalid, behind, false, "INVALID  cpload fell behind"},
+		{load.Invalid, load.Warning{Code: "unauthorized"}, false, "INVALID  The figures"},
 		{load.Invalid, nothing, false, "FAILED"},
 		{load.Invalid, nothing, true, "INVALID  No request"},
 	} {

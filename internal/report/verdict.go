@@ -76,12 +76,12 @@ func (p *page) verdict(r *bench.Result, warnings []load.Warning) {
 		word, text = cell{"INTERRUPTED", caution}, "The figures cover only the part that ran."
 	case warned(load.WarnFellBehind):
 		word, text = cell{"INVALID", bad}, "cpload fell behind its schedule, so the figures do not describe the target."
+	case status != load.Complete && !warned(load.WarnNothingSucceeded):
+		word, text = cell{"INVALID", bad}, "The figures cannot be relied on: see the warnings."
 	case failed > 0:
 		word, text = cell{"FAILED", bad}, fmt.Sprintf("%d of %s did not hold.", failed, checks)
 	case warned(load.WarnNothingSucceeded):
 		word, text = cell{"INVALID", bad}, "No request succeeded."
-	case status != load.Complete:
-		word, text = cell{"INVALID", bad}, "The figures cannot be relied on."
 	case len(r.Thresholds) == 0:
 		word, text = cell{"DONE", strong}, "The profile sets no threshold, so nothing was judged."
 	}
