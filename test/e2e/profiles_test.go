@@ -1,0 +1,118 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/cpload/kubectl-cpload/test/internal/cluster"
+	"github.com/cpload/kubectl-cpload/test/internal/plugin"
+)
+
+var builtIns = []string{"mixed", "read-heavy", "write-heavy", "list-storm", "watch-fanout", "client-throttling"}
+
+// The built-ins run with their own data sets and rates, but for less time.
+const builtInDuration = "--duration=3s"
+
+func TestBuiltInsOnTheCore(t *testing.T) {
+	for _, name := range builtIns {
+		t.Run(name, func(t *testing.T) {
+			p := plugin.Start(t, plugin.Command{Args: []string{"run", name, "--target=core", builtInDuration, "-o=json"}})
+			result := p.Exits(0).Result()
+			equal(t, "target", result.Target.Kind, "core")
+			flawless(t, result.Runs[0])
+		})
+	}
+}
+
+func TestBuiltInsOnACluster(t *testing.T) {
+	onEachVersion(t, func(t *testing.T, c *cluster.Cluster) {
+		for _, name := range builtIns {
+			t.Run(name, func(t *testing.T) {
+				result := cpload(t, c.Endpoint, "", "run", name, "--yes", builtInDuration, "-o=json").Exits(0).Result()
+				equal(t, "target", result.Target.Kind, "cluster")
+				flawless(t, result.Runs[0])
+				leavesNothing(t, c, result.Runs[0].ID)
+			})
+		}
+	})
+}
+
+var verbs = []string{"get", "list", "create", "update", "patch", "apply", "delete"}
+
+// everyVerb is a list of requests with each verb on a set.
+func everyVerb(set string) string {
+	var requests []string
+	for _, verb := range verbs {
+		requests = append(requests, fmt.Sprintf("{verb: %s, objects: %s}", verb, set))
+	}
+	return "[" + strings.Join(requests, ", ") + "]"
+}
+
+// exercise runs every verb, and a watch, on a set with the given fields. With
+// 140 requests, the odds that a verb is never drawn are below one in 10^8.
+func exercise(t *testing.T, c *cluster.Cluster, set, group string) {
+	t.Helper()
+	audit := c.Audit(t)
+	r := run(t, c.Endpoint, fmt.Sprintf(`
+  namespaces: 2
+  objects: [{name: set, count: 10, %s}]
+  duration: 1400ms
+  clients:
+    - {name: workers, count: 2, rate: 100, STEADY, %[2]s, requests: %[3]s}
+    - {name: watchers, %[2]s, watches: [{objects: set, scope: cluster}]}`, set, group, everyVerb("set")))
+	flawless(t, r)
+	equal(t, "offered", r.Totals.Offered, 140)
+
+	succeeded, attempts, writes := map[string]int{}, map[string]int{}, 0
+	for _, s := range r.Series {
+		succeeded[s.Verb] += s.Succeeded
+		// The audit log calls an apply a patch.
+		attempts[strings.Replace(s.Verb, "apply", "patch", 1)] += s.Attempts
+		if s.Class == "mutating" {
+			writes += s.Succeeded
+		}
+	}
+	for _, verb := range verbs {
+		between(t, "successes of "+verb, succeeded[verb], 1, 140)
+	}
+	equalCounts(t, "attempts against the audit log", attempts, countBy(sentBy("workers", audit()), verbOf))
+	// A write that changed nothing would make no event.
+	equal(t, "events against writes", watchesOf(t, r, "watchers").Events, writes)
+	leavesNothing(t, c, r.ID)
+}
+
+func TestEveryVerbMatchesTheAuditLog(t *testing.T) {
+	onEachVersion(t, func(t *testing.T, c *cluster.Cluster) {
+		exercise(t, c, "resource: configmaps, size: 1Ki", "contentType: json")
+	})
+}
+
+func TestEveryVerbOnCommonResources(t *testing.T) {
+	for _, resource := range []string{"configmaps", "secrets", "pods", "leases", "events", "deployments", "jobs", "services"} {
+		for _, encoding := range []string{"json", "protobuf"} {
+			t.Run(resource+"/"+encoding, func(t *testing.T) {
+				exercise(t, newest(t), "resource: "+resource, "contentType: "+encoding)
+			})
+		}
+	}
+}
+
+func TestEveryVerbOnCustomResources(t *testing.T) {
+	onEachVersion(t, func(t *testing.T, c *cluster.Cluster) {
+		c.Define(t, "Widget", "Namespaced")
+		c.Define(t, "Gadget", "Cluster")
+		t.Run("namespaced, from a template", func(t *testing.T) {
+			exercise(t, c, "template: {apiVersion: "+cluster.CustomGroup+"/v1, kind: Widget, spec: {colour: blue}}", "contentType: json")
+		})
+		t.Run("cluster-scoped", func(t *testing.T) {
+			exercise(t, c, "resource: gadgets", "contentType: json")
+		})
+	})
+}
+
+func TestEveryVerbOverHTTP1(t *testing.T) {
+	exercise(t, newest(t), "resource: configmaps", "http2: false")
+}
