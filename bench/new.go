@@ -1,0 +1,58 @@
+package bench
+
+import (
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const resultKind = "Result"
+
+// NewResult returns a result, with no runs yet, for this host.
+func NewResult(version string, target Target, profile *profiles.Profile) *Result {
+	name, _ := os.Hostname() // a host without a name is still a host
+	return &Result{
+		APIVersion: profiles.APIVersion, Kind: resultKind,
+		Tool:   Tool{Name: "kubectl-cpload", Version: version},
+		Host:   Host{Name: name, OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.GOMAXPROCS(0)},
+		Target: target, Profile: *profile.Redacted(),
+		Overrides: map[string]string{}, Runs: []load.Run{}, Thresholds: []Check{},
+	}
+}
+
+// Add appends a run and judges the thresholds again.
+func (r *Result) Add(run load.Run) {
+	r.Runs = append(r.Runs, run)
+	r.Thresholds = judge(r.Profile.Spec.Thresholds, r.Runs)
+}
+
+// Outcome is the one thing that matters most about a result.
+type Outcome string
+
+// The outcomes, from the one that outranks all others.
+const (
+	Interrupted      Outcome = "interrupted"
+	FellBehind       Outcome = "fell-behind"
+	ThresholdFailed  Outcome = "threshold-failed"
+	NothingSucceeded Outcome = "nothing-succeeded"
+	Passed           Outcome = "passed"
+)
+
+// Outcome sums up all the runs.
+func (r *Result) Outcome() Outcome {
+	anyRun := func(is func(load.Run) bool) bool { return slices.ContainsFunc(r.Runs, is) }
+	switch {
+	case anyRun(func(run load.Run) bool { return run.Status == load.Interrupted }):
+		return Interrupted
+	case anyRun(func(run load.Run) bool { return run.HasWarning(load.WarnFellBehind) }):
+		return FellBehind
+	case slices.ContainsFunc(r.Thresholds, func(c Check) bool { return !c.Passed }):
+		return ThresholdFailed
+	case anyRun(func(run load.Run) bool { return run.Status == load.Invalid }):
+		return NothingSucceeded
+	}
+	return Passed
+}

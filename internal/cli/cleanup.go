@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/cpload/kubectl-cpload/load"
+)
+
+type cleanupOptions struct {
+	cluster     clusterFlags
+	runID       string
+	yes, dryRun bool
+}
+
+func (a *app) cleanupCmd() *cobra.Command {
+	var o cleanupOptions
+	cmd := &cobra.Command{
+		Use:   "cleanup",
+		Short: "Remove what earlier runs left on a cluster",
+		Long: `Remove the objects and namespaces that carry the label cpload/run-id.
+
+It lists what it found, and asks. Without --run-id it spares the runs that showed
+life in the last minute. It never removes a finalizer.`,
+		Args: takes(0, 0),
+	}
+	cmd.RunE = action(func(ctx context.Context, _ []string) error {
+		if cmd.Flags().Changed("run-id") && o.runID == "" {
+			return usagef("--run-id is empty; give an ID, or leave it out to clean up after every run")
+		}
+		return a.cleanup(ctx, &o)
+	})
+	cmd.Flags().StringVar(&o.runID, "run-id", "", "remove only this run's objects, even if it is still live")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "delete without asking")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only list what would be deleted")
+	o.cluster.add(cmd.Flags())
+	return cmd
+}
+
+func (a *app) cleanup(ctx context.Context, o *cleanupOptions) error {
+	namespace, err := o.cluster.namespace()
+	if err != nil {
+		return err
+	}
+	if len(validation.IsValidLabelValue(o.runID)) > 0 {
+		return usagef("--run-id %q is not a run's ID; cleanup --dry-run lists them", o.runID)
+	}
+	c, err := o.cluster.resolve()
+	if errors.Is(err, errNoKubeconfig) {
+		return fmt.Errorf("%w, so there is no cluster to clean; pass --kubeconfig, or --in-cluster in a pod", err)
+	}
+	if err != nil {
+		return err
+	}
+	a.say("Searching %s (context %s).", withoutUserinfo(c.config.Host), cmp.Or(c.context, "none"))
+	found, unsearched, err := load.FindLeftovers(ctx, c.config, load.Search{
+		RunID: o.runID, Namespace: namespace, Fallback: c.home, Version: a.Version,
+	})
+	if err != nil {
+		return err
+	}
+	if n := len(unsearched); n > 0 {
+		a.say("warning: %s could not be listed, such as %s", plural(n, "resource", "resources"), strings.Join(unsearched[:min(n, 3)], ", "))
+	}
+
+	var doomed []*load.Leftover
+	for _, run := range found {
+		line := fmt.Sprintf("run %s, last active %s ago: %s", run.RunID, run.Idle.Round(time.Second), countObjects(run))
+		if run.Live() && o.runID == "" {
+			line += "; spared, as it may still be running (--run-id removes it)"
+		} else {
+			doomed = append(doomed, run)
+		}
+		fmt.Fprintln(a.Out, plain(line))
+	}
+	if len(doomed) == 0 {
+		fmt.Fprintln(a.Out, "Nothing to remove.")
+	}
+	if len(doomed) == 0 || o.dryRun {
+		return nil
+	}
+	if err := a.confirm(ctx, o.yes, "Delete the objects of "+plural(len(doomed), "run", "runs")+"?"); err != nil {
+		return err
+	}
+	var left []error
+	for _, run := range doomed {
+		if err := run.Remove(ctx); err != nil {
+			left = append(left, err)
+			continue
+		}
+		fmt.Fprintln(a.Out, plain("run "+run.RunID+": removed"))
+	}
+	return errors.Join(left...)
+}
+
+func countObjects(run *load.Leftover) string {
+	var counts []string
+	for _, resource := range slices.Sorted(maps.Keys(run.Objects)) {
+		counts = append(counts, fmt.Sprintf("%d %s", run.Objects[resource], resource))
+	}
+	return strings.Join(counts, ", ")
+}

@@ -1,0 +1,111 @@
+// Package cli is the command line: one file for each command, and the only
+// place where the load generator meets the core. Results go to stdout;
+// progress, warnings and prompts go to stderr.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cpload/kubectl-cpload/internal/report"
+)
+
+// echoWindow is how soon a second signal is taken for a copy of the first, as
+// timeout(1) sends one to its child and another to the process group.
+const echoWindow = 10 * time.Millisecond
+
+// Process is what the commands may use of the process that they run in.
+type Process struct {
+	In       io.Reader
+	Out, Err io.Writer
+	Signals  <-chan os.Signal
+	Version  string
+}
+
+type app struct {
+	Process
+	// cleanupCommand removes what the run under way has made; nil when there is nothing on a cluster.
+	cleanupCommand atomic.Pointer[string]
+}
+
+// Main runs a command and returns its exit code. The first signal asks the
+// command to wind down; on a second, Main returns at once.
+func Main(args []string, process Process) int {
+	a := &app{Process: process}
+	ctx, interrupt := context.WithCancel(context.Background())
+	defer interrupt()
+	done := make(chan int, 1)
+	go func() {
+		root := a.rootCommand()
+		root.SetArgs(args)
+		done <- a.exitCode(ctx, root.ExecuteContext(ctx))
+	}()
+
+	var first time.Time
+	for {
+		select {
+		case code := <-done:
+			return code
+		case <-process.Signals:
+		}
+		switch {
+		case first.IsZero():
+			first = time.Now()
+			interrupt()
+			fmt.Fprintln(a.Err, "\nStopping. Interrupt again to exit at once.")
+		case time.Since(first) > echoWindow:
+			if command := a.cleanupCommand.Load(); command != nil {
+				a.say("Exiting before clean-up has finished. To remove what is left:\n  %s", *command)
+			}
+			return exitInterrupted
+		}
+	}
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubectl-cpload",
+		Short: "Load-test and benchmark Kubernetes control planes",
+		Long: `Load-test and benchmark Kubernetes control planes.
+
+A profile sends read, mutating and watch traffic through client QPS and burst
+limits, at a cluster or at the control-plane core inside this binary.`,
+		Example: `  # Try it, with no cluster
+  kubectl cpload run --target core
+
+  # See what a run would do to the current context's cluster
+  kubectl cpload run read-heavy --dry-run`,
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl cpload"},
+		Version:       a.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
+	root.SetUsageTemplate(usageTemplate(root.UsageTemplate()))
+	root.SetFlagErrorFunc(explainFlagError)
+	root.AddCommand(a.runCommand(), a.profilesCommand(), a.cleanupCmd(), a.versionCommand())
+	return root
+}
+
+// say writes a message to stderr. Whatever it quotes stays text.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.Err, plain(fmt.Sprintf(format, args...)))
+}
+
+// plain is report.Text for a message of several lines.
+func plain(message string) string {
+	lines := strings.Split(message, "\n")
+	for i, line := range lines {
+		lines[i] = report.Text(line)
+	}
+	return strings.Join(lines, "\n")
+}

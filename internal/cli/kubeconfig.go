@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+)
+
+var errNoKubeconfig = errors.New("there is no kubeconfig")
+
+// clusterFlags are the flags that say which cluster is meant.
+type clusterFlags struct {
+	kube      *genericclioptions.ConfigFlags
+	inCluster bool
+}
+
+// cluster is a real cluster, as the flags resolved it.
+type cluster struct {
+	config *rest.Config
+	// context is empty when the server came from --server or --in-cluster alone.
+	context string
+	// home is the context's own namespace.
+	home string
+}
+
+func (f *clusterFlags) add(flags *pflag.FlagSet) {
+	f.kube = genericclioptions.NewConfigFlags(false)
+	f.kube.CacheDir, f.kube.Timeout = nil, new("0") // discovery is never cached
+	flags.BoolVar(&f.inCluster, "in-cluster", false, "use this pod's own service account and cluster")
+	addSection(flags, sectionKubectl, func(section *pflag.FlagSet) {
+		f.kube.AddFlags(section)
+		section.Lookup("namespace").Usage = "keep to this existing namespace"
+		section.Lookup("request-timeout").Usage = "ignored: a profile's clients have their own timeout"
+	})
+}
+
+func (f *clusterFlags) namespace() (string, error) {
+	name := *f.kube.Namespace
+	if problems := validation.IsDNS1123Label(name); name != "" && len(problems) > 0 {
+		return "", usagef("-n %q is not a namespace's name: use at most 63 lower-case letters, digits and hyphens", name)
+	}
+	return name, nil
+}
+
+// given returns the first flag that points at a cluster, or "".
+func (f *clusterFlags) given() string {
+	for _, flag := range []struct {
+		name string
+		set  bool
+	}{
+		{"--kubeconfig", *f.kube.KubeConfig != ""}, {"--context", *f.kube.Context != ""}, {"--server", *f.kube.APIServer != ""},
+		{"--cluster", *f.kube.ClusterName != ""}, {"--user", *f.kube.AuthInfoName != ""}, {"--token", *f.kube.BearerToken != ""},
+		{"--in-cluster", f.inCluster},
+	} {
+		if flag.set {
+			return flag.name
+		}
+	}
+	return ""
+}
+
+// resolve never falls back on localhost:8080 or on a pod's credentials, as client-go would.
+func (f *clusterFlags) resolve() (*cluster, error) {
+	if f.inCluster {
+		if other := f.given(); other != "--in-cluster" {
+			return nil, usagef("--in-cluster and %s name different targets; pass one of them", other)
+		}
+		config, err := rest.InClusterConfig()
+		if err != nil {
+			return nil, fmt.Errorf("--in-cluster works only in a pod with a service account token: %w", err)
+		}
+		f.impersonate(config)
+		return &cluster{config: config}, nil
+	}
+	return resolveContext(f.kube)
+}
+
+// context resolves another context of the same kubeconfig, for a group of clients.
+func (f *clusterFlags) context(name string) (*cluster, error) {
+	kube := genericclioptions.NewConfigFlags(false)
+	kube.KubeConfig, kube.Context = f.kube.KubeConfig, &name
+	return resolveContext(kube)
+}
+
+// impersonate applies --as to a configuration that did not come from a kubeconfig.
+func (f *clusterFlags) impersonate(config *rest.Config) {
+	config.Impersonate = rest.ImpersonationConfig{
+		UserName: *f.kube.Impersonate, UID: *f.kube.ImpersonateUID, Groups: *f.kube.ImpersonateGroup,
+	}
+}
+
+func resolveContext(kube *genericclioptions.ConfigFlags) (*cluster, error) {
+	raw, err := kube.ToRawKubeConfigLoader().RawConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	name := cmp.Or(*kube.Context, raw.CurrentContext)
+	server, clusterName := *kube.APIServer, *kube.ClusterName
+	resolved := &cluster{context: name, home: "default"}
+	choices := strings.Join(slices.Sorted(maps.Keys(raw.Contexts)), ", ")
+	switch context, ok := raw.Contexts[name]; {
+	case ok:
+		clusterName, resolved.home = cmp.Or(clusterName, context.Cluster), cmp.Or(context.Namespace, resolved.home)
+	case name != "":
+		return nil, fmt.Errorf("the kubeconfig has no context %q; it has %s", name, cmp.Or(choices, "none"))
+	case server != "" || clusterName != "":
+	case len(raw.Contexts) == 0 && len(raw.Clusters) == 0:
+		return nil, errNoKubeconfig
+	default:
+		return nil, fmt.Errorf("the kubeconfig has no current context; pass --context (it has %s), or --target core", cmp.Or(choices, "none"))
+	}
+	if named, ok := raw.Clusters[clusterName]; ok {
+		server = cmp.Or(server, named.Server)
+	}
+	if server == "" {
+		return nil, fmt.Errorf("the kubeconfig gives no server for the cluster %q; mend it, or pass --server", clusterName)
+	}
+	if resolved.config, err = kube.ToRESTConfig(); err != nil {
+		return nil, fmt.Errorf("using the kubeconfig: %w", err)
+	}
+	if host, _, _ := strings.Cut(server, "?"); strings.TrimSuffix(resolved.config.Host, "/") != strings.TrimSuffix(host, "/") {
+		return nil, errors.New("the kubeconfig leads to this pod's own cluster; pass --in-cluster if that is meant")
+	}
+	return resolved, nil
+}
+
+// cleanupCommand is the command that removes a run's objects from c. It repeats no credential.
+func (f *clusterFlags) cleanupCommand(c *cluster, runID string) string {
+	words := []string{"kubectl", "cpload", "cleanup", "--run-id", runID}
+	for _, flag := range [][2]string{
+		{"--kubeconfig", *f.kube.KubeConfig}, {"--context", c.context}, {"--cluster", *f.kube.ClusterName},
+		{"--user", *f.kube.AuthInfoName}, {"--server", withoutUserinfo(*f.kube.APIServer)},
+		{"--certificate-authority", *f.kube.CAFile}, {"--as", *f.kube.Impersonate}, {"-n", *f.kube.Namespace},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag[0], shellQuote(flag[1]))
+		}
+	}
+	for _, group := range *f.kube.ImpersonateGroup {
+		words = append(words, "--as-group", shellQuote(group))
+	}
+	if f.inCluster {
+		words = append(words, "--in-cluster")
+	}
+	return strings.Join(words, " ")
+}
+
+var (
+	shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+	userinfo  = regexp.MustCompile(`^(\w+://)?[^/]*@`)
+)
+
+func shellQuote(word string) string {
+	if shellSafe.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func withoutUserinfo(server string) string { return userinfo.ReplaceAllString(server, "$1") }

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cpload/kubectl-cpload/internal/report"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// approve shows what the set-ups will do, and asks once if any of them is a cluster.
+func (a *app) approve(ctx context.Context, flags *runFlags, setups ...*setup) error {
+	var question string
+	for _, s := range setups {
+		if s.cluster == nil {
+			s.announceCore()
+			continue
+		}
+		question = "Send this load?"
+		fmt.Fprintln(a.Err, s.describe())
+	}
+	if question == "" {
+		return nil
+	}
+	return a.confirm(ctx, flags.yes, question)
+}
+
+func (s *setup) announceCore() {
+	if s.flags.target == "" && s.flags.core.given() == "" {
+		s.app.say("There is no kubeconfig, so the target is the bundled core.")
+	} else {
+		s.app.say("The target is the bundled core.")
+	}
+	for _, note := range s.plan.Notes {
+		s.app.say("warning: %s", note.Message)
+	}
+}
+
+func showPlans(w io.Writer, setups ...*setup) error {
+	for _, s := range setups {
+		if _, err := fmt.Fprintln(w, s.describe()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// describe is the plan, as a confirmation or a dry run shows it.
+func (s *setup) describe() string {
+	var text strings.Builder
+	row := func(label string, values ...string) {
+		for _, value := range values {
+			fmt.Fprintf(&text, "%-9s %s\n", label, report.Text(value))
+			label = ""
+		}
+	}
+	plan := s.plan
+	if s.cluster == nil {
+		row("Target", "the bundled core")
+	} else {
+		row("Context", cmp.Or(s.cluster.context, "(none)"))
+		row("Server", plan.Server+" ("+plan.ServerVersion+")")
+	}
+	row("Identity", s.identities()...)
+	length := s.profile.Duration().String()
+	if s.flags.repeat > 1 {
+		length += fmt.Sprintf(", %d times", s.flags.repeat)
+	}
+	row("Profile", s.profile.Metadata.Name+", for "+length)
+	row("Peak", s.peak())
+	row("Creates", s.creates()...)
+	for _, set := range plan.Sets {
+		if set.Existing {
+			row("Reads", "the existing "+set.Resource)
+		}
+	}
+	if plan.StoredBytes > 0 {
+		written := "about " + byteSize(plan.WrittenBytes) + " written"
+		if plan.UnboundedWrites {
+			written += ", plus all that the server takes from an unlimited closed loop"
+		}
+		row("Storage", "about "+byteSize(plan.StoredBytes)+" stored; "+written)
+	}
+	if s.cluster != nil && plan.WrittenBytes > heavyWrites {
+		row("Warning", "etcd keeps every write until it compacts, and its usual quota is 2 GiB; past that it refuses all writes")
+	}
+	for _, note := range plan.Notes {
+		row("Warning", note.Message)
+	}
+	return text.String()
+}
+
+// heavyWrites is a quarter of etcd's default quota.
+const heavyWrites = 512 << 20
+
+func (s *setup) identities() []string {
+	all := []string{cmp.Or(s.plan.User, "(the server does not say)")}
+	for _, group := range s.profile.Spec.Clients {
+		switch {
+		case group.As != nil:
+			all = append(all, fmt.Sprintf("clients %q impersonate %s", group.Name, group.As.User))
+		case group.Context != "":
+			all = append(all, fmt.Sprintf("clients %q use the context %s", group.Name, group.Context))
+		}
+	}
+	return all
+}
+
+func (s *setup) peak() string {
+	var parts []string
+	if rate := s.plan.PeakRate; rate > 0 {
+		parts = append(parts, strconv.FormatFloat(math.Round(rate*100)/100, 'f', -1, 64)+" requests/s")
+	}
+	if s.plan.PeakConcurrency > 0 {
+		loop := fmt.Sprintf("%d in flight", s.plan.PeakConcurrency)
+		if slices.ContainsFunc(s.profile.Spec.Clients, func(g profiles.Group) bool { return g.Concurrency > 0 && g.QPS < 0 }) {
+			loop += " as fast as the server answers"
+		}
+		parts = append(parts, loop)
+	}
+	if s.plan.Watches > 0 {
+		parts = append(parts, plural(s.plan.Watches, "watch", "watches"))
+	}
+	return strings.Join(parts, ", ") + ", from " + plural(s.plan.Clients, "client", "clients")
+}
+
+func (s *setup) creates() []string {
+	var lines []string
+	if s.plan.Namespaces > 0 {
+		lines = append(lines, plural(s.plan.Namespaces, "namespace", "namespaces"))
+	}
+	for _, set := range s.plan.Sets {
+		if set.Existing {
+			continue
+		}
+		line := fmt.Sprintf("%d %s", set.Count, set.Resource)
+		if set.Pool > 0 {
+			line += fmt.Sprintf(", and a pool of up to %d", set.Pool)
+		}
+		if set.ClusterScoped {
+			line += " (cluster-scoped)"
+		} else if s.options.Namespace != "" {
+			line += ", in the namespace " + s.options.Namespace
+		}
+		lines = append(lines, line)
+	}
+	if len(lines) == 0 {
+		return []string{"nothing"}
+	}
+	return append(lines, "all labelled cpload/run-id, and deleted at the end")
+}
+
+func plural(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return strconv.Itoa(n) + " " + many
+}
+
+func byteSize(n int64) string {
+	size, units := float64(n)/1024, []string{"KiB", "MiB", "GiB", "TiB"}
+	for size >= 1024 && len(units) > 1 {
+		size, units = size/1024, units[1:]
+	}
+	return fmt.Sprintf("%.1f %s", size, units[0])
+}

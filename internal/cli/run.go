@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cpload/kubectl-cpload/load"
+)
+
+const defaultProfile = "mixed"
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [PROFILE]",
+		Short: "Run a profile against a cluster or the bundled core",
+		Long: `Run a profile: a built-in's name, a file, or - for stdin. The default is mixed.
+
+With a kubeconfig, the target is that cluster: the plan is shown and you are asked
+first. With none, or with --target core, it is the core inside this binary.
+
+Exit codes: 0 every threshold held, 1 could not run, 2 bad usage or input,
+3 a threshold failed, 4 invalid run, 130 interrupted.`,
+		Example: `  # Ten seconds of mixed traffic, with no cluster
+  kubectl cpload run --target core
+
+  # Twice the built-in read load for a minute, in one namespace
+  kubectl cpload run read-heavy --context staging -n perf --scale 2 --duration 1m
+
+  # In CI
+  kubectl cpload run mine.yaml --yes --threshold upstream-slo --out result.json`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeProfiles(cobra.ShellCompDirectiveDefault),
+	}
+	flags := newRunFlags(cmd.Flags())
+	var output outputFlags
+	output.add(cmd.Flags())
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		name := defaultProfile
+		if len(args) > 0 {
+			name = args[0]
+		}
+		return a.run(ctx, name, flags, &output)
+	})
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, name string, flags *runFlags, output *outputFlags) error {
+	profile, err := a.loadProfile(name)
+	if err != nil {
+		return err
+	}
+	if err := output.check(); err != nil {
+		return err
+	}
+	s, err := a.newSetup(ctx, flags, profile)
+	if err != nil {
+		return err
+	}
+	if flags.dryRun {
+		return showPlans(a.Out, s)
+	}
+	if err := a.approve(ctx, flags, s); err != nil {
+		return err
+	}
+
+	result, printed := s.newResult(), false
+	for err == nil && ctx.Err() == nil && len(result.Runs) < flags.repeat {
+		err = s.run(ctx, func(run load.Run) error {
+			result.Add(run)
+			saving := output.save(result)
+			if len(result.Runs) < flags.repeat && ctx.Err() == nil {
+				return saving
+			}
+			printed = true
+			return errors.Join(saving, a.print(output, result))
+		})
+	}
+	if !printed && len(result.Runs) > 0 {
+		err = errors.Join(err, a.print(output, result))
+	}
+	return cmp.Or(err, ctx.Err(), outcomeError(result.Outcome()))
+}

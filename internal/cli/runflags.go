@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const maxRepeat = 1000
+
+// runFlags are the flags that say what to run, and where.
+type runFlags struct {
+	set     *pflag.FlagSet
+	cluster clusterFlags
+	core    coreFlags
+
+	target                   string
+	yes, allowUnsafe, dryRun bool
+	qps, scale               float64
+	burst, repeat            int
+	duration                 time.Duration
+	thresholds               []string
+}
+
+func newRunFlags(flags *pflag.FlagSet) *runFlags {
+	f := &runFlags{set: flags}
+	flags.StringVar(&f.target, "target", "", "`cluster` or core (default: the cluster if there is a kubeconfig)")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "load a cluster without asking")
+	flags.BoolVar(&f.allowUnsafe, "allow-unsafe", false, "allow objects that could run containers, provision resources or affect others")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "check the profile and your rights, show the plan, and stop")
+	flags.Float64Var(&f.qps, "qps", 0, "every client's QPS limit; -1 is unlimited")
+	flags.IntVar(&f.burst, "burst", 0, "every client's burst")
+	flags.Float64Var(&f.scale, "scale", 1, "multiply every rate and concurrency")
+	flags.DurationVar(&f.duration, "duration", 0, "stretch the stages to this length, keeping their rates")
+	flags.StringArrayVar(&f.thresholds, "threshold", nil, "add a `limit`, such as p99=1s,class=mutating or upstream-slo; repeatable")
+	flags.IntVar(&f.repeat, "repeat", 1, "run this many times, each on new objects")
+	f.cluster.add(flags)
+	f.core.add(flags)
+	return f
+}
+
+// apply returns the profile as the flags change it.
+func (f *runFlags) apply(profile *profiles.Profile) (*profiles.Profile, error) {
+	if f.repeat < 1 || f.repeat > maxRepeat {
+		return nil, usagef("--repeat must be from 1 to %d, not %d", maxRepeat, f.repeat)
+	}
+	overrides := profiles.Overrides{
+		QPS: ifChanged(f.set, "qps", f.qps), Burst: ifChanged(f.set, "burst", f.burst),
+		Scale: ifChanged(f.set, "scale", f.scale), Duration: ifChanged(f.set, "duration", f.duration),
+	}
+	for _, text := range f.thresholds {
+		threshold, err := profiles.ParseThreshold(text)
+		if err != nil {
+			return nil, badInput(err)
+		}
+		overrides.Thresholds = append(overrides.Thresholds, threshold)
+	}
+	profile, err := profile.With(overrides)
+	return profile, badInput(err)
+}
+
+func ifChanged[T any](flags *pflag.FlagSet, name string, value T) *T {
+	if !flags.Changed(name) {
+		return nil
+	}
+	return &value
+}
+
+// overrides are the flags that a result records. None of them can hold a credential.
+func (f *runFlags) overrides() map[string]string {
+	recorded := map[string]string{}
+	for _, name := range []string{"qps", "burst", "scale", "duration"} {
+		if f.set.Changed(name) {
+			recorded[name] = f.set.Lookup(name).Value.String()
+		}
+	}
+	return recorded
+}
+
+// chooseCluster returns nil when the target is the core. If anything shows that a
+// cluster was meant, it never is: a CI job must not pass by measuring the wrong thing.
+func (f *runFlags) chooseCluster() (*cluster, error) {
+	forCluster, forCore := f.cluster.given(), f.core.given()
+	for _, name := range []string{"kubeconfig", "context", "server", "target"} {
+		// An unset shell variable leaves such a flag empty.
+		if f.set.Changed(name) && f.set.Lookup(name).Value.String() == "" {
+			return nil, usagef("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	switch bench.TargetKind(f.target) {
+	case "":
+	case bench.Cluster:
+		forCluster = "--target cluster"
+	case bench.Core:
+		forCore = "--target core"
+	default:
+		return nil, usagef("--target must be cluster or core, not %q", f.target)
+	}
+	if forCore != "" {
+		if forCluster != "" {
+			return nil, usagef("%s is for the core, but %s is for a cluster; pass one of them", forCore, forCluster)
+		}
+		return nil, nil
+	}
+
+	resolved, err := f.cluster.resolve()
+	if !errors.Is(err, errNoKubeconfig) {
+		return resolved, err
+	}
+	switch {
+	case forCluster != "":
+	case os.Getenv("KUBECONFIG") != "":
+		forCluster = "$KUBECONFIG"
+	case f.yes:
+		forCluster = "--yes"
+	default:
+		return nil, nil
+	}
+	return nil, fmt.Errorf("%s shows that a cluster was meant, but no kubeconfig names one; "+
+		"pass --kubeconfig, --in-cluster in a pod, or --target core", forCluster)
+}

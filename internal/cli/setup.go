@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// setup is a profile and a target that have been checked against each other.
+type setup struct {
+	app     *app
+	flags   *runFlags
+	profile *profiles.Profile
+	options load.Options
+	// cluster is nil when the target is a core, which then has these settings.
+	cluster *cluster
+	core    core.Config
+	plan    *load.Plan
+	target  bench.Target
+}
+
+// newSetup changes nothing on the target.
+func (a *app) newSetup(ctx context.Context, flags *runFlags, profile *profiles.Profile) (*setup, error) {
+	s := &setup{app: a, flags: flags, options: load.Options{AllowUnsafe: flags.allowUnsafe, Version: a.Version}}
+	var err error
+	if s.profile, err = flags.apply(profile); err != nil {
+		return nil, err
+	}
+	if s.options.Namespace, err = flags.cluster.namespace(); err != nil {
+		return nil, err
+	}
+	if s.cluster, err = flags.chooseCluster(); err != nil {
+		return nil, err
+	}
+	if s.cluster != nil {
+		err = s.useCluster()
+	} else {
+		err = s.useCore()
+	}
+	if err != nil {
+		return nil, err
+	}
+	plan, stop, err := s.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stop()
+	s.plan = plan
+	s.target.Version, s.target.User, s.target.Namespace = plan.ServerVersion, plan.User, s.options.Namespace
+	if s.cluster != nil {
+		s.target.Server = plan.Server
+	}
+	return s, nil
+}
+
+func (s *setup) useCluster() error {
+	s.target = bench.Target{Kind: bench.Cluster, Context: s.cluster.context}
+	s.options.Contexts = map[string]*rest.Config{}
+	for _, group := range s.profile.Spec.Clients {
+		if group.Context == "" {
+			continue
+		}
+		other, err := s.flags.cluster.context(group.Context)
+		if err != nil {
+			return fmt.Errorf("clients %q: %w", group.Name, err)
+		}
+		s.options.Contexts[group.Context] = other.config
+	}
+	return nil
+}
+
+func (s *setup) useCore() (err error) {
+	if s.core, err = s.app.coreConfig(&s.flags.core); err != nil {
+		return err
+	}
+	s.options.AllowUnsafe = true // nothing on a core acts on its objects
+	s.target = bench.Target{Kind: bench.Core, Modelled: s.core.Modelled()}
+	s.target.Core, err = json.Marshal(s.core)
+	return err
+}
+
+// prepare returns a plan that is good until stop. A core is started anew for
+// each, so that no run inherits another's history.
+func (s *setup) prepare(ctx context.Context) (plan *load.Plan, stop func(), err error) {
+	if s.cluster != nil {
+		if plan = s.plan; plan == nil {
+			plan, err = load.Prepare(ctx, s.cluster.config, s.profile, s.options)
+		}
+		return plan, func() {}, cmp.Or(ctx.Err(), err)
+	}
+	server, err := core.Start(ctx, s.core)
+	if err != nil {
+		return nil, nil, fmt.Errorf("starting the core: %w", err)
+	}
+	stop = func() {
+		if err := server.Close(); err != nil {
+			s.app.say("warning: stopping the core: %v", err)
+		}
+	}
+	config := server.RESTConfig()
+	s.flags.cluster.impersonate(config)
+	if plan, err = load.Prepare(ctx, config, s.profile, s.options); err != nil {
+		stop()
+		return nil, nil, cmp.Or(ctx.Err(), err)
+	}
+	return plan, stop, nil
+}
+
+func (s *setup) newResult() *bench.Result {
+	result := bench.NewResult(s.app.Version, s.target, s.profile)
+	result.Overrides = s.flags.overrides()
+	return result
+}
+
+// run makes one run, and hands it to keep before cleaning up, so that a clean-up
+// that hangs cannot lose it. keep is not called if set-up failed.
+func (s *setup) run(ctx context.Context, keep func(load.Run) error) error {
+	a := s.app
+	plan, stop, err := s.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	session, err := plan.NewSession()
+	if err != nil {
+		return err
+	}
+	if s.cluster != nil {
+		a.cleanupCommand.Store(new(s.flags.cluster.cleanupCommand(s.cluster, session.ID())))
+		defer a.cleanupCommand.Store(nil)
+	}
+	a.say("Run ID: %s", session.ID())
+
+	live := a.newLive()
+	run, err := session.Run(ctx, load.Observer{
+		Progress: live.Update,
+		Started: func() {
+			live.Clear()
+			a.say("Load started, for %s.", s.profile.Duration())
+		},
+	})
+	live.Clear()
+	if run != nil {
+		err = errors.Join(err, keep(*run))
+	}
+
+	// Clean-up has its own patience, and a second signal ends the process.
+	if leftovers := session.Cleanup(context.WithoutCancel(ctx)); leftovers != nil {
+		a.say("warning: %v", leftovers)
+		if command := a.cleanupCommand.Load(); command != nil {
+			a.say("To remove them:\n  %s", *command)
+		}
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package load
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// watched has 50 writes of every kind, and three watchers.
+const watched = `duration: 5s, drain: 2s, objects: [{name: o, resource: cm, count: 5}], clients: [
+  {name: writer, ` + even + `rate: 10, requests: [{verb: patch, objects: o}, {verb: create, objects: o}, {verb: delete, objects: o}, {verb: update, objects: o}]},
+  {name: watchers, watches: [{objects: o, count: 3}]}]`
+
+func TestWatchers(t *testing.T) {
+	scenario(t, "see every write, and a delay is lag", func(t *testing.T) {
+		w := (&fakeServer{deliver: func(int) bool { time.Sleep(50 * time.Millisecond); return true }}).run(t, watched).Watches[0]
+		equal(t, "opened", w.Opened, 3)
+		equal(t, "events", w.Events, 150)
+		equal(t, "missed", w.Missed, 0)
+		near(t, "lag p50", w.Lag.P50Ms, 50)
+		near(t, "lag max", w.Lag.MaxMs, 50)
+	})
+	scenario(t, "an event lost in transit is missed", func(t *testing.T) {
+		w := (&fakeServer{deliver: func(n int) bool { return n != 7 }}).run(t, watched).Watches[0]
+		equal(t, "expected", w.Expected, 150)
+		equal(t, "missed", w.Missed, 3)
+	})
+	scenario(t, "a write that landed without an answer does not hide a miss", func(t *testing.T) {
+		server := &fakeServer{deliver: func(n int) bool { return n != 7 }}
+		var patches atomic.Int64
+		server.intercept = func(r *http.Request, _ int) (*http.Response, error) {
+			if r.Method == http.MethodPatch && patches.Add(1) == 10 {
+				server.serve(r).Body.Close()
+				return answer(504, "Timeout"), nil
+			}
+			return nil, nil
+		}
+		w := server.run(t, watched).Watches[0]
+		equal(t, "expected", w.Expected, 147)
+		equal(t, "missed", w.Missed, 3)
+	})
+	scenario(t, "a controller's change is neither lag nor a stand-in for a lost event", func(t *testing.T) {
+		server := &fakeServer{deliver: func(n int) bool { return n != 7 }}
+		time.AfterFunc(4950*time.Millisecond, func() {
+			server.mu.Lock()
+			defer server.mu.Unlock()
+			for key, m := range server.objects {
+				if strings.HasSuffix(key, "-0-1") && parseStamp(m.meta.Annotations[stampAnnotation]).measured {
+					server.store("MODIFIED", key, m).Body.Close()
+				}
+			}
+		})
+		w := server.run(t, watched).Watches[0]
+		equal(t, "events", w.Events, 150)
+		equal(t, "missed", w.Missed, 3)
+		equal(t, "lag max", w.Lag.MaxMs, 0)
+	})
+	scenario(t, "a closed stream and then 410 are a restart and an expiry", func(t *testing.T) {
+		var opens atomic.Int64
+		var resumedFrom string
+		server := &fakeServer{intercept: func(r *http.Request, _ int) (*http.Response, error) {
+			if !r.URL.Query().Has("watch") {
+				return nil, nil
+			}
+			switch opens.Add(1) {
+			case 1:
+				body, stream := io.Pipe()
+				go func() {
+					_, _ = io.WriteString(stream, `{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"12"}}}`+"\n")
+					time.Sleep(1050 * time.Millisecond)
+					stream.Close()
+				}()
+				return &http.Response{StatusCode: 200, Header: http.Header{}, Body: body}, nil
+			case 4:
+				resumedFrom = r.URL.Query().Get("resourceVersion")
+				return answer(200, `{"type":"ERROR","object":{"status":"Failure","reason":"Expired","code":410}}`+"\n"), nil
+			}
+			return nil, nil
+		}}
+		w := server.run(t, watched).Watches[0]
+		equal(t, "resumed from", resumedFrom, "12")
+		equal(t, "bookmarks", w.Bookmarks, 1)
+		equal(t, "restarts", w.Restarts, 1)
+		equal(t, "expired", w.Expired, 1)
+		equal(t, "rejections", w.Rejections[CauseExpired], 1)
+		equal(t, "missed: the writes before the re-list", w.Missed, 11)
+	})
+	scenario(t, "a refused watch fails set-up", func(t *testing.T) {
+		server := &fakeServer{intercept: func(*http.Request, int) (*http.Response, error) { return answer(400, "no such field"), nil }}
+		session := server.session(t, watched)
+		run, err := session.Run(t.Context(), Observer{})
+		if run != nil || err == nil || !strings.Contains(err.Error(), "no such field") {
+			t.Errorf("got %v, %v", run, err)
+		}
+		equal(t, "clean-up", session.Cleanup(t.Context()), nil)
+		equal(t, "left", len(server.objects), 0)
+	})
+}
