@@ -41,12 +41,16 @@ func Parse(source string, data []byte) (*Profile, error) {
 	p := new(Profile)
 	schema.Decode(doc, p)
 	p.fillDefaults(doc)
+	p.Spec.resolveNames()
 	// Shorthands are checked before they are expanded, while paths still match the file.
 	if err := doc.Err(p.check()); err != nil {
 		return nil, err
 	}
 	p.Spec.Stages, p.Spec.Duration = p.Spec.stages(), 0
 	p.Spec.Thresholds = p.Spec.expandPresets(p.Spec.Thresholds)
+	if err := doc.Err(p.check()); err != nil { // presets may have made too many thresholds
+		return nil, err
+	}
 	return p, nil
 }
 
@@ -89,6 +93,38 @@ func (g *Group) fillDefaults() {
 	}
 	for i := range g.Watches {
 		g.Watches[i].Scope = cmp.Or(g.Watches[i].Scope, NamespaceScope)
+	}
+}
+
+// resolveNames spells each reference to a set, a group or a stage as its definition does.
+func (s *Spec) resolveNames() {
+	c := newChecker(s)
+	sets, groups, stages := resolver(c.setNames), resolver(c.groupNames), resolver(c.stageNames)
+	for _, g := range s.Clients {
+		for i := range g.Requests {
+			sets(&g.Requests[i].Objects)
+		}
+		for i := range g.Watches {
+			sets(&g.Watches[i].Objects)
+		}
+	}
+	for i := range s.Thresholds {
+		groups(&s.Thresholds[i].Clients)
+		stages(&s.Thresholds[i].Stage)
+	}
+}
+
+// resolver forgives letter case and surrounding spaces where only one name fits.
+func resolver(names []string) func(reference *string) {
+	fold := func(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+	fits := map[string][]string{}
+	for _, name := range names {
+		fits[fold(name)] = append(fits[fold(name)], name)
+	}
+	return func(reference *string) {
+		if fit := fits[fold(*reference)]; len(fit) == 1 {
+			*reference = fit[0]
+		}
 	}
 }
 

@@ -59,8 +59,9 @@ func Load(source string, data []byte) (*Document, error) {
 	if err != nil {
 		return nil, d.fatal(0, "%v", err)
 	}
-	if json.Valid([]byte(text)) {
-		return LoadJSON(source, []byte(text))
+	text = stripFence(text)
+	if plain := []byte(slashComment.ReplaceAllString(text, "")); json.Valid(plain) {
+		return LoadJSON(source, plain)
 	}
 	text = repairTyping(text)
 	roots, err := parseYAML(text)

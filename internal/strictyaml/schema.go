@@ -67,6 +67,13 @@ func Enum[T ~string](values ...T) Rule {
 	return Scalar(func(text string) (T, error) { return ParseEnum(text, values) }, func(v T) string { return string(v) })
 }
 
+// Keyword is the rule for an enumeration whose values, all like max-inflight,
+// are left to validation. It evens out letter case and separators.
+func Keyword[T ~string]() Rule {
+	dashes := strings.NewReplacer("_", "-", " ", "-")
+	return Scalar(func(text string) (T, error) { return T(dashes.Replace(strings.ToLower(text))), nil }, func(v T) string { return string(v) })
+}
+
 // ParseEnum returns the one of values that text spells, or "" for "".
 func ParseEnum[T ~string](text string, values []T) (T, error) {
 	if text == "" {

@@ -52,6 +52,21 @@ func detectEncoding(data []byte) encoding.Encoding {
 	return charmap.Windows1252
 }
 
+// slashComment matches a line that editors allow in JSON. No JSON string spans lines.
+var slashComment = regexp.MustCompile(`(?m)^[ \t]*//.*$`)
+
+// stripFence removes a Markdown code fence around the whole text. Lines keep their numbers.
+func stripFence(text string) string {
+	const fence = "```"
+	before, rest, opened := strings.Cut(text, fence)
+	_, body, _ := strings.Cut(rest, "\n")
+	body, closed := strings.CutSuffix(strings.TrimRightFunc(body, unicode.IsSpace), fence)
+	if !opened || !closed || strings.TrimSpace(before) != "" {
+		return text
+	}
+	return before + "\n" + body
+}
+
 func indentation(line string) string {
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 }
