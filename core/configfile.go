@@ -1,0 +1,84 @@
+package core
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
+)
+
+const (
+	configAPIVersion = "cpload/v1"
+	configKind       = "CoreConfig"
+)
+
+type configFile struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
+	// Metadata is for the file's readers; the core ignores it.
+	Metadata *configMetadata `yaml:"metadata,omitempty"`
+	Spec     Config          `yaml:"spec"`
+}
+
+type configMetadata struct {
+	Name        string `yaml:"name"`
+	Description string `yaml:"description"`
+}
+
+var configSchema = strictyaml.NewSchema(strictyaml.Keyword[FlowMode]())
+
+// ParseConfig reads a CoreConfig document, in YAML or JSON, over
+// [DefaultConfig], and validates it. The error has one line for each problem,
+// like "SOURCE:5: spec.flowControl.mode: ...".
+func ParseConfig(source string, data []byte) (Config, error) {
+	doc, err := strictyaml.Load(source, data)
+	if err != nil {
+		return Config{}, err
+	}
+	if err := doc.Expect(configAPIVersion, configKind); err != nil {
+		return Config{}, err
+	}
+	file := configFile{Spec: DefaultConfig()}
+	configSchema.Decode(doc, &file)
+	if err := doc.Err(configProblems(file.Spec.Validate())); err != nil {
+		return Config{}, err
+	}
+	return file.Spec, nil
+}
+
+var configProblem = regexp.MustCompile(`^([\w.\[\]]+): (.*)`)
+
+// configProblems recovers the paths that Validate starts its lines with.
+func configProblems(err error) strictyaml.Problems {
+	if err == nil {
+		return nil
+	}
+	var problems strictyaml.Problems
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		if m := configProblem.FindStringSubmatch(line); m != nil {
+			problems.Addf("spec."+m[1], "%s", m[2])
+		} else {
+			problems.Addf("spec", "%s", line)
+		}
+	}
+	return problems
+}
+
+// MarshalJSON writes the whole CoreConfig document, as [ParseConfig] reads it.
+func (c Config) MarshalJSON() ([]byte, error) {
+	return configSchema.JSON(configFile{APIVersion: configAPIVersion, Kind: configKind, Spec: c})
+}
+
+// UnmarshalJSON is [ParseConfig], so that encoding/json reads back what it wrote.
+func (c *Config) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	parsed, err := ParseConfig("", data)
+	if err != nil {
+		return fmt.Errorf("core settings: %w", err)
+	}
+	*c = parsed
+	return nil
+}
