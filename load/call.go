@@ -160,7 +160,7 @@ func (c *call) write(ctx context.Context) outcome {
 // acquire finds an object that this write cannot fail on for any fault of ours.
 func (c *call) acquire(ctx context.Context) (object, bool) {
 	set := c.op.set
-	var wait func(context.Context) (object, bool)
+	var wait func(context.Context, *time.Duration) (object, bool)
 	switch {
 	case c.op.Verb == profiles.Create:
 		wait = set.pool.fresh
@@ -174,10 +174,7 @@ func (c *call) acquire(ctx context.Context) (object, bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.group.engine.sending, cancel)()
-	began := time.Now()
-	o, ok := wait(ctx)
-	c.pool = time.Since(began)
-	return o, ok
+	return wait(ctx, &c.pool)
 }
 
 func (c *call) release(o object, written, unsure bool, version string) {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // object identifies one object of a set: the nth of the standing ones, or the nth made for the pool.
@@ -105,7 +106,14 @@ func (s *objectSet) selectors(labels, fields string) url.Values {
 }
 
 // take waits for a standing object with no write in flight.
-func (s *objectSet) take(ctx context.Context) (object, bool) {
+func (s *objectSet) take(ctx context.Context, waited *time.Duration) (object, bool) {
+	select {
+	case n := <-s.free:
+		return object{n: n}, true
+	default:
+	}
+	began := time.Now()
+	defer func() { *waited += time.Since(began) }()
 	select {
 	case n := <-s.free:
 		return object{n: n}, true

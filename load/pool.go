@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // pool holds the objects that creates and deletes work on, so that they never
@@ -36,11 +37,11 @@ func newPool(set *objectSet, u *upkeep) *pool {
 
 // fresh names an object to create. It waits only while upkeep is a whole pool
 // behind with its deletes, which bounds what the run can store.
-func (p *pool) fresh(ctx context.Context) (object, bool) {
+func (p *pool) fresh(ctx context.Context, waited *time.Duration) (object, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.outgoing >= max(p.capacity, minPool) {
-		if !p.wait(ctx) {
+		if !p.wait(ctx, waited) {
 			return object{}, false
 		}
 	}
@@ -48,7 +49,7 @@ func (p *pool) fresh(ctx context.Context) (object, bool) {
 }
 
 // take removes an object to delete.
-func (p *pool) take(ctx context.Context) (object, bool) {
+func (p *pool) take(ctx context.Context, waited *time.Duration) (object, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.ready)+p.incoming-p.waiting <= p.capacity/4 {
@@ -57,7 +58,7 @@ func (p *pool) take(ctx context.Context) (object, bool) {
 	p.waiting++
 	defer func() { p.waiting-- }()
 	for len(p.ready) == 0 {
-		if !p.wait(ctx) {
+		if !p.wait(ctx, waited) {
 			return object{}, false
 		}
 	}
@@ -142,10 +143,13 @@ func (p *pool) signal() {
 	p.changed = make(chan struct{})
 }
 
-func (p *pool) wait(ctx context.Context) bool {
-	changed := p.changed
+func (p *pool) wait(ctx context.Context, waited *time.Duration) bool {
+	changed, began := p.changed, time.Now()
 	p.mu.Unlock()
-	defer p.mu.Lock()
+	defer func() {
+		*waited += time.Since(began)
+		p.mu.Lock()
+	}()
 	select {
 	case <-changed:
 		return true

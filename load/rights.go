@@ -147,6 +147,7 @@ func (p *Plan) checkGroupRights(ctx context.Context, user string, group profiles
 }
 
 func describeDenied(who string, denied rights) []string {
+	slices.SortStableFunc(denied, func(a, b right) int { return strings.Compare(a.resource, b.resource) })
 	var lines []string
 	for _, r := range denied {
 		lines = append(lines, who+" may not "+r.String())

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -108,13 +110,17 @@ func (s *Session) nameFlows(ctx context.Context, run *Run) {
 			return true
 		})
 	}
+	var exempt []string
 	for i := range run.FlowControl {
 		flow := &run.FlowControl[i]
 		flow.FlowSchema = cmp.Or(names[flow.FlowSchema], flow.FlowSchema)
 		flow.PriorityLevel = cmp.Or(names[flow.PriorityLevel], flow.PriorityLevel)
 		if flow.PriorityLevel == "exempt" {
-			run.warn("apf-exempt", "clients %q bypass Priority and Fairness, so they are never queued or rejected as ordinary users are; "+
-				"give them an identity with `as`, or pass --as", flow.Clients)
+			exempt = append(exempt, strconv.Quote(flow.Clients))
 		}
+	}
+	if len(exempt) > 0 {
+		run.warn("apf-exempt", "clients %s bypass Priority and Fairness, so they are never queued or rejected as ordinary users are; "+
+			"give them an identity with `as`, or pass --as", strings.Join(slices.Compact(exempt), ", "))
 	}
 }
