@@ -216,11 +216,11 @@ func backoff(n int) time.Duration {
 	return min(100*time.Millisecond<<min(n, 6), 5*time.Second)
 }
 
-// withGrace returns a context that ends grace after ctx does.
-func withGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+// withGrace returns a context that ends interruptGrace after ctx does.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		sleep(lenient, grace)
+		sleep(lenient, interruptGrace)
 		cancel()
 	})
 	return lenient, func() { stop(); cancel() }

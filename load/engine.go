@@ -60,7 +60,7 @@ func (e *engine) run(ctx context.Context, started func()) ending {
 	var stopSending, stopWire context.CancelFunc
 	e.sending, stopSending = context.WithDeadline(e.interrupted, e.drained)
 	defer stopSending()
-	e.wire, stopWire = withGrace(e.interrupted, interruptGrace)
+	e.wire, stopWire = withGrace(e.interrupted)
 	defer stopWire()
 	e.recorder.begin(e.start)
 	e.begun.Store(&e.start)

@@ -43,7 +43,7 @@ func (s *Session) startHeartbeat() *heartbeat {
 	var ctx context.Context
 	ctx, h.cancel = context.WithCancel(context.Background())
 	h.beats.Go(func() {
-		wire, cancel := withGrace(ctx, interruptGrace)
+		wire, cancel := withGrace(ctx)
 		defer cancel()
 		collection, previous := h.place.resource.collection(h.place.namespace), ""
 		for n := 0; sleep(ctx, heartbeatInterval); n++ {

@@ -173,7 +173,7 @@ func newUpkeep(a *admin, clock *clock) *upkeep {
 	u := &upkeep{admin: a, stamp: func() stamp { return clock.stamp(false) }}
 	var running context.Context
 	running, u.stop = context.WithCancel(context.Background())
-	u.ctx, u.release = withGrace(running, interruptGrace)
+	u.ctx, u.release = withGrace(running)
 	return u
 }
 

@@ -184,9 +184,9 @@ func resolveSet(spec profiles.ObjectSet, known catalog) (resource, error) {
 		return resource{}, fmt.Errorf("the server has no kind %s in %s; `kubectl api-resources` lists what it has", kind, apiVersion)
 	}
 	if apiVersion != "" {
-		inVersion := catalog(slices.DeleteFunc(slices.Clone(known), func(r resource) bool {
+		inVersion := slices.DeleteFunc(slices.Clone(known), func(r resource) bool {
 			return r.gvk().GroupVersion().String() != apiVersion
-		}))
+		})
 		if _, ok := inVersion.resolve(spec.Resource); ok {
 			known = inVersion
 		} else if _, ok := known.resolve(spec.Resource); ok {

@@ -26,7 +26,7 @@ func (s *Session) setUp(ctx context.Context, e *engine, watch func(*watcher)) er
 	s.steps.Store(int64(steps))
 
 	// A create that is cut off may still land, and after clean-up has looked.
-	wire, cancel := withGrace(ctx, interruptGrace)
+	wire, cancel := withGrace(ctx)
 	defer cancel()
 	for n := range p.Namespaces {
 		s.namespaces = append(s.namespaces, s.name(strconv.Itoa(n)))
