@@ -61,6 +61,7 @@ func TestAFreezeShowsInThePercentiles(t *testing.T) {
 	// turn among 400, at up to 1.5 ms each.
 	const catchUpMs, stepsMs = 600, 20
 	total := r.Totals.Latency.Total
+	t.Logf("frozen for %v: p90 %v ms, p99 %v ms", frozen, total.P90Ms, total.P99Ms)
 	between(t, "p90", total.P90Ms, ms(frozen)-1000-stepsMs, ms(frozen)-1000+catchUpMs)
 	between(t, "p99", total.P99Ms, ms(frozen)-100-stepsMs, ms(frozen)-100+catchUpMs)
 	between(t, "p50", total.P50Ms, 0, slackMs)

@@ -80,7 +80,13 @@ func exercise(t *testing.T, c *cluster.Cluster, set, group string) {
 	}
 	equalCounts(t, "attempts against the audit log", attempts, countBy(sentBy("workers", audit()), verbOf))
 	// A write that changed nothing would make no event.
-	equal(t, "events against writes", watchesOf(t, r, "watchers").Events, writes)
+	w, extra := watchesOf(t, r, "watchers"), 0
+	equal(t, "samples of lag against writes", w.Lag.Count, writes)
+	if set == "resource: pods" {
+		// The server marks a pod before it removes it, which is a second event.
+		extra = succeeded["delete"]
+	}
+	between(t, "events against writes", w.Events, writes, writes+extra)
 	leavesNothing(t, c, r.ID)
 }
 
