@@ -1,0 +1,232 @@
+// Package cache mirrors a store, for reads and watches.
+//
+// It guarantees that a snapshot is a resource exactly as it was at the
+// snapshot's revision, and that a watcher gets every event that concerns it,
+// in order, or an [ExpiredError]: never a gap. Readers take no lock, and no
+// watcher can hold up the feed.
+//
+// Store keys are "resource/namespace/name" or "resource/name". Resources need
+// no registration. History and watchers are sharded by namespace; objects are not.
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/core/internal/store"
+)
+
+// ErrStopped means that the cache no longer follows its store.
+var ErrStopped = errors.New("the watch cache has stopped")
+
+// ExpiredError means that history no longer reaches back to a revision.
+type ExpiredError struct {
+	Revision int64 // what was asked for
+	Floor    int64 // the oldest that can be served
+}
+
+// Error uses the words of kube-apiserver.
+func (e *ExpiredError) Error() string {
+	return fmt.Sprintf("too old resource version: %d (%d)", e.Revision, e.Floor)
+}
+
+// Options bound the history.
+type Options struct {
+	Sharded bool             // keep a ring for each namespace too
+	Events  int              // capacity of each ring
+	TTL     time.Duration    // how long an event stays in a ring
+	Now     func() time.Time // the clock that ages events and pins
+}
+
+// Decoder turns a stored entry into an object, which is then shared and never changed.
+type Decoder[T any] func(resource string, entry store.Entry) (T, error)
+
+// Cache holds objects of type T. Only its feed, as a store.Follower, writes to it.
+type Cache[T any] struct {
+	options Options
+	decode  Decoder[T]
+	stopped chan struct{}
+
+	// revision is stored under mu, after all that it covers has been published.
+	revision  atomic.Int64
+	resources sync.Map // name to *resource[T]; added to under mu
+
+	mu       sync.RWMutex  // guards every ring and watcher, and the fields below
+	base     int64         // revision of the last Reset: nothing older is known
+	advanced chan struct{} // closed when revision next rises; nil while nobody waits
+
+	pins pins[T]
+}
+
+// New returns a cache that is empty until Run feeds it.
+func New[T any](options Options, decode Decoder[T]) *Cache[T] {
+	return &Cache[T]{options: options, decode: decode, stopped: make(chan struct{})}
+}
+
+// Run follows s and sweeps the history until ctx ends or the feed fails.
+// It may be called once.
+func (c *Cache[T]) Run(ctx context.Context, s store.Store) error {
+	var sweeper sync.WaitGroup
+	defer sweeper.Wait()
+	defer close(c.stopped)
+	sweeper.Go(func() {
+		tick := time.NewTicker(min(max(c.options.TTL/10, time.Millisecond), 10*time.Second))
+		defer tick.Stop()
+		for {
+			select {
+			case <-c.stopped:
+				return
+			case <-tick.C:
+				c.sweep()
+			}
+		}
+	})
+	return s.Follow(ctx, c)
+}
+
+// Revision is how far the cache has followed the store.
+func (c *Cache[T]) Revision() int64 { return c.revision.Load() }
+
+// WaitFor returns once the cache has reached revision.
+func (c *Cache[T]) WaitFor(ctx context.Context, revision int64) error {
+	for c.Revision() < revision {
+		c.mu.Lock()
+		if c.advanced == nil {
+			c.advanced = make(chan struct{})
+		}
+		advanced, reached := c.advanced, c.Revision() >= revision
+		c.mu.Unlock()
+		if reached {
+			break
+		}
+		select {
+		case <-advanced:
+		case <-c.stopped:
+			return ErrStopped
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Reset implements store.Follower. What happened since the last change is
+// unknown, so all history goes and every open watcher expires.
+func (c *Cache[T]) Reset(entries []store.Entry, revision int64) error {
+	trees := map[string]*tree[T]{}
+	for _, entry := range entries {
+		event, err := c.event(store.Change{Entry: entry})
+		if err != nil {
+			return err
+		}
+		if trees[event.resource] == nil {
+			trees[event.resource] = newTree[T]()
+		}
+		trees[event.resource].ReplaceOrInsert(item[T]{event.key, event.Object})
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.base = revision
+	for name := range trees {
+		c.resource(name)
+	}
+	c.eachResource(func(r *resource[T]) {
+		objects := trees[r.name]
+		if objects == nil {
+			objects = newTree[T]()
+		}
+		r.reset(objects, revision)
+	})
+	c.advance(revision)
+	return nil
+}
+
+// Apply implements store.Follower.
+func (c *Cache[T]) Apply(changes []store.Change, revision int64) error {
+	events := make([]*Event[T], len(changes))
+	for i, change := range changes {
+		var err error
+		if events[i], err = c.event(change); err != nil {
+			return err
+		}
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changed := map[*resource[T]]struct{}{}
+	for _, event := range events {
+		r := c.resource(event.resource)
+		r.apply(event)
+		changed[r] = struct{}{}
+	}
+	for r := range changed {
+		r.publish(revision)
+	}
+	c.advance(revision)
+	return nil
+}
+
+func (c *Cache[T]) event(change store.Change) (*Event[T], error) {
+	event := &Event[T]{Revision: change.Revision, exists: !change.Deleted, at: c.options.Now()}
+	event.resource, event.key, _ = strings.Cut(change.Key, "/")
+	if namespace, _, ok := strings.Cut(event.key, "/"); ok {
+		event.namespace = namespace
+	}
+	if event.exists {
+		var err error
+		if event.Object, err = c.decode(event.resource, change.Entry); err != nil {
+			return nil, fmt.Errorf("decode stored key %q: %w", change.Key, err)
+		}
+	}
+	return event, nil
+}
+
+// advance needs mu.
+func (c *Cache[T]) advance(revision int64) {
+	c.revision.Store(revision)
+	if c.advanced != nil {
+		close(c.advanced)
+		c.advanced = nil
+	}
+}
+
+// sweep drops the events and pins that have outlived their time. Objects stay.
+func (c *Cache[T]) sweep() {
+	now := c.options.Now()
+	c.pins.expire(now)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.eachResource(func(r *resource[T]) { r.sweep(now.Add(-c.options.TTL)) })
+}
+
+// lookup returns nil for a resource that has had no object and no watcher.
+func (c *Cache[T]) lookup(name string) *resource[T] {
+	value, _ := c.resources.Load(name)
+	r, _ := value.(*resource[T])
+	return r
+}
+
+// resource needs mu. A resource that it must create has been empty since base.
+func (c *Cache[T]) resource(name string) *resource[T] {
+	r := c.lookup(name)
+	if r == nil {
+		r = &resource[T]{name: name, options: c.options}
+		r.reset(newTree[T](), c.base)
+		c.resources.Store(name, r)
+	}
+	return r
+}
+
+func (c *Cache[T]) eachResource(visit func(*resource[T])) {
+	for _, value := range c.resources.Range {
+		if r, ok := value.(*resource[T]); ok {
+			visit(r)
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage"
+)
+
+// nameAttempts is how many generated names kube-apiserver tries.
+const nameAttempts = 8
+
+// Create implements rest.Creater.
+func (r *Resource) Create(ctx context.Context, created runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
+	obj := object(created)
+	if obj.GetResourceVersion() != "" && obj.GetResourceVersion() != "0" {
+		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: storage.ErrResourceVersionSetOnCreate.Error(),
+		}}
+	}
+	generate := obj.GetName() == "" && obj.GetGenerateName() != ""
+	for range nameAttempts {
+		if generate {
+			obj.SetName(r.strategy().GenerateName(obj.GetGenerateName()))
+		}
+		err := r.create(ctx, obj, validate, isDryRun(options.DryRun))
+		if !errors.Is(err, errRaced) {
+			return obj, statusError(err)
+		}
+		if !generate {
+			return nil, r.alreadyExists(ctx, obj.GetName())
+		}
+	}
+	return nil, apierrors.NewGenerateNameConflict(r.Kind.GroupResource(), obj.GetName(), 1)
+}
+
+func (r *Resource) alreadyExists(ctx context.Context, name string) error {
+	err := apierrors.NewAlreadyExists(r.Kind.GroupResource(), name)
+	if existing, _, readErr := r.read(ctx, name); readErr == nil && existing.GetDeletionTimestamp() != nil {
+		err.ErrStatus.Message = "object is being deleted: " + err.ErrStatus.Message
+	}
+	return err
+}
+
+// create returns errRaced if the name is taken.
+func (r *Resource) create(ctx context.Context, obj Object, validate rest.ValidateObjectFunc, dryRun bool) error {
+	if err := r.registry.namespaces.admit(ctx, r, obj.GetName()); err != nil {
+		return err
+	}
+	rest.WipeObjectMetaSystemFields(obj)
+	rest.FillObjectMetaSystemFields(obj)
+	obj.SetResourceVersion("")
+	if err := rest.BeforeCreate(r.strategy(), ctx, obj); err != nil {
+		return err
+	}
+	if err := validate(ctx, obj); err != nil {
+		return err
+	}
+	if dryRun {
+		_, _, err := r.read(ctx, obj.GetName())
+		if err == nil {
+			return errRaced
+		}
+		return ignoreNotFound(err)
+	}
+	value, err := r.encode(obj)
+	if err != nil {
+		return err
+	}
+	revision, err := r.registry.namespaces.whileActive(ctx, r, obj.GetName(), func() (int64, error) {
+		return r.registry.store.Put(ctx, r.storeKey(ctx, obj.GetName()), value, 0)
+	})
+	return r.settle(ctx, obj, revision, err)
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package registry
+
+import (
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Object is any stored object.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Kind describes one served resource. All that differs between kinds is here;
+// every hook may be nil.
+type Kind struct {
+	schema.GroupVersionKind
+	Plural     string
+	ShortNames []string
+	Categories []string
+	Namespaced bool
+
+	New     func() Object
+	NewList func() runtime.Object
+	// ValidName checks names beyond their being a path segment.
+	ValidName validation.ValidateNameFunc
+	// Fields are what selectors may name, beside metadata.name and metadata.namespace.
+	Fields map[string]func(Object) string
+
+	CreateOnUpdate     bool // a PUT of a missing object creates it
+	NeedsVersion       bool // a PUT must carry a resourceVersion
+	ReturnsDeleted     bool // a DELETE answers with the object, not a Status
+	NoDeleteCollection bool
+
+	// Parts are the top-level fields, other than metadata, that only a subresource writes.
+	Parts []Part
+	// Generation counts the changes to spec.
+	Generation bool
+
+	// Prepare completes an object before each write. old is nil on creation.
+	Prepare func(obj, old Object)
+	// GracePeriod gives the seconds that a deleted object stays, from those requested, if any.
+	GracePeriod func(obj Object, requested *int64) int64
+	// Terminate completes an object that has been marked as deleted, or refuses the deletion.
+	Terminate func(Object) error
+	// Held reports whether something other than its finalizers keeps a deleted object.
+	Held func(Object) bool
+}
+
+// Part is a top-level field that is written through a subresource.
+type Part struct {
+	Subresource string
+	Field       string // as in JSON
+	// Copy sets the field of to from that of from.
+	Copy func(to, from Object)
+	// Initial keeps what a creation brings. Otherwise the field starts empty.
+	Initial bool
+}
+
+// GroupResource is how errors and store keys name the kind.
+func (k *Kind) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: k.Group, Resource: k.Plural}
+}
+
+// Field returns the reader of a field that selectors may name, or nil.
+func (k *Kind) Field(name string) func(Object) string {
+	switch name {
+	case "metadata.name":
+		return Object.GetName
+	case "metadata.namespace":
+		return Object.GetNamespace
+	default:
+		return k.Fields[name]
+	}
+}
+
+var statusPart = Part{Subresource: "status", Field: "status", Copy: copyField("Status")}
+
+func structField(obj Object, name string) reflect.Value {
+	return reflect.ValueOf(obj).Elem().FieldByName(name)
+}
+
+func copyField(name string) func(to, from Object) {
+	return func(to, from Object) { structField(to, name).Set(structField(from, name)) }
+}
+
+// shallowCopy lends out a cached object. Encoders set the kind on what they
+// are given, but change nothing below the top level.
+func shallowCopy(obj Object) Object {
+	source := reflect.ValueOf(obj).Elem()
+	target := reflect.New(source.Type())
+	target.Elem().Set(source)
+	copied, _ := reflect.TypeAssert[Object](target)
+	return copied
+}
+
+// as asserts the type of an object that a kind's hook was given, which New fixes.
+func as[T Object](obj Object) T {
+	typed, _ := obj.(T)
+	return typed
+}

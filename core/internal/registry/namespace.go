@@ -1,0 +1,202 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+)
+
+// purgeRetry is the time between looks at a deleted namespace whose contents have finalizers.
+const purgeRetry = 200 * time.Millisecond
+
+var (
+	immortalNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}
+	initialNamespaces  = append([]string{corev1.NamespaceNodeLease}, immortalNamespaces...)
+)
+
+var namespaceKind = &Kind{
+	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Namespace"),
+	Plural:           "namespaces",
+	ShortNames:       []string{"ns"},
+	New:              func() Object { return &corev1.Namespace{} },
+	NewList:          func() runtime.Object { return &corev1.NamespaceList{} },
+	ValidName:        validation.ValidateNamespaceName,
+	Fields: selectable(map[string]func(*corev1.Namespace) string{
+		"status.phase": func(ns *corev1.Namespace) string { return string(ns.Status.Phase) },
+	}),
+	ReturnsDeleted:     true,
+	NoDeleteCollection: true,
+	Parts:              []Part{statusPart, {Subresource: "finalize", Field: "spec", Copy: copyField("Spec"), Initial: true}},
+	Prepare:            prepareNamespace,
+	Terminate:          terminateNamespace,
+	Held:               func(obj Object) bool { return len(as[*corev1.Namespace](obj).Spec.Finalizers) > 0 },
+}
+
+func prepareNamespace(obj, old Object) {
+	ns := as[*corev1.Namespace](obj)
+	metav1.SetMetaDataLabel(&ns.ObjectMeta, corev1.LabelMetadataName, ns.Name)
+	if old != nil {
+		return
+	}
+	ns.Status.Phase = corev1.NamespaceActive
+	if !slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
+		ns.Spec.Finalizers = append(ns.Spec.Finalizers, corev1.FinalizerKubernetes)
+	}
+}
+
+func terminateNamespace(obj Object) error {
+	ns := as[*corev1.Namespace](obj)
+	if slices.Contains(immortalNamespaces, ns.Name) {
+		return apierrors.NewForbidden(corev1.Resource("namespaces"), ns.Name, errors.New("this namespace may not be deleted"))
+	}
+	ns.DeletionGracePeriodSeconds = nil
+	ns.Status.Phase = corev1.NamespaceTerminating
+	return nil
+}
+
+// namespaces does the work of upstream's NamespaceLifecycle admission and of
+// the namespace controller: no object is created in, or outlives, a deleted namespace.
+type namespaces struct {
+	resource *Resource
+	nudged   chan struct{}
+	// creating is read-locked from a creation's last look at its namespace until
+	// it is stored. Locking it waits out all that saw the namespace still active.
+	creating sync.RWMutex
+}
+
+func newNamespaces(resource *Resource) *namespaces {
+	return &namespaces{resource: resource, nudged: make(chan struct{}, 1)}
+}
+
+func (n *namespaces) createInitial(ctx context.Context) error {
+	for _, name := range initialNamespaces {
+		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		_, err := n.resource.Create(request.WithNamespace(ctx, ""), ns, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("create namespace %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// admit refuses the creation of an object whose namespace is missing or being deleted.
+func (n *namespaces) admit(ctx context.Context, r *Resource, name string) error {
+	if n.check(ctx, r, name) == nil {
+		return nil
+	}
+	// The namespace may be new, and written by someone else who shares the store.
+	if err := r.registry.sync(ctx); err != nil {
+		return err
+	}
+	return n.check(ctx, r, name)
+}
+
+// whileActive runs a creation's write unless its namespace has been deleted since admit.
+func (n *namespaces) whileActive(ctx context.Context, r *Resource, name string, write func() (int64, error)) (int64, error) {
+	n.creating.RLock()
+	defer n.creating.RUnlock()
+	if err := n.check(ctx, r, name); err != nil {
+		return 0, err
+	}
+	return write()
+}
+
+func (n *namespaces) check(ctx context.Context, r *Resource, name string) error {
+	if !r.Kind.Namespaced {
+		return nil
+	}
+	namespace := r.namespace(ctx)
+	ns, ok := r.registry.cache.Snapshot(n.resource.name).Get(namespace)
+	if !ok {
+		return apierrors.NewNotFound(n.resource.Kind.GroupResource(), namespace)
+	}
+	if ns.GetDeletionTimestamp() == nil {
+		return nil
+	}
+	err := apierrors.NewForbidden(r.Kind.GroupResource(), name,
+		fmt.Errorf("unable to create new content in namespace %s because it is being terminated", namespace))
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{
+		Type:    corev1.NamespaceTerminatingCause,
+		Message: fmt.Sprintf("namespace %s is being terminated", namespace),
+		Field:   "metadata.namespace",
+	}}
+	return err
+}
+
+func (n *namespaces) nudge() {
+	select {
+	case n.nudged <- struct{}{}:
+	default:
+	}
+}
+
+// run purges deleted namespaces until ctx ends.
+func (n *namespaces) run(ctx context.Context) error {
+	registry := n.resource.registry
+	if err := registry.sync(ctx); err != nil {
+		return err
+	}
+	for {
+		var again <-chan time.Time
+		for _, obj := range registry.cache.Snapshot(n.resource.name).Range("", "") {
+			ns := as[*corev1.Namespace](obj)
+			if ns.DeletionTimestamp != nil && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) && !n.purge(ctx, ns) {
+				again = time.After(purgeRetry)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-n.nudged:
+		case <-again:
+		}
+	}
+}
+
+// purge deletes the contents of ns and, if none is left, takes its own
+// finalizer off. It reports whether it got that far; whatever stopped it, the
+// remedy is to try again.
+func (n *namespaces) purge(ctx context.Context, ns *corev1.Namespace) bool {
+	registry := n.resource.registry
+	n.creating.Lock()
+	n.creating.Unlock() //nolint:staticcheck // Taking the lock is the wait.
+	if registry.sync(ctx) != nil {
+		return false
+	}
+
+	ctx = request.WithNamespace(ctx, ns.Name)
+	empty := true
+	for _, r := range registry.Resources() {
+		if !r.Kind.Namespaced {
+			continue
+		}
+		for _, obj := range registry.cache.Snapshot(r.name).Range(cacheKey(ns.Name, ""), "") {
+			// There is no kubelet to wait for.
+			options := &metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(obj.GetUID()))}
+			_, gone, err := r.Delete(ctx, obj.GetName(), rest.ValidateAllObjectFunc, options)
+			empty = empty && (gone || apierrors.IsNotFound(err))
+		}
+	}
+	if !empty {
+		return false
+	}
+
+	current, entry, err := n.resource.read(ctx, ns.Name)
+	if err != nil || current.GetUID() != ns.UID {
+		return false
+	}
+	spec := &as[*corev1.Namespace](current).Spec
+	spec.Finalizers = slices.DeleteFunc(spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
+	return n.resource.commitUpdate(ctx, current, entry) == nil
+}

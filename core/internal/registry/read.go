@@ -1,0 +1,171 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/cpload/kubectl-cpload/core/internal/cache"
+)
+
+// futureWait is how long kube-apiserver waits for a resourceVersion that it has not reached.
+const futureWait = 3 * time.Second
+
+// Get implements rest.Getter.
+func (r *Resource) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
+	snapshot, err := r.notOlderThan(ctx, options.ResourceVersion)
+	if err != nil {
+		return nil, err
+	}
+	obj, ok := snapshot.Get(cacheKey(r.namespace(ctx), name))
+	if !ok {
+		return nil, apierrors.NewNotFound(r.Kind.GroupResource(), name)
+	}
+	return shallowCopy(obj), nil
+}
+
+// List implements rest.Lister.
+func (r *Resource) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+	filter := r.filter(ctx, options)
+	prefix := cacheKey(filter.Namespace, "")
+	snapshot, from, err := r.listSource(ctx, prefix, options)
+	if err != nil {
+		return nil, err
+	}
+	limit := options.Limit
+	if options.ResourceVersion == "0" && options.Continue == "" {
+		limit = 0 // as in kube-apiserver, whose cache answers these whole
+	}
+
+	var (
+		items     []runtime.Object
+		last      string
+		remaining int64
+	)
+	for key, obj := range snapshot.Range(prefix, from) {
+		if limit > 0 && int64(len(items)) == limit {
+			remaining++
+			if filter.Match != nil {
+				break
+			}
+		} else if filter.Match == nil || filter.Match(obj) {
+			items, last = append(items, obj), key
+		}
+	}
+
+	list := r.Kind.NewList()
+	if err := meta.SetList(list, items); err != nil {
+		return nil, statusError(err)
+	}
+	listMeta, err := meta.ListAccessor(list)
+	if err != nil {
+		return nil, statusError(err)
+	}
+	listMeta.SetResourceVersion(formatRevision(snapshot.Revision))
+	if remaining > 0 {
+		// The token's helpers insist on a prefix, hence the leading slash.
+		token, err := storage.EncodeContinue("/"+last+"\x00", "/"+prefix, snapshot.Revision)
+		if err != nil {
+			return nil, statusError(err)
+		}
+		r.registry.cache.Pin(snapshot)
+		listMeta.SetContinue(token)
+		if filter.Match == nil {
+			listMeta.SetRemainingItemCount(&remaining)
+		}
+	}
+	return list, nil
+}
+
+// listSource picks the snapshot that a list reads, and the key at which it starts.
+func (r *Resource) listSource(ctx context.Context, prefix string, options *internalversion.ListOptions) (snapshot cache.Snapshot[Object], from string, err error) {
+	versioned := options.ResourceVersion != "" && options.ResourceVersion != "0"
+	if options.Continue != "" {
+		if versioned {
+			return snapshot, "", apierrors.NewBadRequest("specifying resource version is not allowed when using continue")
+		}
+		return r.resume(ctx, prefix, options.Continue)
+	}
+	match := options.ResourceVersionMatch
+	if versioned && (match == metav1.ResourceVersionMatchExact || match == "" && options.Limit > 0) {
+		snapshot, err = r.exactly(ctx, options.ResourceVersion)
+	} else {
+		snapshot, err = r.notOlderThan(ctx, options.ResourceVersion)
+	}
+	return snapshot, "", err
+}
+
+// resume reads a continue token. When that has expired, the error carries
+// another, with a negative revision, which goes on in the newest state.
+func (r *Resource) resume(ctx context.Context, prefix, token string) (snapshot cache.Snapshot[Object], from string, err error) {
+	key, revision, err := storage.DecodeContinue(token, "/"+prefix)
+	if err != nil {
+		return snapshot, "", apierrors.NewBadRequest(fmt.Sprintf("invalid continue token: %v", err))
+	}
+	if revision < 0 {
+		snapshot, err = r.notOlderThan(ctx, "")
+	} else {
+		snapshot, err = r.exactly(ctx, formatRevision(revision))
+	}
+	if apierrors.IsResourceExpired(err) {
+		expired := apierrors.NewResourceExpired("The provided continue parameter is too old to display a consistent list result. " +
+			"Start a new list without it, or go on from the newest state with the continue token in this response.")
+		if expired.ErrStatus.Continue, err = storage.EncodeContinue(key, "/"+prefix, -1); err == nil {
+			err = expired
+		}
+	}
+	return snapshot, key[1:], statusError(err)
+}
+
+// notOlderThan returns the newest snapshot, once that has reached the version.
+// The empty version asks for a consistent read, and "0" for whatever the cache has.
+func (r *Resource) notOlderThan(ctx context.Context, version string) (snapshot cache.Snapshot[Object], err error) {
+	if version == "" {
+		err = r.registry.sync(ctx)
+	} else {
+		_, err = r.reach(ctx, version)
+	}
+	return r.registry.cache.Snapshot(r.name), err
+}
+
+func (r *Resource) exactly(ctx context.Context, version string) (snapshot cache.Snapshot[Object], err error) {
+	revision, err := r.reach(ctx, version)
+	if err == nil {
+		snapshot, err = r.registry.cache.SnapshotAt(r.name, revision)
+	}
+	return snapshot, statusError(err)
+}
+
+// reach gives the cache a short while to get to a version that a client named.
+func (r *Resource) reach(ctx context.Context, version string) (int64, error) {
+	objects := r.registry.cache
+	revision, err := parseRevision(version)
+	if err != nil || revision <= objects.Revision() {
+		return revision, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, futureWait)
+	defer cancel()
+	if objects.WaitFor(ctx, revision) != nil {
+		return 0, storage.NewTooLargeResourceVersionError(uint64(revision), uint64(objects.Revision()), 1)
+	}
+	return revision, nil
+}
+
+func parseRevision(version string) (int64, error) {
+	if version == "" {
+		return 0, nil
+	}
+	revision, err := strconv.ParseInt(version, 10, 64)
+	if err != nil || revision < 0 {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("invalid resource version: %q is not one that this server gave out", version))
+	}
+	return revision, nil
+}
