@@ -59,7 +59,7 @@ func newConn(config *rest.Config, http2 bool) (*conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the credentials or TLS settings cannot be used: %w", err)
 	}
-	return &conn{transport: transport, base: *base, dialer: dialer}, nil
+	return &conn{transport: newDialGate(transport), base: *base, dialer: dialer}, nil
 }
 
 func (c *conn) close() { c.dialer.CloseAll() }
