@@ -18,18 +18,22 @@ const (
 	unsentThrottle = "client-throttle"
 	unsentBacklog  = "backlog"
 	unsentPool     = "pool"
+	unsentLate     = "late"
 )
 
 // client is one simulated client.
 type client struct {
 	conn *conn
+	// margin is the least time that a request has left after waiting for its token.
+	margin time.Duration
 
 	mu     sync.Mutex
 	bucket *rate.Limiter // nil is unlimited
 }
 
-// reserve takes a token and returns when it may be used. A token that would come
-// after the deadline is not taken: it is left for the next request.
+// reserve takes a token and returns when it may be used. One that would come
+// too near the deadline is left for the next request: otherwise a full queue would
+// send only requests that are about to time out, and the server would get the blame.
 func (c *client) reserve(deadline time.Time) (ready time.Time, taken bool) {
 	if c.bucket == nil {
 		return time.Time{}, true
@@ -42,7 +46,7 @@ func (c *client) reserve(deadline time.Time) (ready time.Time, taken bool) {
 	switch {
 	case wait == 0:
 		return time.Time{}, true
-	case wait >= deadline.Sub(now):
+	case wait >= deadline.Sub(now)-c.margin:
 		token.CancelAt(now)
 		return deadline, false
 	}
@@ -206,7 +210,7 @@ func (c *call) release(o object, written, unsure bool, version string) {
 func (c *call) persist(ctx context.Context, attempt func() *failure) outcome {
 	for tries := 0; ; tries++ {
 		if c.group.engine.sending.Err() != nil || deadlinePassed(ctx) {
-			return c.gaveUp(unsentBacklog)
+			return c.gaveUp(unsentLate)
 		}
 		f := attempt()
 		if f == nil {

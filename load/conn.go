@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -51,7 +52,7 @@ func newConn(config *rest.Config, http2 bool) (*conn, error) {
 
 	base, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("the server address cannot be used: %w", err)
+		return nil, errors.New("the server's address is not a URL or a host:port pair") // err would repeat any password in it
 	}
 	base.Path = strings.TrimSuffix(base.Path, "/")
 	base.User = nil

@@ -130,6 +130,16 @@ func TestTokenBucket(t *testing.T) {
 		near(t, "backoff", run.Totals.Latency.Backoff.MaxMs, 2000)
 		near(t, "the third token comes at 8 s", run.Totals.Latency.Total.MaxMs, 8000)
 	})
+	scenario(t, "a full queue still leaves the server time to answer", func(t *testing.T) {
+		run := (&fakeServer{intercept: takes(20 * time.Millisecond)}).run(t, gets("duration: 4s", "qps: 20, rate: 500, timeout: 500ms"))
+		equal(t, "failed", run.Totals.Failed, 0)
+		equal(t, "reasons", len(run.Totals.UnsentBy), 1)
+	})
+	scenario(t, "a backlog that empties in the next stage is not credited to its own", func(t *testing.T) {
+		run := new(fakeServer).run(t, gets("stages: [{duration: 2s}, {duration: 5s, scale: 0}]", "arrivals: uniform, qps: 20, burst: 1, rate: 50"))
+		equal(t, "after the stage", run.Series[0].SucceededAfterStage, 60)
+		equal(t, "after measured time", run.Series[0].SucceededLate, 0)
+	})
 	scenario(t, "a request that gets none in time is unsent, and leaves it for the next", func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("duration: 10s", "arrivals: uniform, qps: 1, burst: 1, rate: 10, timeout: 1950ms"))
 		equal(t, "succeeded", run.Totals.Succeeded, 12)
@@ -233,6 +243,7 @@ func TestWritesNeverFailOfOurOwnMaking(t *testing.T) {
 			run := server.run(t, "duration: 5s, objects: [{name: o, resource: leases, count: 3, pool: 100}], clients: [{name: g, "+
 				even+"rate: 200, requests: ["+c.requests+"]}]")
 			equal(t, "succeeded", run.Totals.Succeeded, 1000)
+			equal(t, "warned of waiting", run.HasWarning("too-few-objects"), name == "contended updates")
 			if server.peak > 110 {
 				t.Errorf("the server held %d objects at once", server.peak)
 			}

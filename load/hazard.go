@@ -40,11 +40,15 @@ func hazard(r resource, template manifest) string {
 		return unless(object.Get("spec.template.spec.nodeSelector.cpload/never").Exists(),
 			`it would run containers; add the nodeSelector cpload/never: "true"`)
 	case "jobs.batch", "cronjobs.batch":
+		if object.Get("spec.manualSelector").Bool() || object.Get("spec.jobTemplate.spec.manualSelector").Bool() {
+			return "with manualSelector it could adopt and delete other pods"
+		}
 		return unless(object.Get("spec.suspend").Type == gjson.True, "it would run containers; set spec.suspend to true")
 	case "services":
 		kind := object.Get("spec.type").Str
-		return unless(kind != "LoadBalancer" && kind != "NodePort" && !object.Get("spec.externalIPs.0").Exists(),
-			"it would provision a load balancer, open ports on nodes or claim addresses")
+		addressless := kind == "ExternalName" || object.Get("spec.clusterIP").Str == "None"
+		return unless(addressless && kind != "LoadBalancer" && kind != "NodePort" && !object.Get("spec.externalIPs.0").Exists(),
+			"it would use up addresses, open ports on nodes or provision a load balancer; set spec.clusterIP to None")
 	case "endpointslices.discovery.k8s.io":
 		return unless(template.meta.Labels["kubernetes.io/service-name"] == "", "it would take a Service's traffic")
 	}

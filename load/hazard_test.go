@@ -44,6 +44,8 @@ func TestHazards(t *testing.T) {
 		{"daemonsets.apps", "DaemonSet", `{"spec":{}}`, true},
 		{"jobs.batch", "Job", `{"spec":{"suspend":false}}`, true},
 		{"services", "Service", `{"spec":{"type":"LoadBalancer"}}`, true},
+		{"services", "Service", `{"spec":{"ports":[{"port":80}]}}`, true},
+		{"jobs.batch", "Job", `{"spec":{"suspend":true,"manualSelector":true}}`, true},
 		{"secrets", "Secret", `{"type":"kubernetes.io/service-account-token"}`, true},
 		{"configmaps", "ConfigMap", `{"metadata":{"finalizers":["example.com/hold"]}}`, true},
 		{"persistentvolumeclaims", "PersistentVolumeClaim", "", true},

@@ -22,7 +22,7 @@ const liveWindow = time.Minute
 type Search struct {
 	// RunID narrows the search to one run.
 	RunID string
-	// Namespace narrows it to one namespace, and to cluster-scoped objects.
+	// Namespace narrows it to one namespace, and to the cluster-scoped objects of the runs found there.
 	Namespace string
 	// Fallback is searched for the resources that the user may not list across namespaces.
 	Fallback string
@@ -42,6 +42,7 @@ type Leftover struct {
 	version    string
 	places     map[string]place
 	namespaces []labelled
+	namespaced bool // whether any of its objects is in a namespace
 }
 
 // Live reports whether the run showed life in the last minute.
@@ -80,6 +81,13 @@ func FindLeftovers(ctx context.Context, config *rest.Config, search Search) (fou
 	if err := inParallel(ctx, len(resources), func(i int) error { c.look(ctx, a, resources[i]); return nil }); err != nil {
 		return nil, nil, err
 	}
+	if c.trouble != nil {
+		return nil, nil, c.trouble
+	}
+	if search.Namespace != "" && search.RunID == "" {
+		// Any other run shows its life elsewhere, and would be taken for dead.
+		maps.DeleteFunc(c.runs, func(_ string, run *Leftover) bool { return !run.namespaced })
+	}
 	if len(c.unsearched)-len(silent) == len(resources) {
 		return nil, nil, errors.New("you may not list anything here; pass -n with a namespace that you own")
 	}
@@ -111,6 +119,7 @@ type census struct {
 	runs       map[string]*Leftover
 	seen       map[string]bool
 	unsearched []string
+	trouble    error // the first failure that trying again might mend
 }
 
 func (c *census) look(ctx context.Context, a *admin, r resource) {
@@ -122,6 +131,9 @@ func (c *census) look(ctx context.Context, a *admin, r resource) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.unsearched = append(c.unsearched, r.String())
+		if r.builtIn() && !failedWith(err, CauseForbidden, CauseBadRequest) {
+			c.trouble = cmp.Or(c.trouble, fmt.Errorf("listing %s: %w", r, err))
+		}
 	}
 }
 
@@ -143,6 +155,7 @@ func (c *census) add(o labelled, runID string, idle time.Duration) {
 	}
 	run.Idle = max(min(run.Idle, idle), 0)
 	run.Objects[o.resource.String()]++
+	run.namespaced = run.namespaced || o.namespace != ""
 	if isNamespace {
 		run.namespaces = append(run.namespaces, o)
 	} else {

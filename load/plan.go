@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -58,6 +57,9 @@ type Plan struct {
 	// PeakConcurrency the closed loops' requests in flight.
 	PeakRate        float64
 	PeakConcurrency int
+	// UpkeepRate is the unmeasured requests a second that pools add to PeakRate
+	// when creates and deletes do not balance.
+	UpkeepRate float64
 	// StoredBytes estimates the objects at their most, and WrittenBytes all that
 	// is written to storage. UnboundedWrites says that a closed loop without a QPS
 	// limit adds as much as the server will take.
@@ -206,60 +208,4 @@ func (p *Plan) clientConfig(group profiles.Group, n int) *rest.Config {
 func (p *Plan) seed(part string) uint64 {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d/%s", p.profile.Spec.Seed, part))
 	return binary.BigEndian.Uint64(sum[:])
-}
-
-// estimate fills in the figures that a confirmation shows.
-func (p *Plan) estimate() {
-	for _, set := range p.sets {
-		p.Sets = append(p.Sets, set.PlannedSet)
-		p.StoredBytes += int64(set.Count+set.Pool) * set.Bytes
-		p.WrittenBytes += int64(set.Count+set.poolSeed()) * set.Bytes
-	}
-	for _, stage := range p.stages {
-		for _, level := range []float64{stage.from, stage.to} {
-			rate, slots := 0.0, 0
-			for _, group := range p.profile.Spec.Clients {
-				rate += float64(group.Rate) * level
-				slots += slotsAt(group, level)
-			}
-			p.PeakRate, p.PeakConcurrency = max(p.PeakRate, rate), max(p.PeakConcurrency, slots)
-		}
-	}
-	for _, group := range p.profile.Spec.Clients {
-		p.Clients += group.Count
-		for _, watch := range group.Watches {
-			p.Watches += group.Count * watch.Count
-		}
-		requests := math.Inf(1)
-		if group.Rate > 0 {
-			requests = float64(group.Rate) * p.stages.area()
-		}
-		if group.QPS > 0 {
-			seconds := (p.stages.duration() + p.profile.Spec.Drain).Seconds()
-			requests = min(requests, float64(group.Count)*(float64(group.QPS)*seconds+float64(group.Burst)))
-		}
-		for _, r := range group.Requests {
-			switch {
-			case r.Verb.Class() != profiles.ClassMutating:
-			case math.IsInf(requests, 1):
-				p.UnboundedWrites = true
-			case r.Verb != profiles.Delete:
-				p.WrittenBytes += int64(requests*share(group, r)) * p.set(r.Objects).Bytes
-			}
-		}
-	}
-}
-
-// share is the part of a group's requests that r makes up.
-func share(group profiles.Group, r profiles.Request) float64 {
-	var sum float64
-	for _, other := range group.Requests {
-		sum += other.Weight
-	}
-	return r.Weight / sum
-}
-
-// slotsAt is a closed loop's requests in flight at a level.
-func slotsAt(group profiles.Group, level float64) int {
-	return int(math.Round(float64(group.Concurrency) * level))
 }

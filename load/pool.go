@@ -27,6 +27,9 @@ type pool struct {
 	created, deleted int64
 }
 
+// upkeepLimit is how many creates, and how many deletes, upkeep may have under way.
+func upkeepLimit(capacity int) int { return max(capacity, minPool) }
+
 func newPool(set *objectSet, u *upkeep) *pool {
 	p := &pool{set: set, capacity: set.Pool, upkeep: u, next: set.poolSeed(), changed: make(chan struct{})}
 	for n := range p.next {
@@ -40,7 +43,7 @@ func newPool(set *objectSet, u *upkeep) *pool {
 func (p *pool) fresh(ctx context.Context, waited *time.Duration) (object, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.outgoing >= max(p.capacity, minPool) {
+	for p.outgoing >= upkeepLimit(p.capacity) {
 		if !p.wait(ctx, waited) {
 			return object{}, false
 		}
@@ -103,7 +106,7 @@ func (p *pool) pop() object {
 }
 
 func (p *pool) refill() {
-	if p.incoming >= max(p.capacity, minPool) {
+	if p.incoming >= upkeepLimit(p.capacity) {
 		return
 	}
 	o := p.name()

@@ -23,7 +23,8 @@ const (
 // series collects the requests of one Series. The recorder's lock guards it.
 type series struct {
 	Series
-	latency [partCount]tally
+	stageEnd time.Duration
+	latency  [partCount]tally
 }
 
 type flowKey struct{ clients, schema, level string }
@@ -77,7 +78,7 @@ func (r *recorder) seriesFor(clients string, request profiles.Request) []*series
 		})
 		if at < 0 {
 			at = len(r.series)
-			r.series = append(r.series, &series{Series: Series{
+			r.series = append(r.series, &series{stageEnd: stage.end(), Series: Series{
 				Stage: stage.Name, Clients: clients, Verb: request.Verb, Class: request.Verb.Class(), Objects: request.Objects,
 				Stats: Stats{Rejections: Rejections{}, UnsentBy: map[string]int64{}},
 			}})
@@ -226,8 +227,12 @@ func (r *recorder) count(c *call, out outcome, end time.Time) time.Duration {
 	default:
 		s.Succeeded++
 		interval.Succeeded++
-		if !r.stages.measuring(now) || c.group.engine.interrupted.Err() != nil {
+		interrupted := c.group.engine.interrupted.Err() != nil
+		if interrupted || !r.stages.measuring(now) {
 			s.SucceededLate++
+		}
+		if interrupted || now >= s.stageEnd {
+			s.SucceededAfterStage++
 		}
 	}
 	return now

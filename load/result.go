@@ -60,8 +60,10 @@ type Stats struct {
 	Succeeded int64 `json:"succeeded"`
 	// SucceededLate is the part of Succeeded that finished outside measured time.
 	SucceededLate int64 `json:"succeededLate"`
-	Failed        int64 `json:"failed"`
-	Unsent        int64 `json:"unsent"`
+	// SucceededAfterStage is the part that finished after the stage in which it was due.
+	SucceededAfterStage int64 `json:"succeededAfterStage"`
+	Failed              int64 `json:"failed"`
+	Unsent              int64 `json:"unsent"`
 	// Attempts is the HTTP requests sent, every page and retry included.
 	Attempts int64 `json:"attempts"`
 	// Bytes is the response bodies as they came over the wire.

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -209,7 +210,7 @@ func (s *Session) connect(ctx context.Context, e *engine, spec profiles.Group) e
 		if err != nil {
 			return err
 		}
-		g.clients[n] = &client{conn: c}
+		g.clients[n] = &client{conn: c, margin: min(time.Second, spec.Timeout/4)}
 		if spec.QPS > 0 {
 			g.clients[n].bucket = rate.NewLimiter(rate.Limit(spec.QPS), spec.Burst)
 		}

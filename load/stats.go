@@ -19,6 +19,7 @@ func MergeStats(parts ...Stats) Stats {
 		sum.Offered += part.Offered
 		sum.Succeeded += part.Succeeded
 		sum.SucceededLate += part.SucceededLate
+		sum.SucceededAfterStage += part.SucceededAfterStage
 		sum.Failed += part.Failed
 		sum.Unsent += part.Unsent
 		sum.Attempts += part.Attempts

@@ -71,8 +71,12 @@ func judge(run *Run, r *recorder, cutShort error) {
 	if r.serverWarnings > 0 {
 		run.warn("server-warning", "%d responses carried a warning, the first: %s", r.serverWarnings, r.serverWarning)
 	}
-	if shed := totals.UnsentBy[unsentBacklog]; shed > 0 && cutShort == nil {
+	if shed := totals.UnsentBy[unsentBacklog]; shed > 0 {
 		run.warn("backlog-shed", "%d requests were shed from a full backlog and are in no percentile", shed)
+	}
+	if pool := totals.Latency.Pool; pool.MeanMs > totals.Latency.Total.MeanMs/20 {
+		run.warn("too-few-objects", "writes waited for a free object, which held the load back and is %.0f%% of the latency; raise the set's count or pool",
+			100*pool.MeanMs/totals.Latency.Total.MeanMs)
 	}
 	late := max(r.lateness.p99(), time.Duration(totals.Latency.Schedule.P99Ms*float64(time.Millisecond)))
 	if late > maxLateness {

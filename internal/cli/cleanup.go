@@ -34,8 +34,8 @@ life in the last minute. It never removes a finalizer.`,
 		Args: takes(0, 0),
 	}
 	cmd.RunE = action(func(ctx context.Context, _ []string) error {
-		if cmd.Flags().Changed("run-id") && o.runID == "" {
-			return usagef("--run-id is empty; give an ID, or leave it out to clean up after every run")
+		if err := refuseEmpty(cmd.Flags()); err != nil {
+			return err
 		}
 		return a.cleanup(ctx, &o)
 	})
@@ -82,7 +82,9 @@ func (a *app) cleanup(ctx context.Context, o *cleanupOptions) error {
 		}
 		fmt.Fprintln(a.Out, plain(line))
 	}
-	if len(doomed) == 0 {
+	if len(found) == 0 && len(unsearched) > 0 {
+		fmt.Fprintln(a.Out, "Nothing to remove in what you may list. If the run used -n, pass the same here.")
+	} else if len(doomed) == 0 {
 		fmt.Fprintln(a.Out, "Nothing to remove.")
 	}
 	if len(doomed) == 0 || o.dryRun {

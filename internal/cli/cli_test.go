@@ -187,10 +187,17 @@ func TestBadUsageSaysHowToMendIt(t *testing.T) {
 		"p.yaml:5":                  {"profiles", "validate", write(t, "p.yaml", strings.Replace(tiny, "200ms", "30", 1))},
 		"list, show, validate":      {"profiles", "lst"},
 		"unknown command":           {"rnu"},
+		"--namespace is empty":      {"cleanup", "-n", "", "--yes"},
 		"--run-id is empty":         {"cleanup", "--run-id", ""},
 	} {
 		cpload("", args...).expect(t, exitUsage, mention)
 	}
+}
+
+func TestThePlanCountsUpkeepAndRepeats(t *testing.T) {
+	deletes := strings.NewReplacer("200ms", "10m", "count: 3", "size: 500Ki", "verb: get", "verb: delete").Replace(tiny)
+	// Upkeep makes each of the 30,000 objects that are deleted.
+	cpload(deletes, "run", "-", "--dry-run", "--repeat", "2").expect(t, exitOK, "50/s of pool upkeep", "28.7 GiB written")
 }
 
 func TestAnUnwritableResultFailsBeforeAnyLoad(t *testing.T) {

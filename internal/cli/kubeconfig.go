@@ -43,6 +43,16 @@ func (f *clusterFlags) add(flags *pflag.FlagSet) {
 	})
 }
 
+// refuseEmpty catches an unset shell variable, which would otherwise widen or change the target.
+func refuseEmpty(flags *pflag.FlagSet) error {
+	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "user", "as", "namespace", "target", "run-id", "out"} {
+		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
+			return usagef("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
 func (f *clusterFlags) namespace() (string, error) {
 	name := *f.kube.Namespace
 	if problems := validation.IsDNS1123Label(name); name != "" && len(problems) > 0 {
@@ -139,7 +149,9 @@ func (f *clusterFlags) cleanupCommand(c *cluster, runID string) string {
 	for _, flag := range [][2]string{
 		{"--kubeconfig", *f.kube.KubeConfig}, {"--context", c.context}, {"--cluster", *f.kube.ClusterName},
 		{"--user", *f.kube.AuthInfoName}, {"--server", withoutUserinfo(*f.kube.APIServer)},
-		{"--certificate-authority", *f.kube.CAFile}, {"--as", *f.kube.Impersonate}, {"-n", *f.kube.Namespace},
+		{"--certificate-authority", *f.kube.CAFile}, {"--tls-server-name", *f.kube.TLSServerName},
+		{"--client-certificate", *f.kube.CertFile}, {"--client-key", *f.kube.KeyFile},
+		{"--as", *f.kube.Impersonate}, {"--as-uid", *f.kube.ImpersonateUID}, {"-n", *f.kube.Namespace},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[0], shellQuote(flag[1]))
@@ -147,6 +159,9 @@ func (f *clusterFlags) cleanupCommand(c *cluster, runID string) string {
 	}
 	for _, group := range *f.kube.ImpersonateGroup {
 		words = append(words, "--as-group", shellQuote(group))
+	}
+	if *f.kube.Insecure {
+		words = append(words, "--insecure-skip-tls-verify")
 	}
 	if f.inCluster {
 		words = append(words, "--in-cluster")

@@ -80,14 +80,15 @@ func (s *setup) describe() string {
 			row("Reads", "the existing "+set.Resource)
 		}
 	}
+	writtenBytes := plan.WrittenBytes * int64(s.flags.repeat)
 	if plan.StoredBytes > 0 {
-		written := "about " + byteSize(plan.WrittenBytes) + " written"
+		written := "about " + byteSize(writtenBytes) + " written"
 		if plan.UnboundedWrites {
 			written += ", plus all that the server takes from an unlimited closed loop"
 		}
-		row("Storage", "about "+byteSize(plan.StoredBytes)+" stored; "+written)
+		row("Storage", "up to about "+byteSize(plan.StoredBytes)+" stored; "+written)
 	}
-	if s.cluster != nil && plan.WrittenBytes > heavyWrites {
+	if s.cluster != nil && (writtenBytes > heavyWrites || plan.UnboundedWrites) {
 		row("Warning", "etcd keeps every write until it compacts, and its usual quota is 2 GiB; past that it refuses all writes")
 	}
 	for _, note := range plan.Notes {
@@ -104,7 +105,11 @@ func (s *setup) identities() []string {
 	for _, group := range s.profile.Spec.Clients {
 		switch {
 		case group.As != nil:
-			all = append(all, fmt.Sprintf("clients %q impersonate %s", group.Name, group.As.User))
+			line := fmt.Sprintf("clients %q impersonate %s", group.Name, group.As.User)
+			if len(group.As.Groups) > 0 {
+				line += ", in " + strings.Join(group.As.Groups, ", ")
+			}
+			all = append(all, line)
 		case group.Context != "":
 			all = append(all, fmt.Sprintf("clients %q use the context %s", group.Name, group.Context))
 		}
@@ -116,6 +121,9 @@ func (s *setup) peak() string {
 	var parts []string
 	if rate := s.plan.PeakRate; rate > 0 {
 		parts = append(parts, strconv.FormatFloat(math.Round(rate*100)/100, 'f', -1, 64)+" requests/s")
+	}
+	if rate := math.Round(s.plan.UpkeepRate); rate > 0 {
+		parts = append(parts, fmt.Sprintf("%.0f/s of pool upkeep", rate))
 	}
 	if s.plan.PeakConcurrency > 0 {
 		loop := fmt.Sprintf("%d in flight", s.plan.PeakConcurrency)

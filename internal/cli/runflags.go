@@ -87,11 +87,8 @@ func (f *runFlags) overrides() map[string]string {
 // cluster was meant, it never is: a CI job must not pass by measuring the wrong thing.
 func (f *runFlags) chooseCluster() (*cluster, error) {
 	forCluster, forCore := f.cluster.given(), f.core.given()
-	for _, name := range []string{"kubeconfig", "context", "server", "target"} {
-		// An unset shell variable leaves such a flag empty.
-		if f.set.Changed(name) && f.set.Lookup(name).Value.String() == "" {
-			return nil, usagef("--%s is empty; give it a value, or leave it out", name)
-		}
+	if err := refuseEmpty(f.set); err != nil {
+		return nil, err
 	}
 	switch bench.TargetKind(f.target) {
 	case "":

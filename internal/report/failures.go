@@ -78,6 +78,8 @@ func evidence(details []load.CauseDetail, cause load.Cause) (codes, sample strin
 var unsentMeanings = map[string]string{
 	"client-throttle": "ran out of time behind the client's own qps limit",
 	"backlog":         "shed because too many requests were already waiting",
+	"pool":            "found no object that was free to write",
+	"late":            "ran out of time just before they could leave",
 }
 
 func (p *page) unsent(s load.Stats) {

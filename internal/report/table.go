@@ -162,7 +162,10 @@ func (p *page) stages(all pooled) {
 		if seconds > 0 {
 			length = span(seconds)
 		}
-		rows = append(rows, append(cells(name, length), pace(mergeSeries(series), seconds)...))
+		// A backlog that empties in the next stage does not show that this one was kept up with.
+		stats := mergeSeries(series)
+		stats.SucceededLate = stats.SucceededAfterStage
+		rows = append(rows, append(cells(name, length), pace(stats, seconds)...))
 	}
 	p.section("Stages", "a request counts in the stage in which it was due")
 	p.grid(slices.Concat(names("stage"), figures("time"), paceColumns), rows)

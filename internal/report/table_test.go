@@ -62,6 +62,7 @@ func resultOf(target bench.Target, runs ...load.Run) *bench.Result {
 func troubled(text func(string) string) *bench.Result {
 	writes := served(900, 800*time.Millisecond, 50*time.Millisecond)
 	writes.Offered, writes.Failed, writes.Unsent, writes.Attempts, writes.SucceededLate = 1000, 99, 1, 999, 12
+	writes.SucceededAfterStage = 12
 	writes.Rejections = load.Rejections{load.CauseAPF: 97, load.Cause(text("webhook-denied")): 2}
 	writes.UnsentBy = map[string]int64{text("backlog"): 1}
 	writes.Latency.Rejected = steps(99, 15*time.Second)
