@@ -112,7 +112,7 @@ func (h *Handler) scope(storage *registry.Resource, subresource string) (*handle
 		Namer:                    handlers.ContextBasedNaming{Namer: meta.NewAccessor(), ClusterScoped: !kind.Namespaced},
 		Serializer:               h.codecs,
 		ParameterCodec:           runtime.NewParameterCodec(scheme),
-		Creater:                  scheme,
+		Creater:                  scheme, //nolint:misspell // Upstream spells it so.
 		Convertor:                selectorConvertor{scheme, kind},
 		Defaulter:                scheme,
 		Typer:                    scheme,

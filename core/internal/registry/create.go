@@ -15,7 +15,7 @@ import (
 // nameAttempts is how many generated names kube-apiserver tries.
 const nameAttempts = 8
 
-// Create implements rest.Creater.
+// Create stores a new object, under a generated name if it asks for one.
 func (r *Resource) Create(ctx context.Context, created runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	obj := object(created)
 	if obj.GetResourceVersion() != "" && obj.GetResourceVersion() != "0" {

@@ -48,7 +48,7 @@ func (r *Resource) IgnoredFields() []string {
 	return names
 }
 
-// New implements rest.Creater and rest.Updater.
+// New implements rest.Updater.
 func (r *Resource) New() runtime.Object { return r.Kind.New() }
 
 // NewList implements rest.Lister.
