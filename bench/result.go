@@ -67,6 +67,7 @@ const (
 	Milliseconds Unit = "ms"
 	Percent      Unit = "percent"
 	Count        Unit = "count"
+	PerSecond    Unit = "per-second"
 )
 
 // Check is one limit of one threshold, judged. It must hold in every run, and
