@@ -1,36 +1,68 @@
-GO      ?= go
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+GO ?= go
+# krew needs a semantic version, so a checkout without a tag is v0.0.0-gCOMMIT.
+VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*.[0-9]*.[0-9]*' --dirty 2>/dev/null),\
+	$(addprefix v0.0.0-g,$(shell git describe --always --exclude '*' --dirty 2>/dev/null)),v0.0.0-dev)
+# Such as linux/amd64. Empty means every platform in .krew.yaml.
+PLATFORMS ?=
 
-LINT_VERSION := v2.15.0
+# Go's build cache is keyed by these. With a release's settings everywhere, all targets share one cold build.
+export GOFLAGS += -trimpath
+export CGO_ENABLED := 0
+
+LINT_VERSION       := v2.15.0
+ACTIONLINT_VERSION := v1.7.12
+KREW_VERSION       := v0.4.3
 # The version is part of the path, so a new pin installs again.
-LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINT       := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+ACTIONLINT := .tools/actionlint-$(ACTIONLINT_VERSION)/actionlint
+KREW_DIR   := .tools/krew-$(KREW_VERSION)
+KREW       := $(KREW_DIR)/krew $(KREW_DIR)/validate-krew-manifest
 
+BINARY        := bin/kubectl-cpload
+WORKFLOWS     := $(wildcard .github/workflows/*.yml examples/github/*.yml)
 RACE_PACKAGES := ./core/internal/cache/... ./core/internal/store/... ./load/...
+PACK           = $(GO) run ./internal/dist -go '$(GO)' -version '$(VERSION)'
 
-.PHONY: build test lint e2e clean
+.PHONY: build test lint e2e bench-gate dist clean
 
 build:
-	$(GO) build -ldflags '-X main.version=$(VERSION)' -o bin/kubectl-cpload ./cmd/kubectl-cpload
+	$(GO) build -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/kubectl-cpload
 
 test:
 	$(GO) test ./...
-	@if [ "$$($(GO) env CGO_ENABLED)" = 1 ] && command -v $$($(GO) env CC | cut -d' ' -f1) >/dev/null; then \
-		echo '$(GO) test -race $(RACE_PACKAGES)'; \
-		$(GO) test -race $(RACE_PACKAGES); \
+	@if command -v $$($(GO) env CC | cut -d' ' -f1) >/dev/null; then \
+		echo 'CGO_ENABLED=1 $(GO) test -race $(RACE_PACKAGES)'; \
+		CGO_ENABLED=1 $(GO) test -race $(RACE_PACKAGES); \
 	else \
-		echo 'The race detector did not run: it needs cgo and a C compiler.'; \
+		echo 'The race detector did not run: it needs a C compiler.'; \
 	fi
 
-lint: $(LINT)
+lint: $(LINT) $(ACTIONLINT)
 	@ln -sfn $(LINT:.tools/%=%) .tools/golangci-lint
+	$(ACTIONLINT) $(WORKFLOWS)
 	$(LINT) run --allow-parallel-runners ./...
+
+# E2E_FLAGS='-run Watch -v' narrows the suite. Its archive stays out of dist/, which may hold a release.
+e2e: build $(KREW)
+	$(PACK) -out bin/dist -platforms "$$($(GO) env GOHOSTOS)/$$($(GO) env GOHOSTARCH)"
+	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_DIST='$(CURDIR)/bin/dist' CPLOAD_KREW='$(CURDIR)/$(KREW_DIR)' \
+		$(GO) test -tags e2e -count=1 -p 1 -timeout 30m ./test/... $(E2E_FLAGS)
+
+# How often the regression gate is right. It needs an otherwise idle machine.
+bench-gate: build
+	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(GO) test -tags bench -count=1 -timeout 60m -v -run Gate ./test/benchmarks
+
+dist:
+	$(PACK) -out dist -platforms '$(PLATFORMS)'
+
+clean:
+	rm -rf bin dist
 
 $(LINT):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
-# E2E_FLAGS='-run Watch -v' narrows the suite.
-e2e: build
-	CPLOAD_BINARY='$(CURDIR)/bin/kubectl-cpload' $(GO) test -tags e2e -count=1 -p 1 -timeout 30m ./test/... $(E2E_FLAGS)
+$(ACTIONLINT):
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
 
-clean:
-	rm -rf bin dist
+$(KREW):
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install sigs.k8s.io/krew/cmd/$(@F)@$(KREW_VERSION)
