@@ -1,5 +1,7 @@
-// Package bench turns runs into a result file and judges it against thresholds.
+// Package bench turns runs into saved documents and judges them: against
+// thresholds, against each other, and in a search for the highest load that holds.
 //
-// A result is self-contained: everything that is shown of it can be worked out
-// again from the file. Histograms are merged, never percentiles.
+// A document is self-contained: everything that is shown of it can be worked out
+// again from the file. Histograms are merged, never percentiles, and a
+// comparison's unit is the run, never the request.
 package bench

@@ -9,8 +9,6 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-const resultKind = "Result"
-
 // NewResult returns a result, with no runs yet, for this host.
 func NewResult(version string, target Target, profile *profiles.Profile) *Result {
 	name, _ := os.Hostname() // a host without a name is still a host
@@ -27,6 +25,11 @@ func NewResult(version string, target Target, profile *profiles.Profile) *Result
 func (r *Result) Add(run load.Run) {
 	r.Runs = append(r.Runs, run)
 	r.Thresholds = judge(r.Profile.Spec.Thresholds, r.Runs)
+}
+
+// Valid reports whether every run was complete, and so can be relied on.
+func (r *Result) Valid() bool {
+	return !slices.ContainsFunc(r.Runs, func(run load.Run) bool { return run.Status != load.Complete })
 }
 
 // Outcome is the one thing that matters most about a result.

@@ -65,7 +65,7 @@ func limitsOf(t profiles.Threshold) []limit {
 			text := strconv.FormatFloat(float64(*p), 'f', -1, 64) + "%"
 			limits = append(limits, limit{metric, text, Percent, float64(*p), func(s selection) reading {
 				part, whole := counts(s)
-				return reading{value: 100 * float64(part) / float64(max(whole, 1)), samples: whole}
+				return reading{value: percentOf(part, whole), samples: whole}
 			}})
 		}
 	}

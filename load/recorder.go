@@ -31,8 +31,9 @@ type flowKey struct{ clients, schema, level string }
 
 // recorder collects everything that a run measures about its requests.
 type recorder struct {
-	stages  schedule
-	secrets secrets
+	stages   schedule
+	secrets  secrets
+	observer Observer
 
 	mu       sync.Mutex
 	start    time.Time
@@ -90,9 +91,16 @@ func (r *recorder) seriesFor(clients string, request profiles.Request) []*series
 
 // attempt records one HTTP request. s is nil in an unmeasured stage.
 func (r *recorder) attempt(s *series, got reply) {
+	f := got.failure
+	if s != nil && r.observer.Attempted != nil {
+		var cause Cause
+		if f != nil {
+			cause = f.cause
+		}
+		r.observer.Attempted(s.Clients, s.Verb, cause)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f := got.failure
 	if f != nil {
 		r.rejections[f.cause]++
 	}
@@ -170,6 +178,7 @@ func (r *recorder) finish(c *call, out outcome, end time.Time) {
 	total := end.Sub(c.due)
 	schedule := total - c.throttle - c.backoff - c.pool - c.server
 	success := out == outcome{}
+	r.tell(c, out, total)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -203,10 +212,28 @@ func (r *recorder) shed(c *call, now time.Time) {
 	if c.series == nil {
 		return
 	}
+	out := outcome{unsent: unsentBacklog}
+	r.tell(c, out, 0)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.count(c, outcome{unsent: unsentBacklog}, now)
+	r.count(c, out, now)
 	r.lateness.record(now.Sub(c.due))
+}
+
+func (r *recorder) tell(c *call, out outcome, total time.Duration) {
+	if c.series == nil || r.observer.Ended == nil {
+		return
+	}
+	ended := Ended{
+		Clients: c.series.Clients, Verb: c.series.Verb, Outcome: "succeeded",
+		Timed: out == outcome{} || out.timedOut, Total: total, Throttle: c.throttle, Server: c.server,
+	}
+	if out.unsent != "" {
+		ended.Outcome = "unsent"
+	} else if out.failed {
+		ended.Outcome = "failed"
+	}
+	r.observer.Ended(ended)
 }
 
 // count books a measured call under exactly one of the three ends, and returns when that was.

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 const progressInterval = 500 * time.Millisecond
@@ -27,12 +29,28 @@ type Session struct {
 	heartbeat   *heartbeat
 }
 
-// Observer is told how a run is going. Either function may be nil.
+// Observer is told how a run is going. Any function may be nil.
 type Observer struct {
 	// Started is called when set-up is over, just before timing begins.
 	Started func()
 	// Progress is called twice a second, from another goroutine.
 	Progress func(Progress)
+	// Attempted is called for each measured HTTP request, with no cause if it
+	// succeeded, and Ended for each measured request. They are called from many
+	// goroutines at once, and must be quick.
+	Attempted func(clients string, verb profiles.Verb, cause Cause)
+	Ended     func(Ended)
+}
+
+// Ended is how one measured request ended.
+type Ended struct {
+	Clients string
+	Verb    profiles.Verb
+	// Outcome is succeeded, failed or unsent.
+	Outcome string
+	// Timed says that the request is in Latency.Total, with these figures.
+	Timed                   bool
+	Total, Throttle, Server time.Duration
 }
 
 // NewSession sends nothing to the server.
@@ -67,6 +85,7 @@ func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
 		stages: p.stages, peakScale: p.profile.PeakScale(), drain: p.profile.Spec.Drain,
 		clock: &clock{origin: time.Now()}, recorder: newRecorder(p.stages, p.profile.Spec.Drain, hidden),
 	}
+	e.recorder.observer = observer
 	e.upkeep = newUpkeep(s.admin, e.clock)
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	var watchers sync.WaitGroup

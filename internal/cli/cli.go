@@ -14,6 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/internal/metrics"
 	"github.com/cpload/kubectl-cpload/internal/report"
 )
 
@@ -33,12 +35,16 @@ type app struct {
 	Process
 	// cleanupCommand removes what the run under way has made; nil when there is nothing on a cluster.
 	cleanupCommand atomic.Pointer[string]
+	// metrics is nil without --metrics-addr.
+	metrics *metrics.Server
+	// cores holds each core settings file once it has been read: stdin and pipes cannot be read again.
+	cores map[string]core.Config
 }
 
 // Main runs a command and returns its exit code. The first signal asks the
 // command to wind down; on a second, Main returns at once.
 func Main(args []string, process Process) int {
-	a := &app{Process: process}
+	a := &app{Process: process, cores: map[string]core.Config{}}
 	ctx, interrupt := context.WithCancel(context.Background())
 	defer interrupt()
 	done := make(chan int, 1)
@@ -92,7 +98,11 @@ limits, at a cluster or at the control-plane core inside this binary.`,
 	root.SetErr(a.Err)
 	root.SetUsageTemplate(usageTemplate(root.UsageTemplate()))
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(a.runCommand(), a.profilesCommand(), a.cleanupCmd(), a.versionCommand())
+	root.AddCommand(
+		a.runCommand(), a.reportCommand(), a.compareCommand(), a.abCommand(), a.searchCommand(), a.sweepCommand(),
+		a.profilesCommand(), a.cleanupCmd(), a.versionCommand(),
+	)
+	registerCompletions(root)
 	return root
 }
 

@@ -38,7 +38,9 @@ func (f *coreFlags) given() (name string) {
 // coreConfig is the defaults, under the settings file, under the flags.
 func (a *app) coreConfig(f *coreFlags) (core.Config, error) {
 	config := core.DefaultConfig()
-	if f.set.Changed("core-config") {
+	if known, ok := a.cores[f.file]; ok {
+		config = known
+	} else if f.set.Changed("core-config") {
 		source, data, err := a.readInput(f.file, maxDocument)
 		if err != nil {
 			return config, err
@@ -46,6 +48,7 @@ func (a *app) coreConfig(f *coreFlags) (core.Config, error) {
 		if config, err = core.ParseConfig(source, data); err != nil {
 			return config, badInput(err)
 		}
+		a.cores[f.file] = config
 	}
 	if f.set.Changed("max-requests-inflight") {
 		config.FlowControl.MaxRequestsInflight = f.maxInflight

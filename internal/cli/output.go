@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -14,20 +14,24 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/report"
 )
 
-// outputFlags say where a result goes.
+// outputFlags say where a command's document goes.
 type outputFlags struct {
 	format, file string
 }
 
+func (f *outputFlags) addFormat(flags *pflag.FlagSet) {
+	flags.StringVarP(&f.format, "output", "o", "table", "`format` on stdout: "+strings.Join(report.Formats(), ", "))
+}
+
 func (f *outputFlags) add(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.format, "output", "o", "table", "`format` on stdout: table, json or yaml")
+	f.addFormat(flags)
 	flags.StringVar(&f.file, "out", "", "also save the result, as JSON, in this `file`")
 }
 
-// check fails before any load if the result could not be delivered.
-func (f *outputFlags) check() error {
-	if !slices.Contains([]string{"table", "json", "yaml"}, f.format) {
-		return usagef("-o must be table, json or yaml, not %q", f.format)
+// check fails before any load if a document of this kind could not be delivered.
+func (f *outputFlags) check(kind bench.Document) error {
+	if err := report.Check(f.format, kind); err != nil {
+		return usagef("-o: %w", err)
 	}
 	if f.file == "-" {
 		return usagef("--out needs a file; -o json writes the result to stdout")
@@ -41,13 +45,13 @@ func (f *outputFlags) check() error {
 	return nil
 }
 
-// save writes the --out file. If that fails after all, the result goes to a temporary one.
-func (f *outputFlags) save(result *bench.Result) error {
+// save writes the --out file. If that fails after all, the document goes to a temporary one.
+func (f *outputFlags) save(doc bench.Document) error {
 	if f.file == "" {
 		return nil
 	}
 	var data bytes.Buffer
-	if err := report.JSON(&data, result); err != nil {
+	if err := report.JSON(&data, doc); err != nil {
 		return err
 	}
 	err := outfile.Write(f.file, data.Bytes(), 0o666)
@@ -64,17 +68,14 @@ func (f *outputFlags) save(result *bench.Result) error {
 	return err
 }
 
-func (a *app) print(f *outputFlags, result *bench.Result) (err error) {
-	switch f.format {
-	case "json":
-		err = report.JSON(a.Out, result)
-	case "yaml":
-		err = report.YAML(a.Out, result)
-	default:
-		err = report.Table(a.Out, result, styleFor(a.Out))
-	}
-	if err != nil {
+func (a *app) print(f *outputFlags, doc bench.Document) error {
+	if err := report.Write(a.Out, f.format, doc, styleFor(a.Out)); err != nil {
 		return fmt.Errorf("writing to stdout: %w", err)
 	}
 	return nil
+}
+
+// deliver prints even if saving fails, so that the document is not lost.
+func (a *app) deliver(f *outputFlags, doc bench.Document) error {
+	return errors.Join(f.save(doc), a.print(f, doc))
 }

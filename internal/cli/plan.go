@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -13,43 +11,6 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/report"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
-
-// approve shows what the set-ups will do, and asks once if any of them is a cluster.
-func (a *app) approve(ctx context.Context, flags *runFlags, setups ...*setup) error {
-	var question string
-	for _, s := range setups {
-		if s.cluster == nil {
-			s.announceCore()
-			continue
-		}
-		question = "Send this load?"
-		fmt.Fprintln(a.Err, s.describe())
-	}
-	if question == "" {
-		return nil
-	}
-	return a.confirm(ctx, flags.yes, question)
-}
-
-func (s *setup) announceCore() {
-	if s.flags.target == "" && s.flags.core.given() == "" {
-		s.app.say("There is no kubeconfig, so the target is the bundled core.")
-	} else {
-		s.app.say("The target is the bundled core.")
-	}
-	for _, note := range s.plan.Notes {
-		s.app.say("warning: %s", note.Message)
-	}
-}
-
-func showPlans(w io.Writer, setups ...*setup) error {
-	for _, s := range setups {
-		if _, err := fmt.Fprintln(w, s.describe()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // describe is the plan, as a confirmation or a dry run shows it.
 func (s *setup) describe() string {
@@ -61,6 +22,9 @@ func (s *setup) describe() string {
 		}
 	}
 	plan := s.plan
+	if s.label != "" {
+		row("Set-up", s.label)
+	}
 	if s.cluster == nil {
 		row("Target", "the bundled core")
 	} else {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/bench"
 )
 
 const defaultProfile = "mixed"
@@ -52,30 +52,27 @@ func (a *app) run(ctx context.Context, name string, flags *runFlags, output *out
 	if err != nil {
 		return err
 	}
-	if err := output.check(); err != nil {
+	if err := output.check(new(bench.Result)); err != nil {
 		return err
 	}
 	s, err := a.newSetup(ctx, flags, profile)
 	if err != nil {
 		return err
 	}
-	if flags.dryRun {
-		return showPlans(a.Out, s)
-	}
-	if err := a.approve(ctx, flags, s); err != nil {
+	stop, err := a.begin(ctx, flags, s)
+	if stop == nil {
 		return err
 	}
+	defer stop()
 
 	result, printed := s.newResult(), false
 	for err == nil && ctx.Err() == nil && len(result.Runs) < flags.repeat {
-		err = s.run(ctx, func(run load.Run) error {
-			result.Add(run)
-			saving := output.save(result)
+		err = s.addRun(ctx, result, func() error {
 			if len(result.Runs) < flags.repeat && ctx.Err() == nil {
-				return saving
+				return output.save(result)
 			}
 			printed = true
-			return errors.Join(saving, a.print(output, result))
+			return a.deliver(output, result)
 		})
 	}
 	if !printed && len(result.Runs) > 0 {

@@ -20,7 +20,7 @@ type runFlags struct {
 	cluster clusterFlags
 	core    coreFlags
 
-	target                   string
+	target, metricsAddr      string
 	yes, allowUnsafe, dryRun bool
 	qps, scale               float64
 	burst, repeat            int
@@ -40,6 +40,7 @@ func newRunFlags(flags *pflag.FlagSet) *runFlags {
 	flags.DurationVar(&f.duration, "duration", 0, "stretch the stages to this length, keeping their rates")
 	flags.StringArrayVar(&f.thresholds, "threshold", nil, "add a `limit`, such as p99=1s,class=mutating or upstream-slo; repeatable")
 	flags.IntVar(&f.repeat, "repeat", 1, "run this many times, each on new objects")
+	flags.StringVar(&f.metricsAddr, "metrics-addr", "", "serve live Prometheus metrics at this `host:port`; without a host, on loopback")
 	f.cluster.add(flags)
 	f.core.add(flags)
 	return f

@@ -17,8 +17,10 @@ import (
 
 // setup is a profile and a target that have been checked against each other.
 type setup struct {
-	app     *app
-	flags   *runFlags
+	app   *app
+	flags *runFlags
+	// label tells it from the other set-ups of one command.
+	label   string
 	profile *profiles.Profile
 	options load.Options
 	// cluster is nil when the target is a core, which then has these settings.
@@ -141,13 +143,17 @@ func (s *setup) run(ctx context.Context, keep func(load.Run) error) error {
 	a.say("Run ID: %s", session.ID())
 
 	live := a.newLive()
-	run, err := session.Run(ctx, load.Observer{
+	observer := load.Observer{
 		Progress: live.Update,
 		Started: func() {
 			live.Clear()
 			a.say("Load started, for %s.", s.profile.Duration())
 		},
-	})
+	}
+	if a.metrics != nil {
+		observer = a.metrics.Observe(observer)
+	}
+	run, err := session.Run(ctx, observer)
 	live.Clear()
 	if run != nil {
 		err = errors.Join(err, keep(*run))

@@ -1,0 +1,196 @@
+package bench
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// Pool joins results of one set-up into one side of a comparison. Each result's
+// label, such as its file, names it in an error.
+func Pool(label string, parts ...Side) (Side, error) {
+	if len(parts) == 0 {
+		return Side{}, fmt.Errorf("%s holds no result", label)
+	}
+	first := parts[0]
+	pooled := *first.Result
+	pooled.Runs = nil
+	source := map[string]string{} // by run ID
+	for _, part := range parts {
+		if err := checkRuns(part); err != nil {
+			return Side{}, err
+		}
+		if difference := setupDifference(first.Result, part.Result); difference != "" {
+			return Side{}, fmt.Errorf("%s and %s cannot be pooled: %s; each side must repeat one set-up", first.Label, part.Label, difference)
+		}
+		for _, run := range part.Result.Runs {
+			if other, repeated := source[run.ID]; repeated {
+				return Side{}, fmt.Errorf("the run %s is in both %s and %s; counting it twice would overstate the evidence", run.ID, other, part.Label)
+			}
+			source[run.ID] = part.Label
+		}
+		if part.Result.Host != first.Result.Host {
+			pooled.Host.Name = severalHosts
+		}
+		pooled.Runs = append(pooled.Runs, part.Result.Runs...)
+	}
+	pooled.Thresholds = judge(pooled.Profile.Spec.Thresholds, pooled.Runs)
+	return Side{Label: label, Result: &pooled}, nil
+}
+
+const severalHosts = "(several)"
+
+// Compare judges saved results. It refuses sides that did not run the same load
+// on the same kind of target; the clients' QPS and burst may differ.
+func Compare(base, candidate Side, rule Rule) (*Comparison, error) {
+	difference := loadDifference(base.Result.Profile, candidate.Result.Profile, true)
+	if a, b := base.Result.Target.Kind, candidate.Result.Target.Kind; a != b {
+		difference = fmt.Sprintf("one ran on the %s and the other on the %s", a, b)
+	}
+	if difference != "" {
+		return nil, fmt.Errorf("%s and %s cannot be compared: %s; run the same profile, with the same flags, on both", base.Label, candidate.Label, difference)
+	}
+	return CompareSetups(base, candidate, rule)
+}
+
+// CompareSetups is Compare for sides that were made to differ, in any way.
+func CompareSetups(base, candidate Side, rule Rule) (*Comparison, error) {
+	if err := cmp.Or(checkRuns(base), checkRuns(candidate)); err != nil {
+		return nil, err
+	}
+	gates, verdict, err := rule.judge(base.Result.Runs, candidate.Result.Runs)
+	if err != nil {
+		return nil, err
+	}
+	c := newComparison(base, candidate, rule)
+	c.Gates, c.Verdict = gates, verdict
+	return c, nil
+}
+
+// Unjudged keeps two sides that cannot be judged, with the reason, so that their runs are not lost.
+func Unjudged(base, candidate Side, rule Rule, reason error) *Comparison {
+	c := newComparison(base, candidate, rule)
+	c.Warnings = append(c.Warnings, load.Warning{Code: "not-judged", Message: reason.Error()})
+	return c
+}
+
+// Failed reports whether the comparison should fail a build.
+func (c *Comparison) Failed() bool {
+	return c.Verdict == Regressed || c.Strict && c.Verdict != WithinTolerance
+}
+
+func newComparison(base, candidate Side, rule Rule) *Comparison {
+	c := &Comparison{
+		APIVersion: profiles.APIVersion, Kind: comparisonKind, Verdict: NoVerdict, Strict: rule.Strict, Alpha: alpha,
+		Gates: []Gate{}, Warnings: []load.Warning{}, Base: base, Candidate: candidate,
+	}
+	warn := func(code, format string, args ...any) {
+		c.Warnings = append(c.Warnings, load.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+	}
+	a, b := base.Result, candidate.Result
+	if a.Host != b.Host || a.Host.Name == severalHosts {
+		warn("hosts-differ", "the runs were made on different hosts (%s and %s), and no test repairs drift between machines", a.Host.describe(), b.Host.describe())
+	}
+	if a.Tool != b.Tool {
+		warn("tools-differ", "the runs were measured by cpload %s and %s", a.Tool.Version, b.Tool.Version)
+	}
+	if a.Target.Kind != b.Target.Kind {
+		warn("targets-differ", "one side is the bundled core, whose figures do not describe Kubernetes")
+	}
+	if difference := loadDifference(a.Profile, b.Profile, false); difference != "" {
+		warn("profiles-differ", "%s", difference)
+	}
+	if slices.ContainsFunc(a.Runs, func(run load.Run) bool {
+		return slices.ContainsFunc(b.Runs, func(other load.Run) bool { return other.ID == run.ID })
+	}) {
+		warn("shared-runs", "some runs are on both sides, which hides any difference")
+	}
+	return c
+}
+
+func (h Host) describe() string {
+	return fmt.Sprintf("%s, %s/%s, %d CPUs", h.Name, h.OS, h.Arch, h.CPUs)
+}
+
+func checkRuns(side Side) error {
+	if len(side.Result.Runs) == 0 {
+		return fmt.Errorf("%s holds no run", side.Label)
+	}
+	for i, run := range side.Result.Runs {
+		if run.Status == load.Complete {
+			continue
+		}
+		reason := ""
+		for _, w := range run.Warnings {
+			if w.Code == load.WarnFellBehind || w.Code == load.WarnNothingSucceeded {
+				reason = " (" + w.Message + ")"
+			}
+		}
+		return fmt.Errorf("run %d of %s is %s%s, so its figures cannot be judged; run it again", i+1, side.Label, run.Status, reason)
+	}
+	return nil
+}
+
+// setupDifference returns "" for results that are repetitions of each other.
+func setupDifference(a, b *Result) string {
+	switch {
+	case a.Target.Kind != b.Target.Kind || a.Target.Version != b.Target.Version:
+		return fmt.Sprintf("their targets are the %s at %s and the %s at %s", a.Target.Kind, a.Target.Version, b.Target.Kind, b.Target.Version)
+	case a.Target.Kind == Core:
+		if difference := firstDifference("", gjson.ParseBytes(a.Target.Core), gjson.ParseBytes(b.Target.Core)); difference != "" {
+			return "the cores' settings differ in " + difference
+		}
+	}
+	return loadDifference(a.Profile, b.Profile, false)
+}
+
+// loadDifference names the first way in which two profiles would load a server differently, or returns "".
+func loadDifference(a, b profiles.Profile, ignoreLimits bool) string {
+	spec := func(p profiles.Profile) gjson.Result {
+		p.Spec.Seed, p.Spec.Thresholds, p.Spec.Clients = 0, nil, slices.Clone(p.Spec.Clients)
+		for i := range p.Spec.Clients {
+			group := &p.Spec.Clients[i]
+			if group.Context = ""; ignoreLimits {
+				group.QPS, group.Burst = 1, 1
+			}
+		}
+		data, _ := json.Marshal(p) // it was parsed, so it can be written
+		return gjson.GetBytes(data, "spec")
+	}
+	if difference := firstDifference("spec", spec(a), spec(b)); difference != "" {
+		return "their profiles differ in " + difference
+	}
+	return ""
+}
+
+// firstDifference returns something like "spec.clients.0.rate (100 and 200)".
+func firstDifference(path string, a, b gjson.Result) string {
+	if a.Type != gjson.JSON || b.Type != gjson.JSON {
+		if a.Type == b.Type && a.String() == b.String() {
+			return ""
+		}
+		return fmt.Sprintf("%s (%.40s and %.40s)", strings.TrimPrefix(path, "."), cmp.Or(a.String(), "nothing"), cmp.Or(b.String(), "nothing"))
+	}
+	members := func(v gjson.Result) map[string]gjson.Result {
+		out := map[string]gjson.Result{}
+		v.ForEach(func(key, value gjson.Result) bool { out[key.String()] = value; return true })
+		return out
+	}
+	inA, inB := members(a), members(b)
+	keys := maps.Clone(inA)
+	maps.Copy(keys, inB)
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if difference := firstDifference(path+"."+key, inA[key], inB[key]); difference != "" {
+			return difference
+		}
+	}
+	return ""
+}

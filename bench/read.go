@@ -1,0 +1,151 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"sigs.k8s.io/yaml"
+
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const (
+	resultKind     = "Result"
+	comparisonKind = "Comparison"
+	searchKind     = "Search"
+	sweepKind      = "Sweep"
+)
+
+// Read opens a document that was saved as JSON or YAML. source names it in errors.
+func Read(source string, data []byte) (Document, error) {
+	doc, err := read(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return doc, nil
+}
+
+func read(data []byte) (Document, error) {
+	data, err := toJSON(data)
+	if err != nil {
+		return nil, err
+	}
+	const origin = "`run --out FILE` saves one"
+	version, kind := gjson.GetBytes(data, "apiVersion").Str, gjson.GetBytes(data, "kind").Str
+	switch {
+	case !strings.HasPrefix(version, "cpload/"):
+		return nil, errors.New("this is not a cpload result; " + origin)
+	case version != profiles.APIVersion:
+		return nil, fmt.Errorf("its format is %.40q, and this build reads %s; upgrade the plugin to a newer version", version, profiles.APIVersion)
+	}
+	doc, known := map[string]Document{
+		resultKind: new(Result), comparisonKind: new(Comparison), searchKind: new(Search), sweepKind: new(Sweep),
+	}[kind]
+	if !known {
+		return nil, fmt.Errorf("its kind is %.40q, which is not a result; %s", kind, origin)
+	}
+	if err = json.Unmarshal(data, doc); err == nil {
+		err = check(doc)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is damaged, or from a newer version of the plugin: %w", err)
+	}
+	return doc, nil
+}
+
+// toJSON undoes what a shell's redirection or `-o yaml` did.
+func toJSON(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("it is not text: %w", err)
+	}
+	if data = bytes.TrimSpace(data); len(data) == 0 {
+		return nil, errors.New("the file is empty; the run that was to write it may have failed")
+	}
+	if data[0] != '{' {
+		if data, err = yaml.YAMLToJSON(data); err != nil {
+			return nil, fmt.Errorf("this is not a cpload result in JSON or YAML, or it is cut short: %w", err)
+		}
+		return data, nil
+	}
+	in := json.NewDecoder(bytes.NewReader(data))
+	var syntax *json.SyntaxError
+	switch err := in.Decode(new(json.RawMessage)); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the file is truncated: its JSON ends early; copy it again, or repeat the run")
+	case errors.As(err, &syntax):
+		return nil, fmt.Errorf("line %d: its JSON is damaged: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	case in.InputOffset() < int64(len(data)):
+		return nil, errors.New("there is more after the first JSON document; keep one result in a file")
+	}
+	return data, nil
+}
+
+// check refuses what no version of cpload writes, so that nothing false is shown from it.
+func check(doc Document) error {
+	var results []*Result
+	switch d := doc.(type) {
+	case *Result:
+		if len(d.Runs) == 0 {
+			return errors.New("it has no runs")
+		}
+		results = append(results, d)
+	case *Comparison:
+		if gravity(d.Verdict) < 0 {
+			return fmt.Errorf("the verdict %.40q is unknown", d.Verdict)
+		}
+		results = append(results, d.Base.Result, d.Candidate.Result)
+	case *Search:
+		if d.Best < -1 || d.Best >= len(d.Steps) {
+			return errors.New("its best step is not among its steps")
+		}
+		for _, step := range d.Steps {
+			results = append(results, step.Result)
+		}
+	case *Sweep:
+		for _, point := range d.Points {
+			if len(point.Values) != len(d.Flags) {
+				return errors.New("a point does not have one value for each flag")
+			}
+			results = append(results, point.Result)
+		}
+	}
+	for _, r := range results {
+		if err := checkResult(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkResult(r *Result) error {
+	// thresholds comes last in a file, so this also catches YAML that was cut at the end of a line.
+	if r == nil || r.Runs == nil || r.Thresholds == nil {
+		return errors.New("its runs or thresholds are missing, as in a truncated file")
+	}
+	if len(r.Runs) > 0 && len(r.Thresholds) != len(judge(r.Profile.Spec.Thresholds, nil)) {
+		return errors.New("it does not have a verdict for each of its profile's thresholds, as in a truncated file")
+	}
+	for i, run := range r.Runs {
+		if !slices.Contains([]load.Status{load.Complete, load.Interrupted, load.Invalid}, run.Status) {
+			return fmt.Errorf("run %d has the unknown status %.40q", i+1, run.Status)
+		}
+		var offered int64
+		for _, s := range run.Series {
+			offered += s.Offered
+		}
+		if t := run.Totals; t.Offered != t.Succeeded+t.Failed+t.Unsent || t.Offered != offered || min(t.Succeeded, t.Failed, t.Unsent) < 0 {
+			return fmt.Errorf("the counts of run %d do not add up", i+1)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const (
+	// lowestScale is how far below its start a search looks for a load that holds.
+	lowestScale = 1.0 / 64
+	maxSteps    = 40
+	// A load was achieved if at most lostShare of it failed, and at most lateShare
+	// was left over at the end beyond what an unloaded target has in flight.
+	lostShare, lateShare = 0.01, 0.03
+)
+
+// SearchOptions bound a search. Scales are factors on the profile's rates and concurrencies.
+type SearchOptions struct {
+	// Start is the first scale tried, and Max the highest that ever is.
+	Start, Max float64
+	// Precision is how many percent apart the load that held and the one that did not may be.
+	Precision float64
+	// Run makes one run at a scale.
+	Run func(ctx context.Context, scale float64) (*Result, error)
+	// Stepped, if set, is called with the search so far after each step.
+	Stepped func(*Search) error
+}
+
+// FindLimit looks for the highest load at which the thresholds hold and the
+// offered rate is achieved. It doubles or halves until it has a bracket, bisects,
+// and runs its answer a second time. With an error it also returns what it has.
+func FindLimit(ctx context.Context, o SearchOptions) (*Search, error) {
+	if !(o.Start > 0 && o.Max > 0 && o.Precision > 0) || math.IsInf(o.Max, 1) {
+		return nil, errors.New("a search's start, ceiling and precision must be finite and above zero")
+	}
+	s := &Search{APIVersion: profiles.APIVersion, Kind: searchKind, Interrupted: true, MaxScale: o.Max, Best: -1, Steps: []Step{}}
+	for len(s.Steps) < maxSteps {
+		scale, more := s.next(o)
+		if !more {
+			break
+		}
+		result, err := o.Run(ctx, scale)
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return s, err
+		}
+		s.add(scale, result)
+		if o.Stepped != nil {
+			if err := o.Stepped(s); err != nil {
+				return s, err
+			}
+		}
+	}
+	s.Interrupted = false
+	if s.GaveWay == "" {
+		s.GaveWay, s.Reason = LimitCeiling, "nothing gave way up to the ceiling"
+	}
+	return s, nil
+}
+
+// counts reports whether a failed step is held against its load. The first time
+// that the generator is late at a load, the machine may only have hiccuped.
+func (s *Search) counts(i int) bool {
+	step := s.Steps[i]
+	return !step.Held && (step.GaveWay != LimitGenerator || slices.ContainsFunc(s.Steps[:i], func(earlier Step) bool {
+		return earlier.Scale == step.Scale && earlier.GaveWay == LimitGenerator
+	}))
+}
+
+// bracket returns the step of the lowest load that failed, and of the highest below it that held, or -1.
+func (s *Search) bracket() (held, failed int) {
+	held, failed = -1, -1
+	for i, step := range s.Steps {
+		if s.counts(i) && (failed < 0 || step.Scale < s.Steps[failed].Scale) {
+			failed = i
+		}
+	}
+	for i, step := range s.Steps {
+		if step.Held && (failed < 0 || step.Scale < s.Steps[failed].Scale) && (held < 0 || step.Scale >= s.Steps[held].Scale) {
+			held = i
+		}
+	}
+	return held, failed
+}
+
+func (s *Search) next(o SearchOptions) (scale float64, more bool) {
+	last := len(s.Steps) - 1
+	if last < 0 {
+		return min(o.Start, o.Max), true
+	}
+	if !s.Steps[last].Held && !s.counts(last) {
+		return s.Steps[last].Scale, true
+	}
+	held, failed := s.bracket()
+	if held < 0 {
+		scale = s.Steps[failed].Scale / 2
+		return scale, scale >= s.Steps[0].Scale*lowestScale
+	}
+	best := s.Steps[held].Scale
+	switch {
+	case failed < 0 && best < o.Max:
+		return min(2*best, o.Max), true
+	case failed >= 0 && s.Steps[failed].Scale > best*(1+o.Precision/100):
+		return math.Sqrt(best * s.Steps[failed].Scale), true
+	}
+	return best, !s.Confirmed
+}
+
+func (s *Search) add(scale float64, result *Result) {
+	run := result.Runs[0]
+	step := Step{Scale: scale, Result: result, Achieved: run.Totals.Achieved(run.MeasuredSeconds)}
+	if run.MeasuredSeconds > 0 {
+		step.Offered = float64(run.Totals.Offered) / run.MeasuredSeconds
+	}
+	s.Steps = append(s.Steps, step)
+	added := &s.Steps[len(s.Steps)-1]
+	added.GaveWay, added.Reason = whatGaveWay(result, s.unloadedSeconds())
+	added.Held = added.GaveWay == ""
+
+	var failed int
+	s.Best, failed = s.bracket()
+	s.Confirmed = s.Best >= 0 && slices.ContainsFunc(s.Steps[:s.Best], func(earlier Step) bool {
+		return earlier.Held && earlier.Scale == s.Steps[s.Best].Scale
+	})
+	if failed >= 0 {
+		s.GaveWay, s.Reason = s.Steps[failed].GaveWay, s.Steps[failed].Reason
+	}
+}
+
+// unloadedSeconds estimates a request's time on the wire when nothing queues.
+func (s *Search) unloadedSeconds() float64 {
+	least := math.Inf(1)
+	for _, step := range s.Steps {
+		if server := step.Result.Runs[0].Totals.Latency.Server; server.Count > 0 {
+			least = min(least, server.Percentiles(10)[0].Seconds())
+		}
+	}
+	return least
+}
+
+// whatGaveWay returns "" for a run that sustained its load.
+func whatGaveWay(result *Result, unloaded float64) (Limit, string) {
+	run := result.Runs[0]
+	totals := run.Totals
+	if run.HasWarning(load.WarnFellBehind) {
+		return LimitGenerator, "the generator fell behind, so the target may well take more"
+	}
+	tolerated := lostShare
+	for _, t := range result.Profile.Spec.Thresholds {
+		if t.Failed != nil && narrowing(t) == "" {
+			tolerated = max(tolerated, float64(*t.Failed)/100)
+		}
+	}
+	offered := float64(max(totals.Offered, 1))
+	var symptom, metric string
+	switch broken := slices.IndexFunc(result.Thresholds, func(c Check) bool { return !c.Passed }); {
+	case broken >= 0:
+		symptom, metric = "the threshold "+result.Thresholds[broken].Name+" failed", result.Thresholds[broken].Metric
+	case run.Status != load.Complete:
+		symptom, metric = "nothing succeeded", "failed"
+	case float64(totals.Failed+totals.Unsent)/offered > tolerated:
+		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", percentOf(totals.Failed+totals.Unsent, totals.Offered)), "failed"
+	case float64(totals.SucceededLate)/offered > lateShare+min(unloaded/run.MeasuredSeconds, 0.1):
+		symptom = fmt.Sprintf("only %.1f%% of the offered rate was achieved", percentOf(totals.Succeeded-totals.SucceededLate, totals.Offered))
+	default:
+		return "", ""
+	}
+	return blame(totals, metric, symptom)
+}
+
+// blame finds the limit behind a symptom, from where the requests and their time went.
+func blame(totals load.Stats, metric, symptom string) (Limit, string) {
+	l := totals.Latency
+	aboutLosses := metric == "failed" || metric == "rejected"
+	timeouts := totals.Rejections[load.CauseClientTimeout]
+	refusals := totals.Rejections.Total() - timeouts
+	switch {
+	case metric == "watchLagP99" || metric == "missedEvents":
+		return LimitWatches, symptom
+	case aboutLosses && refusals > 0 && refusals >= totals.Unsent+timeouts, l.Backoff.MeanMs > max(l.Server.MeanMs, l.Throttle.MeanMs):
+		return LimitRejections, symptom + "; the rejections were " + describeRejections(totals.Rejections)
+	case l.Throttle.MeanMs > max(l.Server.MeanMs, l.Pool.MeanMs), !aboutLosses && l.Throttle.P99Ms > max(l.Server.P99Ms, l.Pool.P99Ms):
+		return LimitClients, symptom + ", with the time going to the clients' own qps limit; raise it, or pass --qps -1 to find the server's"
+	case l.Pool.MeanMs > l.Server.MeanMs:
+		return LimitGenerator, symptom + ", with writes waiting for a free object; raise the set's count or pool"
+	case l.Schedule.MeanMs > l.Server.MeanMs && l.Schedule.P99Ms > l.Server.P99Ms:
+		return LimitGenerator, symptom + ", with the time going to the generator's own lateness"
+	}
+	return LimitLatency, symptom + ", with the time going to the server"
+}
+
+func describeRejections(rejections load.Rejections) string {
+	causes := slices.SortedFunc(maps.Keys(rejections), func(a, b load.Cause) int {
+		return cmp.Or(cmp.Compare(rejections[b], rejections[a]), cmp.Compare(a, b))
+	})
+	var parts []string
+	for _, cause := range causes[:min(len(causes), 3)] {
+		parts = append(parts, fmt.Sprintf("%s (%d)", cause, rejections[cause]))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,93 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// model is a run of 1,000 requests at a scale, which spoil may change once the scale is above the limit.
+func model(limit float64, spoil func(*load.Run)) func(context.Context, float64) (*Result, error) {
+	return func(_ context.Context, scale float64) (*Result, error) {
+		quick := samples(1000, time.Millisecond)
+		run := load.Run{Status: load.Complete, MeasuredSeconds: 10, Totals: series("g", profiles.Get, quick, load.Histogram{}).Stats}
+		run.Totals.Latency.Server = quick
+		if scale > limit {
+			spoil(&run)
+		}
+		return &Result{Runs: []load.Run{run}}, nil
+	}
+}
+
+func rejecting(r *load.Run) {
+	r.Totals.Succeeded, r.Totals.Failed, r.Totals.Rejections = 900, 100, load.Rejections{load.CauseAPF: 100}
+}
+
+func fallingBehind(r *load.Run) {
+	r.Status, r.Warnings = load.Invalid, []load.Warning{{Code: load.WarnFellBehind}}
+}
+
+func TestSearchFindsTheLimitAndWhatGaveWay(t *testing.T) {
+	for want, spoil := range map[Limit]func(*load.Run){
+		LimitRejections: rejecting,
+		LimitGenerator:  fallingBehind,
+		LimitLatency:    func(r *load.Run) { r.Totals.SucceededLate, r.Totals.Latency.Server = 200, samples(1000, time.Second) },
+		LimitClients:    func(r *load.Run) { r.Totals.SucceededLate, r.Totals.Latency.Throttle = 200, samples(1000, time.Second) },
+	} {
+		for _, limit := range []float64{0.07, 1, 5.3, 39} {
+			s, err := FindLimit(t.Context(), SearchOptions{Start: 1, Max: 40, Precision: 5, Run: model(limit, spoil)})
+			if err != nil || s.Best < 0 {
+				t.Fatalf("%s at %v: %+v, %v", want, limit, s, err)
+			}
+			if best := s.Steps[s.Best].Scale; best > limit || best < limit/1.05 || !s.Confirmed || s.GaveWay != want {
+				t.Errorf("%s at %v: found %v, confirmed %v, blaming %s", want, limit, best, s.Confirmed, s.GaveWay)
+			}
+			if slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Scale > 40 }) {
+				t.Errorf("%s at %v: the ceiling was passed", want, limit)
+			}
+		}
+	}
+}
+
+func TestSearchAtItsEnds(t *testing.T) {
+	s, _ := FindLimit(t.Context(), SearchOptions{Start: 9, Max: 3, Precision: 5, Run: model(100, rejecting)})
+	if s.GaveWay != LimitCeiling || s.Steps[s.Best].Scale != 3 || len(s.Steps) != 2 {
+		t.Errorf("below the limit: %+v", s)
+	}
+	s, _ = FindLimit(t.Context(), SearchOptions{Start: 1, Max: 3, Precision: 5, Run: model(0, rejecting)})
+	if s.Best != -1 || s.GaveWay != LimitRejections || s.Interrupted {
+		t.Errorf("when nothing holds: %+v", s)
+	}
+}
+
+func TestALoadThatHoldsOnlyOnceIsNotTheAnswer(t *testing.T) {
+	lucky := true
+	s, _ := FindLimit(t.Context(), SearchOptions{Start: 1, Max: 64, Precision: 5, Run: func(ctx context.Context, scale float64) (*Result, error) {
+		if scale == 4 && lucky {
+			lucky, scale = false, 1
+		}
+		return model(3, rejecting)(ctx, scale)
+	}})
+	if best := s.Steps[s.Best].Scale; best > 3 || best < 3/1.05 {
+		t.Errorf("found %v, want just under 3", best)
+	}
+}
+
+func TestAnInterruptedSearchKeepsItsSteps(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	s, err := FindLimit(ctx, SearchOptions{Start: 1, Max: 64, Precision: 5, Run: model(50, rejecting), Stepped: func(s *Search) error {
+		if len(s.Steps) == 2 {
+			cancel()
+		}
+		return nil
+	}})
+	if !errors.Is(err, context.Canceled) || !s.Interrupted || len(s.Steps) != 2 || s.Confirmed || s.GaveWay != "" {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}

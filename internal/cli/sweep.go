@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cpload/kubectl-cpload/bench"
+)
+
+const maxPoints = 200
+
+type sweepOptions struct {
+	flags  *runFlags
+	output outputFlags
+	vary   []string
+}
+
+func (a *app) sweepCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sweep PROFILE --vary FLAG=A,B,C",
+		Short: "Run a profile for each combination of some flags' values",
+		Long: `Run a profile once for each combination of values, and show them in one table.
+
+FLAG is any flag of run, without its dashes. The exit code is that of the point that
+fared worst: 3 if a threshold failed at any.`,
+		Example: `  # What QPS and burst does my controller need?
+  kubectl cpload sweep client-throttling --target core --vary qps=5,10,20 --vary burst=10,30`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeProfiles(cobra.ShellCompDirectiveDefault),
+	}
+	o := &sweepOptions{flags: newRunFlags(cmd.Flags())}
+	o.output.add(cmd.Flags())
+	cmd.Flags().StringArrayVar(&o.vary, "vary", nil, "`FLAG=A,B,C`: a flag and its values; repeatable")
+	cmd.RunE = action(func(ctx context.Context, args []string) error { return a.sweep(ctx, args[0], o) })
+	return cmd
+}
+
+func (a *app) sweep(ctx context.Context, name string, o *sweepOptions) error {
+	profile, err := a.loadProfile(name)
+	if err != nil {
+		return err
+	}
+	names, points, err := o.combinations()
+	if err = cmp.Or(err, o.output.check(new(bench.Sweep))); err != nil {
+		return err
+	}
+	setups := make([]*setup, len(points))
+	for i, settings := range points {
+		if setups[i], err = a.newVariant(ctx, o.flags, profile, settings...); err != nil {
+			return err
+		}
+	}
+	stop, err := a.begin(ctx, o.flags, setups...)
+	if stop == nil {
+		return err
+	}
+	defer stop()
+
+	sweep := bench.NewSweep(names)
+	sweep.Interrupted = true // in any file that is saved before the end
+	for i := 0; i < len(points) && err == nil; i++ {
+		a.say("Point %d of %d: %s.", i+1, len(points), setups[i].label)
+		point := bench.Point{Result: setups[i].newResult()}
+		for _, s := range points[i] {
+			point.Values = append(point.Values, s.shown())
+		}
+		for err == nil && len(point.Result.Runs) < o.flags.repeat {
+			err = setups[i].addRun(ctx, point.Result, func() error {
+				sweep.Points = append(sweep.Points[:i], point)
+				return o.output.save(sweep)
+			})
+			err = cmp.Or(ctx.Err(), err)
+		}
+	}
+	if len(sweep.Points) == 0 {
+		return err
+	}
+	sweep.Interrupted = err != nil
+	return cmp.Or(errors.Join(err, a.deliver(&o.output, sweep)), outcomeError(sweep.Outcome()))
+}
+
+// combinations varies the last flag fastest.
+func (o *sweepOptions) combinations() (names []string, points [][]setting, err error) {
+	if len(o.vary) == 0 {
+		return nil, nil, usagef("say what to vary, such as --vary qps=5,20,50")
+	}
+	points = [][]setting{nil}
+	for _, text := range o.vary {
+		varied, err := parseSetting("vary", text)
+		if err != nil {
+			return nil, nil, err
+		}
+		values := strings.Split(varied.value, ",")
+		if slices.Contains(names, varied.name) {
+			return nil, nil, usagef("--vary names %s twice; give all its values at once", varied.name)
+		}
+		if len(points)*len(values) > maxPoints {
+			return nil, nil, usagef("--vary makes more than %d combinations; give fewer values", maxPoints)
+		}
+		names = append(names, varied.name)
+		var longer [][]setting
+		for _, point := range points {
+			for _, value := range values {
+				longer = append(longer, append(slices.Clone(point), setting{varied.name, strings.TrimSpace(value)}))
+			}
+		}
+		points = longer
+	}
+	return names, points, nil
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// setting is a flag of run, without its dashes, and a value for it.
+type setting struct{ name, value string }
+
+// String hides what a label or a result must not hold.
+func (s setting) String() string { return s.name + "=" + s.shown() }
+
+func (s setting) shown() string {
+	switch s.name {
+	case "token", "password":
+		return "[redacted]"
+	case "server", "proxy-url":
+		return withoutUserinfo(s.value)
+	}
+	return s.value
+}
+
+// parseSetting reads the FLAG=VALUE that was given to the flag called from.
+func parseSetting(from, text string) (setting, error) {
+	name, value, ok := strings.Cut(text, "=")
+	if !ok {
+		return setting{}, usagef("--%s needs FLAG=VALUE, such as qps=20", from)
+	}
+	known := newRunFlags(pflag.NewFlagSet("run", pflag.ContinueOnError)).set
+	if name = strings.TrimLeft(strings.TrimSpace(name), "-"); len(name) == 1 && known.ShorthandLookup(name) != nil {
+		name = known.ShorthandLookup(name).Name
+	}
+	switch {
+	case name == "yes" || name == "dry-run" || name == "repeat" || name == "metrics-addr":
+		return setting{}, usagef("--%s cannot set %s, which holds for the whole command; pass --%s", from, name, name)
+	case known.Lookup(name) == nil:
+		if near, ok := nearestFlag(known, name); ok {
+			return setting{}, usagef("--%s: run has no flag %q; did you mean %s?", from, name, near)
+		}
+		return setting{}, usagef("--%s: run has no flag %q that sets up a run; see `kubectl cpload run --help`", from, name)
+	}
+	return setting{name, strings.TrimSpace(value)}, nil
+}
+
+// with returns a copy of the flags that were passed, with the settings on top.
+func (f *runFlags) with(settings ...setting) (*runFlags, error) {
+	variant := newRunFlags(pflag.NewFlagSet("run", pflag.ContinueOnError))
+	variant.repeat = f.repeat
+	var all []setting
+	f.set.Visit(func(flag *pflag.Flag) {
+		if variant.set.Lookup(flag.Name) == nil {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			all = append(all, setting{flag.Name, value})
+		}
+	})
+	for _, s := range append(all, settings...) {
+		if err := variant.set.Set(s.name, s.value); err != nil {
+			return nil, usagef("%s: %q is not a %s", s.name, s.shown(), variant.set.Lookup(s.name).Value.Type())
+		}
+	}
+	return variant, nil
+}
+
+// newVariant is newSetup with some flags changed.
+func (a *app) newVariant(ctx context.Context, flags *runFlags, profile *profiles.Profile, settings ...setting) (*setup, error) {
+	variant, err := flags.with(settings...)
+	if err != nil {
+		return nil, err
+	}
+	s, err := a.newSetup(ctx, variant, profile)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", labelOf(settings), err)
+	}
+	s.label = labelOf(settings)
+	return s, nil
+}
+
+func labelOf(settings []setting) string {
+	var words []string
+	for _, s := range settings {
+		words = append(words, s.String())
+	}
+	if len(words) == 0 {
+		return "as given"
+	}
+	return strings.Join(words, " ")
+}
+
+// addRun makes one more run for result, and calls saved before cleaning up.
+func (s *setup) addRun(ctx context.Context, result *bench.Result, saved func() error) error {
+	return s.run(ctx, func(run load.Run) error {
+		result.Add(run)
+		return saved()
+	})
+}
