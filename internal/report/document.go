@@ -14,7 +14,7 @@ import (
 )
 
 // JSON writes r as indented JSON.
-func JSON(w io.Writer, r *bench.Result) error {
+func JSON(w io.Writer, r bench.Document) error {
 	data, err := marshal(r)
 	if err != nil {
 		return err
@@ -24,7 +24,7 @@ func JSON(w io.Writer, r *bench.Result) error {
 }
 
 // YAML writes the same document as JSON does, with its fields in the same order.
-func YAML(w io.Writer, r *bench.Result) error {
+func YAML(w io.Writer, r bench.Document) error {
 	data, err := marshal(r)
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func YAML(w io.Writer, r *bench.Result) error {
 	return err
 }
 
-func marshal(r *bench.Result) ([]byte, error) {
+func marshal(r bench.Document) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetIndent("", "  ")

@@ -32,18 +32,12 @@ func (p *page) rejections(all pooled) {
 			row = append(row, cell{text: count(ofWatches[cause])})
 		}
 		codes, sample := evidence(all.causes, cause)
-		rows, samples = append(rows, append(row, cell{text: codes})), append(samples, sample)
+		rows = append(rows, append(row, cell{text: codes}))
+		// The end of a server's message tends to hold its reason.
+		samples = append(samples, shorten(Text(sample), 2*pageWidth-30))
 	}
 	p.section("Rejections", "failed attempts, with those that a retry made good")
-	lines := p.layOut(append(cols, names("codes")...), rows)
-	p.line(lines[0])
-	for i, sample := range samples {
-		p.line(lines[i+1])
-		if sample != "" {
-			// The end of a server's message tends to hold its reason.
-			p.paragraph(cell{text: indent + indent}, cell{shorten(Text(sample), 2*pageWidth-30), faint})
-		}
-	}
+	p.notedGrid(append(cols, names("codes")...), rows, samples, indent+indent)
 	if h := all.totals.Latency.Rejected; h.Count > 0 {
 		p.note(plain, fmt.Sprintf("%s refused, after p50 %s, p99 %s, max %s; the percentiles above leave refusals out.",
 			count(h.Count), millis(h.P50Ms), millis(h.P99Ms), millis(h.MaxMs)))

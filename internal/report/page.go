@@ -91,10 +91,11 @@ func headed(headings []string, figure bool) []column {
 	return out
 }
 
-// page lays text out within pageWidth columns.
+// page lays text out within pageWidth columns, or as Markdown.
 type page struct {
-	style Style
-	out   strings.Builder
+	style    Style
+	markdown bool
+	out      strings.Builder
 }
 
 func (p *page) line(s string) {
@@ -104,12 +105,20 @@ func (p *page) line(s string) {
 
 // section starts a section. Its heading and aside are ours, and short.
 func (p *page) section(heading, aside string) {
+	if p.markdown {
+		p.markdownSection(heading, aside)
+		return
+	}
 	p.line("")
 	p.line(p.style.paint(title, heading) + gutter + p.style.paint(faint, aside))
 }
 
 // paragraph wraps text, with lead, which is ours, hanging before its first line.
 func (p *page) paragraph(lead, text cell) {
+	if p.markdown {
+		p.markdownBlock(markdownText(text.text))
+		return
+	}
 	margin, width := p.style.paint(lead.tone, lead.text), columns(lead.text)
 	for _, line := range wrap(Text(text.text), pageWidth-width) {
 		p.line(margin + p.style.paint(text.tone, line))
@@ -119,9 +128,30 @@ func (p *page) paragraph(lead, text cell) {
 
 func (p *page) note(t tone, text string) { p.paragraph(cell{text: indent}, cell{text, t}) }
 
-func (p *page) grid(cols []column, rows [][]cell) {
-	for _, line := range p.layOut(cols, rows) {
+// item is a paragraph that is one of a list.
+func (p *page) item(lead, text cell) {
+	if p.markdown {
+		p.markdownItem(lead, text)
+		return
+	}
+	p.paragraph(lead, text)
+}
+
+func (p *page) grid(cols []column, rows [][]cell) { p.notedGrid(cols, rows, nil, "") }
+
+// notedGrid is a grid in which a row may have a note, which is set after margin on a line of its own.
+func (p *page) notedGrid(cols []column, rows [][]cell, notes []string, margin string) {
+	if p.markdown {
+		p.markdownGrid(cols, rows, notes)
+		return
+	}
+	lines := p.layOut(cols, rows)
+	p.line(lines[0])
+	for i, line := range lines[1:] {
 		p.line(line)
+		if i < len(notes) && notes[i] != "" {
+			p.paragraph(cell{text: margin}, cell{notes[i], faint})
+		}
 	}
 }
 
@@ -129,7 +159,7 @@ func (p *page) grid(cols []column, rows [][]cell) {
 func (p *page) layOut(cols []column, rows [][]cell) []string {
 	safe := make([][]cell, len(rows)+1)
 	for _, col := range cols {
-		safe[0] = append(safe[0], cell{col.heading, faint})
+		safe[0] = append(safe[0], cell{Text(col.heading), faint})
 	}
 	for i, row := range rows {
 		for _, c := range row {

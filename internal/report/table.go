@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -12,52 +11,62 @@ import (
 )
 
 // Table writes the summary of r, in at most 100 columns. Several runs are pooled.
-func Table(w io.Writer, r *bench.Result, s Style) error {
-	p, all := &page{style: s}, pool(r.Runs)
-	p.header(r, all.seconds)
-	p.requests(all)
-	p.latency(all)
-	p.stages(all)
-	p.runs(r.Runs)
-	p.timeSpent(all.totals.Latency)
-	p.rejections(all)
-	p.unsent(all.totals)
-	p.flowControl(all.flows)
-	p.watches(all.watches)
-	p.upkeep(all.pools)
-	p.warnings(all.warnings)
-	p.thresholds(r.Thresholds)
-	p.verdict(r, all.warnings)
+func Table(w io.Writer, r *bench.Result, s Style) error { return writeTable(w, r, s) }
+
+func writeTable(w io.Writer, doc bench.Document, s Style) error {
+	p := &page{style: s}
+	p.rule(p.document(doc))
 	_, err := io.WriteString(w, p.out.String())
 	return err
 }
 
-func (p *page) header(r *bench.Result, seconds float64) {
-	field := func(label string, value cell) {
-		if value.text != "" {
-			p.paragraph(cell{fmt.Sprintf("%-11s", label), faint}, value)
-		}
+// document sets out all of doc but its ruling, which ends a terminal's summary and opens one in Markdown.
+func (p *page) document(doc bench.Document) ruling {
+	switch d := doc.(type) {
+	case *bench.Comparison:
+		p.comparison(d)
+		return comparisonRuling(d)
+	case *bench.Search:
+		p.search(d)
+		return searchRuling(d)
+	case *bench.Sweep:
+		p.sweep(d)
+		return sweepRuling(d)
 	}
-	t := r.Target
-	field("Profile", cell{r.Profile.Metadata.Name, strong})
-	if t.Kind == bench.Core {
-		// The version that the core reports is that of its libraries, and would read as a claim about Kubernetes.
-		field("Target", cell{text: "the bundled core (these figures describe it, not Kubernetes)"})
-	} else {
-		field("Target", cell{text: join(" at ", t.Context, t.Server)})
-		field("Version", cell{text: t.Version})
-	}
-	if t.Modelled {
-		field("Timing", cell{"modelled: the core slept a service time in place of real work", caution})
-	}
-	field("User", cell{text: t.User})
-	field("Namespace", cell{text: t.Namespace})
-	var overrides []string
-	for _, name := range slices.Sorted(maps.Keys(r.Overrides)) {
-		overrides = append(overrides, name+"="+r.Overrides[name])
-	}
-	field("Overrides", cell{text: join(", ", overrides...)})
+	r := doc.(*bench.Result)
+	p.result(r)
+	return resultRuling(r)
+}
 
+func (p *page) result(r *bench.Result) {
+	all := pool(r.Runs)
+	p.header(r, all.seconds)
+	judged := func() {
+		p.warnings(all.warnings)
+		p.thresholds(r.Thresholds)
+	}
+	if p.markdown {
+		judged()
+	}
+	p.requests(all)
+	p.latency(all)
+	p.folded("More detail", func() {
+		p.stages(all)
+		p.runs(r.Runs)
+		p.timeSpent(all.totals.Latency)
+		p.rejections(all)
+		p.unsent(all.totals)
+		p.flowControl(all.flows)
+		p.watches(all.watches)
+		p.upkeep(all.pools)
+	})
+	if !p.markdown {
+		judged()
+	}
+}
+
+func (p *page) header(r *bench.Result, seconds float64) {
+	p.setup(r)
 	measured := "nothing"
 	if seconds > 0 {
 		measured = span(seconds)
@@ -68,8 +77,8 @@ func (p *page) header(r *bench.Result, seconds float64) {
 	if len(r.Runs) > 0 && !r.Runs[0].StartedAt.IsZero() {
 		measured += ", from " + r.Runs[0].StartedAt.UTC().Format("2006-01-02 15:04:05 UTC")
 	}
-	field("Measured", cell{text: measured})
-	field("Status", statusCell(worstStatus(r.Runs)))
+	p.field("Measured", cell{text: measured})
+	p.field("Status", statusCell(worstStatus(r.Runs)))
 }
 
 func worstStatus(runs []load.Run) load.Status {
@@ -250,6 +259,6 @@ func (p *page) warnings(warnings []load.Warning) {
 	}
 	p.section("Warnings", "")
 	for _, w := range warnings {
-		p.paragraph(cell{indent + "! ", caution}, cell{text: w.Message + " [" + w.Code + "]"})
+		p.item(cell{indent + "! ", caution}, cell{text: w.Message + " [" + w.Code + "]"})
 	}
 }

@@ -9,27 +9,23 @@ import (
 	"github.com/cpload/kubectl-cpload/load"
 )
 
-func (p *page) thresholds(checks []bench.Check) {
+func (p *page) thresholds(checks []bench.Check) { p.thresholdsUnder("", checks) }
+
+func (p *page) thresholdsUnder(aside string, checks []bench.Check) {
 	if len(checks) == 0 {
 		return
 	}
-	rows := make([][]cell, len(checks))
+	rows, notes := make([][]cell, len(checks)), make([]string, len(checks))
 	for i, c := range checks {
 		outcome := cell{"pass", good}
 		if !c.Passed {
 			outcome = cell{"FAIL", bad}
 		}
 		rows[i] = append([]cell{outcome}, cells(c.Name, observed(c), count(c.Samples))...)
+		notes[i] = c.Note
 	}
-	p.section("Thresholds", "")
-	lines := p.layOut(append(names("", "limit"), figures("observed", "samples")...), rows)
-	p.line(lines[0])
-	for i, c := range checks {
-		p.line(lines[i+1])
-		if c.Note != "" {
-			p.paragraph(cell{text: indent + "    " + gutter}, cell{c.Note, faint})
-		}
-	}
+	p.section("Thresholds", aside)
+	p.notedGrid(append(names("", "limit"), figures("observed", "samples")...), rows, notes, indent+"    "+gutter)
 }
 
 // observed gives more digits when a figure over its limit would read the same as the limit.
@@ -56,10 +52,21 @@ func observed(c bench.Check) string {
 	}
 }
 
-// verdict follows the precedence of the exit codes.
-func (p *page) verdict(r *bench.Result, warnings []load.Warning) {
+// ruling is the one word that sums a document up, and a sentence on why.
+type ruling struct {
+	word cell
+	text string
+}
+
+func (p *page) rule(r ruling) {
+	p.line("")
+	p.paragraph(cell{r.word.text + gutter, r.word.tone}, cell{text: r.text})
+}
+
+// resultRuling follows the precedence of the exit codes.
+func resultRuling(r *bench.Result) ruling {
 	warned := func(code string) bool {
-		return slices.ContainsFunc(warnings, func(w load.Warning) bool { return w.Code == code })
+		return slices.ContainsFunc(r.Runs, func(run load.Run) bool { return run.HasWarning(code) })
 	}
 	failed := 0
 	for _, c := range r.Thresholds {
@@ -85,7 +92,5 @@ func (p *page) verdict(r *bench.Result, warnings []load.Warning) {
 	case len(r.Thresholds) == 0:
 		word, text = cell{"DONE", strong}, "The profile sets no threshold, so nothing was judged."
 	}
-	word.text += gutter
-	p.line("")
-	p.paragraph(word, cell{text: text})
+	return ruling{word, text}
 }
