@@ -2,6 +2,7 @@ GO ?= go
 # krew needs a semantic version, so a checkout without a tag is v0.0.0-gCOMMIT.
 VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*.[0-9]*.[0-9]*' --dirty 2>/dev/null),\
 	$(addprefix v0.0.0-g,$(shell git describe --always --exclude '*' --dirty 2>/dev/null)),v0.0.0-dev)
+VERSION := $(VERSION)
 # Such as linux/amd64. Empty means every platform in .krew.yaml.
 PLATFORMS ?=
 

@@ -48,6 +48,15 @@ func Binaries(version string) (string, error) {
 	return dir, holds(dir, version)
 }
 
+// Kubectl returns the path of a real kubectl, of the newest version that the tests cover.
+func Kubectl() (string, error) {
+	dir, err := Binaries(Newest)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "kubectl"), nil
+}
+
 func holds(dir, version string) error {
 	if dir == "" {
 		return errors.New("no folder")
