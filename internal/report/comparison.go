@@ -39,9 +39,16 @@ func (p *page) gates(gates []bench.Gate) {
 			cells(gateIntervalText(g), gateChangeText(g, &g.Tolerated), gateChangeText(g, g.Detectable)), []cell{verdict}))
 		notes = append(notes, g.Note)
 	}
+	var ofAll string
+	if len(slices.Compact(slices.Clone(notes))) == 1 {
+		ofAll, notes = notes[0], nil
+	}
 	p.section("Gates", "the median of each side's runs")
 	p.notedGrid(slices.Concat(names("gate"),
 		figures("base", "candidate", "change", "90% interval", "allowed", "detectable"), names("verdict")), rows, notes, indent+indent)
+	if ofAll != "" {
+		p.note(faint, "Not judged: "+ofAll+".")
+	}
 	if slices.ContainsFunc(gates, func(g bench.Gate) bool { return g.Detectable != nil }) {
 		p.note(faint, "Detectable is the smallest change that runs this noisy could have shown to be a regression.")
 	}
