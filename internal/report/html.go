@@ -105,7 +105,7 @@ func (p *htmlPage) add(s htmlSection) {
 
 func (p *htmlPage) warn(warnings []load.Warning) {
 	for _, w := range warnings {
-		p.Notices = append(p.Notices, htmlNotice{"caution", w.Code, w.Message})
+		p.Notices = append(p.Notices, htmlNotice{"caution", "Warning", w.Message + " [" + w.Code + "]"})
 	}
 }
 

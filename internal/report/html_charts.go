@@ -122,21 +122,22 @@ func htmlAddRejections(parts ...load.Rejections) load.Rejections {
 func htmlClock(run load.Run) chart.Chart {
 	var c chart.Chart
 	var end float64
+	var aside string
 	for _, stage := range run.Stages {
 		band := chart.Band{From: stage.StartSeconds, To: stage.StartSeconds + stage.Seconds, Label: stage.Name}
 		if !stage.Measured {
-			band.Label, band.Class = stage.Name+" (not measured)", "unmeasured"
+			band.Class, aside = "unmeasured", "; a shaded stage is not measured"
 		}
 		c.Bands, end = append(c.Bands, band), max(end, band.To)
 	}
 	last := run.Timeline[len(run.Timeline)-1]
 	if drained := last.StartSeconds + last.Seconds; drained > end {
 		if drained > end*1.05 {
-			c.Bands = append(c.Bands, chart.Band{From: end, To: drained, Label: "drain", Class: "unmeasured"})
+			c.Bands = append(c.Bands, chart.Band{From: end, To: drained, Label: "drain"})
 		}
 		end = drained
 	}
-	c.X = chart.Exact("seconds since the load began", end, htmlRound)
+	c.X = chart.Exact("seconds"+aside, end, htmlRound)
 	return c
 }
 

@@ -22,7 +22,7 @@ func (p *htmlPage) comparison(c *bench.Comparison) {
 	p.warn(c.Warnings)
 	p.warn(warningsAcross(bench.Side{Label: "base", Result: c.Base.Result}, bench.Side{Label: "candidate", Result: c.Candidate.Result}))
 
-	gates := htmlSection{Title: "Gates", Aside: "the median run of the base, then of the candidate", Notes: []string{
+	gates := htmlSection{Title: "Gates", Aside: "the median of each side's runs, base → candidate", Notes: []string{
 		"The dot is the median change over all pairs of runs, and the bar its 90% interval. The shaded side is worse than is tolerated.",
 	}}
 	for _, g := range c.Gates {

@@ -20,7 +20,7 @@ func (p *htmlPage) search(s *bench.Search) {
 	p.Subtitle = join(" · ", htmlTarget(shown.Target), counted(int64(len(s.Steps)), "step"), "ceiling at scale "+scaleFigure(s.MaxScale))
 	if s.Best >= 0 {
 		p.headline(pool(shown.Runs))
-		p.Figures = slices.Insert(p.Figures, 0, htmlFigure{"Highest load that held", rate(s.Steps[s.Best].Offered), "the figures are of step " + strconv.Itoa(s.Best+1), ""})
+		p.Figures = slices.Insert(p.Figures, 0, htmlFigure{"Highest load that held", rate(s.Steps[s.Best].Offered), "at step " + strconv.Itoa(s.Best+1), ""})
 	}
 	if s.GaveWay != "" && s.GaveWay != bench.LimitCeiling {
 		p.Notices = append(p.Notices, htmlNotice{"", "What gave way first", string(s.GaveWay) + ": " + s.Reason + "."})

@@ -16,6 +16,11 @@ func (p *htmlPage) result(r *bench.Result) {
 	p.Kind, p.Title, p.Subtitle = "run", r.Profile.Metadata.Name, join(" · ", htmlTarget(r.Target), htmlMeasuredTime(r))
 	p.Verdict = htmlRuling(resultRuling(r))
 	p.headline(all)
+	for _, c := range r.Thresholds {
+		if !c.Passed {
+			p.Notices = append(p.Notices, htmlNotice{"bad", "Did not hold", c.Name + ": " + join(". ", htmlIf(c.Samples > 0, "observed "+observed(c)), c.Note)})
+		}
+	}
 	p.warn(all.warnings)
 	p.spectrum(all)
 	for i, run := range r.Runs {
@@ -80,7 +85,8 @@ func (p *htmlPage) headline(all pooled) {
 		}
 	}
 	if w := mergeWatches(all.watches); w.Lag.Count > 0 {
-		p.Figures = append(p.Figures, htmlFigure{"Watch lag p99", millis(w.Lag.P99Ms), counted(w.Missed, "event") + " missed", htmlIf(w.Missed > 0, "bad")})
+		missed := htmlIf(w.Expected+w.Missed > 0, counted(w.Missed, "event")+" missed")
+		p.Figures = append(p.Figures, htmlFigure{"Watch lag p99", millis(w.Lag.P99Ms), missed, htmlIf(w.Missed > 0, "bad")})
 	}
 }
 
@@ -251,7 +257,7 @@ func (p *htmlPage) watches(watches []load.WatchStats) {
 		curves = append(curves, htmlCurve{same[0].Clients, w.Lag})
 	}
 	p.add(htmlSection{
-		Title: "Watches", Aside: "lag runs from sending a write to receiving its event", Charts: htmlSpectrum("Watch lag", "lag", curves),
+		Title: "Watches", Aside: "lag runs from sending a write to receiving its event", Charts: htmlSpectrum("Watch lag", "by group", curves),
 		Table: htmlGrid(append(names("clients"),
 			figures("opened", "events", "missed", "restarts", "expired", "lag p50", "lag p90", "lag p99", "lag max")...), rows),
 	})
