@@ -163,7 +163,7 @@ func whatGaveWay(result *Result, unloaded float64) (Limit, string) {
 	var symptom, metric string
 	switch broken := slices.IndexFunc(result.Thresholds, func(c Check) bool { return !c.Passed }); {
 	case broken >= 0:
-		symptom, metric = "the threshold "+result.Thresholds[broken].Name+" failed", result.Thresholds[broken].Metric
+		symptom, metric = "the threshold "+result.Thresholds[broken].Name+" did not hold", result.Thresholds[broken].Metric
 	case run.Status != load.Complete:
 		symptom, metric = "nothing succeeded", "failed"
 	case float64(totals.Failed+totals.Unsent)/offered > tolerated:

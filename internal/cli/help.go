@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
 
 const (
@@ -69,12 +70,9 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 }
 
 func nearestFlag(flags *pflag.FlagSet, typed string) (string, bool) {
-	best, distance := "", len(typed)/3+1
-	flags.VisitAll(func(f *pflag.Flag) {
-		if d := levenshtein.ComputeDistance(typed, f.Name); d < distance {
-			best, distance = f.Name, d
-		}
-	})
+	var names []string
+	flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	best := strictyaml.Nearest(typed, names)
 	return best, best != ""
 }
 

@@ -50,7 +50,7 @@ func (p *page) gates(gates []bench.Gate) {
 		p.note(faint, "Not judged: "+ofAll+".")
 	}
 	if slices.ContainsFunc(gates, func(g bench.Gate) bool { return g.Detectable != nil }) {
-		p.note(faint, "Detectable is the smallest change that runs this noisy could have shown to be a regression.")
+		p.note(faint, "The change is the median over all pairs of runs. Detectable is the smallest change that runs this noisy could have shown to be a regression.")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load"
 )
 
 func (p *page) sweep(s *bench.Sweep) {
@@ -104,6 +105,13 @@ func pointOutcomeCell(r *bench.Result) cell {
 	return cell{"pass", good}
 }
 
+// keptUp reports whether every run achieved 95% of what it offered. Thresholds alone can hold while a backlog grows.
+func keptUp(r *bench.Result) bool {
+	return !slices.ContainsFunc(r.Runs, func(run load.Run) bool {
+		return 20*(run.Totals.Succeeded-run.Totals.SucceededLate) < 19*run.Totals.Offered
+	})
+}
+
 // sweepRuling follows the precedence of the exit codes.
 func sweepRuling(s *bench.Sweep) ruling {
 	outcomes, judged, firstPass := map[bench.Outcome]int{}, false, ""
@@ -111,8 +119,8 @@ func sweepRuling(s *bench.Sweep) ruling {
 		outcome := point.Result.Outcome()
 		outcomes[outcome]++
 		judged = judged || len(point.Result.Thresholds) > 0
-		if firstPass == "" && outcome == bench.Passed && len(point.Result.Thresholds) > 0 {
-			firstPass = " The first to pass is " + flagsOfPoint(s, point) + "."
+		if firstPass == "" && outcome == bench.Passed && len(point.Result.Thresholds) > 0 && keptUp(point.Result) {
+			firstPass = " The first to pass and keep up with its load is " + flagsOfPoint(s, point) + "."
 		}
 	}
 	outcome, points := s.Outcome(), counted(int64(len(s.Points)), "point")
