@@ -144,6 +144,10 @@ func setupDifference(a, b *Result) string {
 	switch {
 	case a.Target.Kind != b.Target.Kind || a.Target.Version != b.Target.Version:
 		return fmt.Sprintf("their targets are the %s at %s and the %s at %s", a.Target.Kind, a.Target.Version, b.Target.Kind, b.Target.Version)
+	case a.Target.Context != b.Target.Context || a.Target.User != b.Target.User:
+		return fmt.Sprintf("one ran as %q in the context %q, the other as %q in %q", a.Target.User, a.Target.Context, b.Target.User, b.Target.Context)
+	case (a.Target.Namespace == "") != (b.Target.Namespace == ""):
+		return "only one of them ran with -n"
 	case a.Target.Kind == Core:
 		if difference := firstDifference("", gjson.ParseBytes(a.Target.Core), gjson.ParseBytes(b.Target.Core)); difference != "" {
 			return "the cores' settings differ in " + difference

@@ -13,15 +13,16 @@ func TestWhatMayBeComparedAndPooled(t *testing.T) {
 		change                 func(*Result)
 		pool, compare, warning string
 	}{
-		"a repetition":   {change: func(*Result) {}},
-		"another host":   {change: func(r *Result) { r.Host.CPUs++ }, warning: "hosts-differ"},
-		"an upgrade":     {change: func(r *Result) { r.Target.Version = "v9" }, pool: "v9"},
-		"another QPS":    {change: func(r *Result) { r.Profile.Spec.Clients[0].QPS = 7 }, pool: "qps", warning: "profiles-differ"},
-		"another rate":   {change: func(r *Result) { r.Profile.Spec.Clients[0].Rate++ }, pool: "rate", compare: "spec.clients.0.rate"},
-		"a cluster":      {change: func(r *Result) { r.Target.Kind = Cluster }, pool: "cluster", compare: "cluster"},
-		"an interrupted": {change: func(r *Result) { r.Runs[0].Status = load.Interrupted }, pool: "interrupted", compare: "interrupted"},
-		"an invalid":     {change: func(r *Result) { fallingBehind(&r.Runs[0]) }, pool: "invalid", compare: "invalid"},
-		"a copy":         {change: func(r *Result) { r.Runs[0].ID = sampleResult(t).Runs[0].ID }, pool: "twice", warning: "shared-runs"},
+		"a repetition":    {change: func(*Result) {}},
+		"another host":    {change: func(r *Result) { r.Host.CPUs++ }, warning: "hosts-differ"},
+		"an upgrade":      {change: func(r *Result) { r.Target.Version = "v9" }, pool: "v9"},
+		"another QPS":     {change: func(r *Result) { r.Profile.Spec.Clients[0].QPS = 7 }, pool: "qps", warning: "profiles-differ"},
+		"another rate":    {change: func(r *Result) { r.Profile.Spec.Clients[0].Rate++ }, pool: "rate", compare: "spec.clients.0.rate"},
+		"another context": {change: func(r *Result) { r.Target.Context = "prod" }, pool: "prod"},
+		"a cluster":       {change: func(r *Result) { r.Target.Kind = Cluster }, pool: "cluster", compare: "cluster"},
+		"an interrupted":  {change: func(r *Result) { r.Runs[0].Status = load.Interrupted }, pool: "interrupted", compare: "interrupted"},
+		"an invalid":      {change: func(r *Result) { fallingBehind(&r.Runs[0]) }, pool: "invalid", compare: "invalid"},
+		"a copy":          {change: func(r *Result) { r.Runs[0].ID = sampleResult(t).Runs[0].ID }, pool: "twice", warning: "shared-runs"},
 	} {
 		a, b := Side{"a.json", sampleResult(t)}, Side{"b.json", sampleResult(t)}
 		b.Result.Runs[0].ID = "other"

@@ -85,6 +85,8 @@ const (
 	LimitGenerator  Limit = "generator"
 	LimitWatches    Limit = "watches"
 	LimitCeiling    Limit = "ceiling"
+	// NotJudged marks a step that says nothing of its load, such as one that was cut short.
+	NotJudged Limit = "not-judged"
 )
 
 // Search is the hunt for the highest load that a target sustains.

@@ -143,6 +143,8 @@ type trial struct {
 	metric          metric
 	base, candidate []float64 // on the metric's scale
 	allowed         float64   // the tolerance on that scale
+	// starved says that the base had the samples to gate, and the candidate had not.
+	starved bool
 }
 
 func (r Rule) newTrial(m metric, base, candidate []load.Run) *trial {
@@ -156,7 +158,9 @@ func (r Rule) newTrial(m metric, base, candidate []load.Run) *trial {
 		return values, scaled
 	}
 	t.BaseRuns, t.base = read(base)
+	baseSuffices := fewest >= m.enough
 	t.CandidateRuns, t.candidate = read(candidate)
+	t.starved = baseSuffices && fewest < m.enough
 	t.Base, t.Candidate = median(t.BaseRuns), median(t.CandidateRuns)
 	switch m.unit {
 	case Percent:
@@ -224,6 +228,10 @@ func (r Rule) judge(base, candidate []load.Run) ([]Gate, Verdict, error) {
 	gates := make([]Gate, len(all))
 	for i, t := range all {
 		gates[i] = t.Gate
+		// A gate that was asked for, or that the candidate itself switched off, must not pass unseen.
+		if verdict == WithinTolerance && t.Note != "" && (t.starved || !slices.Equal(r.Gates, DefaultRule().Gates)) {
+			verdict = Inconclusive
+		}
 	}
 	return gates, verdict, nil
 }
@@ -232,7 +240,7 @@ func (r Rule) judge(base, candidate []load.Run) ([]Gate, Verdict, error) {
 func (t *trial) limit() []float64 {
 	limit := slices.Clone(t.base)
 	for i := range limit {
-		limit[i] += t.allowed
+		limit[i] += t.allowed + 1e-12 // to be exactly at the tolerance is to be within it
 	}
 	return limit
 }

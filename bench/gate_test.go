@@ -105,3 +105,23 @@ func TestTooLittleEvidenceGivesNoVerdict(t *testing.T) {
 		t.Errorf("a p99 of 999 samples: %+v", gates[1])
 	}
 }
+
+func TestAGateWithoutSamplesDoesNotPassUnseen(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	base, candidate := noisyRuns(random, 5, 1, 0.01, 0), noisyRuns(random, 5, 1, 0.01, 0)
+	for _, c := range []struct {
+		rule Rule
+		want Verdict
+	}{
+		{Rule{Gates: []string{"rejected"}}, WithinTolerance},
+		{Rule{Gates: []string{"rejected", "p999"}}, Inconclusive},
+	} {
+		if _, got, err := c.rule.judge(base, candidate); got != c.want {
+			t.Errorf("%v: got %s, %v", c.rule.Gates, got, err)
+		}
+	}
+	candidate[0].Totals.Latency.Total.Count = 999
+	if _, got, _ := DefaultRule().judge(base, candidate); got != Inconclusive {
+		t.Errorf("a candidate that starves the p99 is %s", got)
+	}
+}

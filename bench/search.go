@@ -17,7 +17,6 @@ import (
 const (
 	// lowestScale is how far below its start a search looks for a load that holds.
 	lowestScale = 1.0 / 64
-	maxSteps    = 40
 	// A load was achieved if at most lostShare of it failed, and at most lateShare
 	// was left over at the end beyond what an unloaded target has in flight.
 	lostShare, lateShare = 0.01, 0.03
@@ -29,6 +28,8 @@ type SearchOptions struct {
 	Start, Max float64
 	// Precision is how many percent apart the load that held and the one that did not may be.
 	Precision float64
+	// MaxSteps is the most runs that are made; zero means 40.
+	MaxSteps int
 	// Run makes one run at a scale.
 	Run func(ctx context.Context, scale float64) (*Result, error)
 	// Stepped, if set, is called with the search so far after each step.
@@ -43,16 +44,19 @@ func FindLimit(ctx context.Context, o SearchOptions) (*Search, error) {
 		return nil, errors.New("a search's start, ceiling and precision must be finite and above zero")
 	}
 	s := &Search{APIVersion: profiles.APIVersion, Kind: searchKind, Interrupted: true, MaxScale: o.Max, Best: -1, Steps: []Step{}}
-	for len(s.Steps) < maxSteps {
+	for len(s.Steps) < cmp.Or(o.MaxSteps, 40) {
 		scale, more := s.next(o)
 		if !more {
 			break
 		}
 		result, err := o.Run(ctx, scale)
+		if result != nil && len(result.Runs) > 0 {
+			s.add(scale, result)
+			err = cmp.Or(err, s.unmatched())
+		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return s, err
 		}
-		s.add(scale, result)
 		if o.Stepped != nil {
 			if err := o.Stepped(s); err != nil {
 				return s, err
@@ -66,11 +70,24 @@ func FindLimit(ctx context.Context, o SearchOptions) (*Search, error) {
 	return s, nil
 }
 
+// unmatched refuses to go on from a first step that had a threshold on something that
+// the profile does not send: no load could hold.
+func (s *Search) unmatched() error {
+	first := s.Steps[0].Result
+	i := slices.IndexFunc(first.Thresholds, func(c Check) bool { return c.Samples == 0 })
+	if totals := first.Runs[0].Totals; i < 0 || !first.Valid() || totals.Succeeded < totals.Offered {
+		return nil
+	}
+	s.GaveWay, s.Reason = "", ""
+	s.Steps[0].GaveWay, s.Steps[0].Reason = NotJudged, "a threshold matches no sample"
+	return fmt.Errorf("%w: the threshold %s matches no sample, so no load could hold; remove it, or make the runs longer", load.ErrProfile, first.Thresholds[i].Name)
+}
+
 // counts reports whether a failed step is held against its load. The first time
 // that the generator is late at a load, the machine may only have hiccuped.
 func (s *Search) counts(i int) bool {
 	step := s.Steps[i]
-	return !step.Held && (step.GaveWay != LimitGenerator || slices.ContainsFunc(s.Steps[:i], func(earlier Step) bool {
+	return !step.Held && step.GaveWay != NotJudged && (step.GaveWay != LimitGenerator || slices.ContainsFunc(s.Steps[:i], func(earlier Step) bool {
 		return earlier.Scale == step.Scale && earlier.GaveWay == LimitGenerator
 	}))
 }
@@ -150,6 +167,9 @@ func (s *Search) unloadedSeconds() float64 {
 func whatGaveWay(result *Result, unloaded float64) (Limit, string) {
 	run := result.Runs[0]
 	totals := run.Totals
+	if run.Status == load.Interrupted {
+		return NotJudged, "it was interrupted"
+	}
 	if run.HasWarning(load.WarnFellBehind) {
 		return LimitGenerator, "the generator fell behind, so the target may well take more"
 	}

@@ -81,13 +81,11 @@ func TestALoadThatHoldsOnlyOnceIsNotTheAnswer(t *testing.T) {
 func TestAnInterruptedSearchKeepsItsSteps(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	s, err := FindLimit(ctx, SearchOptions{Start: 1, Max: 64, Precision: 5, Run: model(50, rejecting), Stepped: func(s *Search) error {
-		if len(s.Steps) == 2 {
-			cancel()
-		}
-		return nil
-	}})
-	if !errors.Is(err, context.Canceled) || !s.Interrupted || len(s.Steps) != 2 || s.Confirmed || s.GaveWay != "" {
+	s, err := FindLimit(ctx, SearchOptions{Start: 1, Max: 64, Precision: 5, Run: model(3, func(r *load.Run) {
+		r.Status = load.Interrupted
+		cancel()
+	})})
+	if !errors.Is(err, context.Canceled) || !s.Interrupted || len(s.Steps) != 3 || s.Best != 1 || s.Confirmed || s.GaveWay != "" {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }

@@ -62,21 +62,24 @@ func (a *app) ab(ctx context.Context, name string, o *abOptions) error {
 	if err := cmp.Or(badInput(o.rule.Check(runs, runs)), o.output.check(new(bench.Comparison))); err != nil {
 		return err
 	}
-	var setups [2]*setup
-	var sides [2]bench.Side
+	variants := make([][]setting, len(o.settings))
 	for i, texts := range o.settings {
-		settings := make([]setting, len(texts))
+		variants[i] = make([]setting, len(texts))
 		for j, text := range texts {
-			if settings[j], err = parseSetting(sideNames[i], text); err != nil {
+			if variants[i][j], err = parseSetting(sideNames[i], text); err != nil {
 				return err
 			}
 		}
-		if setups[i], err = a.newVariant(ctx, o.flags, profile, settings...); err != nil {
-			return err
-		}
-		sides[i] = bench.Side{Label: setups[i].label, Result: setups[i].newResult()}
 	}
-	stop, err := a.begin(ctx, o.flags, setups[:]...)
+	setups, err := a.newVariants(ctx, o.flags, profile, variants)
+	if err != nil {
+		return err
+	}
+	var sides [2]bench.Side
+	for i, s := range setups {
+		sides[i] = bench.Side{Label: s.label, Result: s.newResult()}
+	}
+	stop, err := a.begin(ctx, o.flags, setups...)
 	if stop == nil {
 		return err
 	}

@@ -40,11 +40,12 @@ func (a *app) approve(ctx context.Context, yes bool, setups []*setup) error {
 			a.say("%s", line)
 		}
 	}
-	ask := false
+	ask, written := false, map[string]int64{} // by server
 	for _, s := range setups {
 		switch {
 		case s.cluster != nil:
 			ask = true
+			written[s.plan.Server] += s.writtenBytes()
 			fmt.Fprintln(a.Err, s.describe())
 			continue
 		case s.flags.target == "" && s.flags.core.given() == "":
@@ -58,6 +59,11 @@ func (a *app) approve(ctx context.Context, yes bool, setups []*setup) error {
 	}
 	if !ask {
 		return nil
+	}
+	for server, bytes := range written {
+		if len(setups) > 1 && bytes > heavyWrites {
+			a.say("warning: together these write about %s to %s; %s", byteSize(bytes), server, quotaWarning)
+		}
 	}
 	return a.confirm(ctx, yes, "Send this load?")
 }

@@ -57,6 +57,18 @@ func TestABFailsACandidateThatShedsLoad(t *testing.T) {
 	cpload("", "report", file).expect(t, exitOK, r.out)
 }
 
+func TestACoreFlagOnOneSideKeepsTheOtherOffTheCluster(t *testing.T) {
+	t.Setenv("KUBECONFIG", write(t, "kubeconfig", "not a kubeconfig: ["))
+	r := cpload(tiny, "ab", "-", "--candidate", "max-requests-inflight=20", "--yes", "--dry-run").expect(t, exitOK)
+	if strings.Count(r.out, "the bundled core") != 2 {
+		t.Errorf("got the plans:\n%s", r.out)
+	}
+}
+
+func TestSearchStopsAtAThresholdThatMatchesNothing(t *testing.T) {
+	onTime(tiny, "search", "-", "--threshold", "watchLagP99=1s").expect(t, exitUsage, "matches no sample")
+}
+
 func TestInterleavingIsSeededAndBalanced(t *testing.T) {
 	order := interleave(20, 1)
 	if !slices.Equal(order, interleave(20, 1)) || slices.Equal(order, interleave(20, 2)) {
@@ -113,6 +125,7 @@ func TestBadSetUpsAreRefusedBeforeAnyLoad(t *testing.T) {
 		"sweep - --vary scale=1,0":               "scale",
 		"sweep - --vary qps=5 --vary qps=6":      "twice",
 		"search - --max-rate 0":                  "above zero",
+		"sweep - --vary qps=5 --out=":            "--out is empty",
 		"search - -o pdf":                        "markdown",
 		"run - --metrics-addr 9090":              "host and a port",
 	} {

@@ -17,9 +17,11 @@ import (
 // outputFlags say where a command's document goes.
 type outputFlags struct {
 	format, file string
+	set          *pflag.FlagSet
 }
 
 func (f *outputFlags) addFormat(flags *pflag.FlagSet) {
+	f.set = flags
 	flags.StringVarP(&f.format, "output", "o", "table", "`format` on stdout: "+strings.Join(report.Formats(), ", "))
 }
 
@@ -37,6 +39,9 @@ func (f *outputFlags) check(kind bench.Document) error {
 		return usagef("--out needs a file; -o json writes the result to stdout")
 	}
 	if f.file == "" {
+		if f.set.Changed("out") {
+			return usagef("--out is empty; give it a value, or leave it out")
+		}
 		return nil
 	}
 	if err := outfile.Check(f.file); err != nil {

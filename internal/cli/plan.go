@@ -33,7 +33,10 @@ func (s *setup) describe() string {
 	}
 	row("Identity", s.identities()...)
 	length := s.profile.Duration().String()
-	if s.flags.repeat > 1 {
+	switch {
+	case s.mostRuns > 0:
+		length += fmt.Sprintf(", up to %d times", s.mostRuns)
+	case s.flags.repeat > 1:
 		length += fmt.Sprintf(", %d times", s.flags.repeat)
 	}
 	row("Profile", s.profile.Metadata.Name+", for "+length)
@@ -44,7 +47,7 @@ func (s *setup) describe() string {
 			row("Reads", "the existing "+set.Resource)
 		}
 	}
-	writtenBytes := plan.WrittenBytes * int64(s.flags.repeat)
+	writtenBytes := s.writtenBytes()
 	if plan.StoredBytes > 0 {
 		written := "about " + byteSize(writtenBytes) + " written"
 		if plan.UnboundedWrites {
@@ -53,7 +56,7 @@ func (s *setup) describe() string {
 		row("Storage", "up to about "+byteSize(plan.StoredBytes)+" stored; "+written)
 	}
 	if s.cluster != nil && (writtenBytes > heavyWrites || plan.UnboundedWrites) {
-		row("Warning", "etcd keeps every write until it compacts, and its usual quota is 2 GiB; past that it refuses all writes")
+		row("Warning", quotaWarning)
 	}
 	for _, note := range plan.Notes {
 		row("Warning", note.Message)
@@ -63,6 +66,12 @@ func (s *setup) describe() string {
 
 // heavyWrites is a quarter of etcd's default quota.
 const heavyWrites = 512 << 20
+
+const quotaWarning = "etcd keeps every write until it compacts, and its usual quota is 2 GiB; past that it refuses all writes"
+
+func (s *setup) writtenBytes() int64 {
+	return s.plan.WrittenBytes * int64(cmp.Or(s.mostRuns, s.flags.repeat))
+}
 
 func (s *setup) identities() []string {
 	all := []string{cmp.Or(s.plan.User, "(the server does not say)")}

@@ -17,6 +17,8 @@ import (
 // defaultHeadroom is the ceiling, as a factor on the start, when none is stated.
 const defaultHeadroom = 64
 
+const searchSteps = 40
+
 type searchOptions struct {
 	flags             *runFlags
 	output            outputFlags
@@ -67,6 +69,7 @@ func (a *app) search(ctx context.Context, name string, o *searchOptions) error {
 		return err
 	}
 	highest.label = "each step of the search, at its ceiling of " + highest.label
+	highest.mostRuns = searchSteps
 	stop, err := a.begin(ctx, o.flags, highest)
 	if stop == nil {
 		return err
@@ -74,7 +77,7 @@ func (a *app) search(ctx context.Context, name string, o *searchOptions) error {
 	defer stop()
 
 	search, err := bench.FindLimit(ctx, bench.SearchOptions{
-		Start: o.flags.scale, Max: ceiling, Precision: float64(o.precision),
+		Start: o.flags.scale, Max: ceiling, Precision: float64(o.precision), MaxSteps: searchSteps,
 		Run: func(ctx context.Context, scale float64) (*bench.Result, error) {
 			s, err := at(scale)
 			if err != nil {
@@ -98,7 +101,7 @@ func (a *app) search(ctx context.Context, name string, o *searchOptions) error {
 	if err = errors.Join(err, a.deliver(&o.output, search)); err != nil || search.Best >= 0 {
 		return err
 	}
-	if search.GaveWay == bench.LimitGenerator {
+	if search.Steps[len(search.Steps)-1].Result.Outcome() == bench.FellBehind {
 		return outcomeError(bench.FellBehind)
 	}
 	return &exitError{exitThreshold, errors.New("no load held")}

@@ -20,9 +20,11 @@ type setup struct {
 	app   *app
 	flags *runFlags
 	// label tells it from the other set-ups of one command.
-	label   string
-	profile *profiles.Profile
-	options load.Options
+	label string
+	// mostRuns bounds the runs of a command that chooses how many to make.
+	mostRuns int
+	profile  *profiles.Profile
+	options  load.Options
 	// cluster is nil when the target is a core, which then has these settings.
 	cluster *cluster
 	core    core.Config

@@ -49,11 +49,9 @@ func (a *app) sweep(ctx context.Context, name string, o *sweepOptions) error {
 	if err = cmp.Or(err, o.output.check(new(bench.Sweep))); err != nil {
 		return err
 	}
-	setups := make([]*setup, len(points))
-	for i, settings := range points {
-		if setups[i], err = a.newVariant(ctx, o.flags, profile, settings...); err != nil {
-			return err
-		}
+	setups, err := a.newVariants(ctx, o.flags, profile, points)
+	if err != nil {
+		return err
 	}
 	stop, err := a.begin(ctx, o.flags, setups...)
 	if stop == nil {
@@ -96,6 +94,9 @@ func (o *sweepOptions) combinations() (names []string, points [][]setting, err e
 			return nil, nil, err
 		}
 		values := strings.Split(varied.value, ",")
+		if (varied.name == "server" || varied.name == "proxy-url") && strings.Contains(varied.value, "@") {
+			return nil, nil, usagef("--vary %s cannot take an address with a user or password; put them in contexts, and vary those", varied.name)
+		}
 		if slices.Contains(names, varied.name) {
 			return nil, nil, usagef("--vary names %s twice; give all its values at once", varied.name)
 		}

@@ -77,16 +77,36 @@ func (f *runFlags) with(settings ...setting) (*runFlags, error) {
 
 // newVariant is newSetup with some flags changed.
 func (a *app) newVariant(ctx context.Context, flags *runFlags, profile *profiles.Profile, settings ...setting) (*setup, error) {
-	variant, err := flags.with(settings...)
+	setups, err := a.newVariants(ctx, flags, profile, [][]setting{settings})
 	if err != nil {
 		return nil, err
 	}
-	s, err := a.newSetup(ctx, variant, profile)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", labelOf(settings), err)
+	return setups[0], nil
+}
+
+// newVariants plans set-ups that belong together. A core's flag on one implies the core for
+// those that name no target, which would otherwise load whatever cluster the kubeconfig has.
+func (a *app) newVariants(ctx context.Context, flags *runFlags, profile *profiles.Profile, variants [][]setting) ([]*setup, error) {
+	all, coreMeant := make([]*runFlags, len(variants)), false
+	for i, settings := range variants {
+		var err error
+		if all[i], err = flags.with(settings...); err != nil {
+			return nil, err
+		}
+		coreMeant = coreMeant || all[i].core.given() != ""
 	}
-	s.label = labelOf(settings)
-	return s, nil
+	setups := make([]*setup, len(variants))
+	for i, variant := range all {
+		if coreMeant && variant.target == "" && variant.cluster.given() == "" {
+			variant.target = string(bench.Core)
+		}
+		var err error
+		if setups[i], err = a.newSetup(ctx, variant, profile); err != nil {
+			return nil, fmt.Errorf("%s: %w", labelOf(variants[i]), err)
+		}
+		setups[i].label = labelOf(variants[i])
+	}
+	return setups, nil
 }
 
 func labelOf(settings []setting) string {

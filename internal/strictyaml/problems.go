@@ -98,7 +98,8 @@ func Nearest(word string, names []string) string {
 		distance := levenshtein.ComputeDistance(word, folded)
 		near := distance <= max(2, len(word)/3) && distance < len(word) ||
 			min(len(word), len(folded)) >= 3 && (strings.Contains(folded, word) || strings.Contains(word, folded))
-		if near && distance < bestDistance {
+		// Among equals, one of the same length is likelier: two letters were swapped.
+		if near && (distance < bestDistance || distance == bestDistance && len(folded) == len(word) && len(fold(best)) != len(word)) {
 			best, bestDistance = name, distance
 		}
 	}
