@@ -95,12 +95,12 @@ func assemble(cfg Config, token string) (*registry.Registry, *api.Handler, error
 		Cache:            cache.Options{Sharded: history.Sharded, Events: history.ShardEvents, TTL: history.TTL, Now: time.Now},
 		BookmarkInterval: history.BookmarkInterval,
 	})
+	control, _ := cfg.FlowControl.control(flow.Environment{})
 	handler := api.New(api.Options{
-		Scheme:       scheme,
-		Token:        token,
-		Flow:         cfg.FlowControl.filter(),
-		ReadTime:     cfg.ServiceTime.Read,
-		MutatingTime: cfg.ServiceTime.Mutating,
+		Scheme:      scheme,
+		Token:       token,
+		Flow:        control.Filter,
+		ServiceTime: api.ServiceTime{Read: cfg.ServiceTime.Read, Mutating: cfg.ServiceTime.Mutating},
 	})
 	for _, resource := range objects.Resources() {
 		if err := handler.Install(resource); err != nil {
@@ -108,13 +108,6 @@ func assemble(cfg Config, token string) (*registry.Registry, *api.Handler, error
 		}
 	}
 	return objects, handler, nil
-}
-
-func (f FlowControl) filter() flow.Filter {
-	if f.Mode == FlowMaxInflight {
-		return flow.MaxInflight(f.MaxRequestsInflight, f.MaxMutatingRequestsInflight)
-	}
-	return flow.None
 }
 
 // RESTConfig returns a new client configuration, with the core's certificate

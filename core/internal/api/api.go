@@ -43,10 +43,10 @@ const (
 // Options configure a Handler.
 type Options struct {
 	Scheme *runtime.Scheme // from NewScheme
-	Token  string
-	Flow   flow.Filter
-	// ReadTime and MutatingTime are slept, behind Flow, by requests for stored objects other than watches.
-	ReadTime, MutatingTime time.Duration
+	// Token is the users', and LoopbackToken the core's own.
+	Token, LoopbackToken string
+	Flow                 flow.Filter
+	ServiceTime          ServiceTime
 }
 
 // Handler serves the API. Resources may be installed while it does.

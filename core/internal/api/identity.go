@@ -20,16 +20,34 @@ import (
 // tokenUser is not in system:masters, which flow control would exempt.
 var tokenUser = &user.DefaultInfo{Name: "cpload", Groups: []string{user.AllAuthenticated}}
 
+// loopbackUser is the core itself, under the name that kube-apiserver has for itself.
+var loopbackUser user.Info = &user.DefaultInfo{Name: user.APIServerUser, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}}
+
+// authenticate returns nil for a stranger.
+func (h *Handler) authenticate(req *http.Request) user.Info {
+	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	is := func(want string) bool {
+		return want != "" && subtle.ConstantTimeCompare([]byte(token), []byte(want)) == 1
+	}
+	switch {
+	case !strings.EqualFold(scheme, "bearer"):
+	case is(h.options.Token):
+		return tokenUser
+	case is(h.options.LoopbackToken):
+		return loopbackUser
+	}
+	return nil
+}
+
 func (h *Handler) withToken(next http.Handler) http.Handler {
-	want := []byte(h.options.Token)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "bearer") || subtle.ConstantTimeCompare([]byte(token), want) != 1 {
+		caller := h.authenticate(req)
+		if caller == nil {
 			h.writeError(quietWriter{w}, req, apierrors.NewUnauthorized("Unauthorized"))
 			return
 		}
 		req.Header.Del("Authorization")
-		next.ServeHTTP(w, req.WithContext(request.WithUser(req.Context(), tokenUser)))
+		next.ServeHTTP(w, req.WithContext(request.WithUser(req.Context(), caller)))
 	})
 }
 

@@ -6,9 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -56,9 +54,9 @@ func describe(kind *registry.Kind, subresource string, verbs map[string]http.Han
 }
 
 func (h *Handler) verbs(storage *registry.Resource, scope *handlers.RequestScope) map[string]http.Handler {
-	read := func(handler http.Handler) http.Handler { return h.withServiceTime(h.options.ReadTime, handler) }
+	read := func(handler http.Handler) http.Handler { return h.read(handler) }
 	write := func(build func() http.HandlerFunc) http.Handler {
-		return h.withServiceTime(h.options.MutatingTime, uninterrupted(build))
+		return h.mutating(uninterrupted(build))
 	}
 	verbs := map[string]http.Handler{
 		"get":    read(handlers.GetResource(storage, scope)),
@@ -76,21 +74,6 @@ func (h *Handler) verbs(storage *registry.Resource, scope *handlers.RequestScope
 		verbs["deletecollection"] = write(func() http.HandlerFunc { return handlers.DeleteCollection(storage, true, scope, h.admission) })
 	}
 	return verbs
-}
-
-// withServiceTime sleeps first, so that a request that gives up has changed nothing.
-func (h *Handler) withServiceTime(duration time.Duration, next http.Handler) http.Handler {
-	if duration == 0 {
-		return next
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		select {
-		case <-time.After(duration):
-			next.ServeHTTP(w, req)
-		case <-req.Context().Done():
-			h.writeError(w, req, apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0))
-		}
-	})
 }
 
 // scope has no internal version to convert to: each kind is its own hub.

@@ -3,14 +3,42 @@
 package flow
 
 import (
+	"context"
 	"net/http"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/server/filters"
+	"k8s.io/client-go/rest"
 )
 
 // Filter guards a handler. The requests that reach it carry their RequestInfo and their user.
 type Filter func(http.Handler) http.Handler
+
+// WebhookGroup holds the users that admission webhooks call back into the API as.
+const WebhookGroup = "cpload:webhooks"
+
+// Environment is what flow control may use of its core.
+type Environment struct {
+	// Loopback reaches the core as a member of system:masters, once Control.Run is called.
+	Loopback *rest.Config
+	// Metrics belongs to this core alone.
+	Metrics prometheus.Registerer
+	// Counts returns the number of stored objects of each resource.
+	Counts func() map[schema.GroupResource]int
+}
+
+// Control is one mode of flow control.
+type Control struct {
+	// Filter admits the loopback client even before Run.
+	Filter Filter
+	// Run, if not nil, calls ready once its configuration is in force, and returns
+	// when ctx has ended and so have its goroutines, or if it cannot start.
+	Run func(ctx context.Context, ready func()) error
+	// Settle, if not nil, returns once the configuration stored before the call is in force.
+	Settle func(ctx context.Context) error
+}
 
 // None admits every request.
 func None(next http.Handler) http.Handler { return next }
