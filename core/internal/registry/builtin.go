@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -10,13 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// AddToScheme registers the Go types of the built-in kinds.
-func AddToScheme(scheme *runtime.Scheme) error {
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, coordinationv1.AddToScheme)
-	return builder.AddToScheme(scheme)
-}
+var builtins = slices.Concat(basicKinds, clusterKinds, workloadKinds, flowControlKinds)
 
-var builtins = []*Kind{
+var basicKinds = []*Kind{
 	namespaceKind,
 	{
 		GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ConfigMap"),

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // Object is any stored object.
@@ -38,8 +39,14 @@ type Kind struct {
 
 	// Parts are the top-level fields, other than metadata, that only a subresource writes.
 	Parts []Part
-	// Generation counts the changes to spec.
+	// Generation counts the changes to spec, or those that Changed reports.
 	Generation bool
+	Changed    func(obj, old Object) bool
+	// Schema is a custom kind's openAPIV3Schema as JSON, and nil for a built-in kind.
+	Schema []byte
+
+	// Validate checks more than metadata. old is nil on creation, part unless a subresource is written.
+	Validate func(obj, old Object, part *Part) field.ErrorList
 
 	// Prepare completes an object before each write. old is nil on creation.
 	Prepare func(obj, old Object)

@@ -81,6 +81,19 @@ func (r *Registry) Resources() []*Resource {
 	return slices.Collect(maps.Values(r.resources))
 }
 
+// Counts returns how many objects of each resource are stored.
+func (r *Registry) Counts() map[schema.GroupResource]int {
+	counts := map[schema.GroupResource]int{}
+	for _, resource := range r.Resources() {
+		n := 0
+		for range r.cache.Snapshot(resource.name).Range("", "") {
+			n++
+		}
+		counts[resource.Kind.GroupResource()] = n
+	}
+	return counts
+}
+
 // Run feeds the cache and empties deleted namespaces, until ctx ends or the feed fails.
 func (r *Registry) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)

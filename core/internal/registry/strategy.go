@@ -58,16 +58,43 @@ func (s strategy) PrepareForUpdate(_ context.Context, updated, current runtime.O
 	if s.kind.Prepare != nil {
 		s.kind.Prepare(obj, old)
 	}
-	if s.kind.Generation && !equality.Semantic.DeepEqual(structField(obj, "Spec").Interface(), structField(old, "Spec").Interface()) {
+	if !s.kind.Generation {
+		return
+	}
+	changed := s.kind.Changed
+	if changed == nil {
+		changed = differIn("Spec")
+	}
+	if changed(obj, old) {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 }
 
+// differIn compares the named Go fields.
+func differIn(fields ...string) func(obj, old Object) bool {
+	return func(obj, old Object) bool {
+		return slices.ContainsFunc(fields, func(name string) bool {
+			return !equality.Semantic.DeepEqual(structField(obj, name).Interface(), structField(old, name).Interface())
+		})
+	}
+}
+
 func (s strategy) Validate(_ context.Context, obj runtime.Object) field.ErrorList {
-	if s.kind.ValidName == nil {
+	var errs field.ErrorList
+	if s.kind.ValidName != nil {
+		errs = validation.ValidateObjectMetaAccessor(object(obj), s.kind.Namespaced, s.kind.ValidName, field.NewPath("metadata"))
+	}
+	if s.kind.Validate != nil {
+		errs = append(errs, s.kind.Validate(object(obj), nil, nil)...)
+	}
+	return errs
+}
+
+func (s strategy) ValidateUpdate(_ context.Context, obj, old runtime.Object) field.ErrorList {
+	if s.kind.Validate == nil {
 		return nil
 	}
-	return validation.ValidateObjectMetaAccessor(object(obj), s.kind.Namespaced, s.kind.ValidName, field.NewPath("metadata"))
+	return s.kind.Validate(object(obj), object(old), s.part)
 }
 
 // CheckGracefulDelete also fills in the grace period, as its caller requires.
@@ -84,8 +111,6 @@ func (s strategy) NamespaceScoped() bool { return s.kind.Namespaced }
 func (s strategy) AllowCreateOnUpdate(context.Context) bool { return s.kind.CreateOnUpdate }
 
 func (s strategy) AllowUnconditionalUpdate(context.Context) bool { return !s.kind.NeedsVersion }
-
-func (strategy) ValidateUpdate(_ context.Context, _, _ runtime.Object) field.ErrorList { return nil }
 
 func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
 
