@@ -12,6 +12,15 @@ type Config struct {
 	FlowControl FlowControl `yaml:"flowControl"`
 	ServiceTime ServiceTime `yaml:"serviceTime"`
 	WatchCache  WatchCache  `yaml:"watchCache"`
+	Webhooks    Webhooks    `yaml:"webhooks"`
+	Storage     Storage     `yaml:"storage"`
+	// Manifests are files of objects to apply at the start, in order.
+	Manifests []string `yaml:"manifests"`
+
+	// Address is the host and port to listen on. The default is a free port on loopback.
+	Address string `yaml:"-"`
+	// OwnsProcess says that nothing else runs in the process, so that /metrics may give its CPU and memory as the core's.
+	OwnsProcess bool `yaml:"-"`
 }
 
 // ServiceTime is slept while a request holds its seat, so that capacity is
@@ -19,6 +28,20 @@ type Config struct {
 type ServiceTime struct {
 	Read     time.Duration `yaml:"read"`
 	Mutating time.Duration `yaml:"mutating"`
+	// Webhook takes the place of both for the calls that admission webhooks make back into the API.
+	Webhook time.Duration `yaml:"webhook"`
+}
+
+// Webhooks bounds the calls to admission webhooks.
+type Webhooks struct {
+	// Concurrency is the most calls in flight, over all webhooks. Others wait.
+	Concurrency int `yaml:"concurrency"`
+}
+
+// Storage says where objects are kept.
+type Storage struct {
+	// Connections is the size of the pool of connections to etcd.
+	Connections int `yaml:"connections"`
 }
 
 // WatchCache bounds the history from which watches are served.
@@ -38,6 +61,8 @@ func DefaultConfig() Config {
 	return Config{
 		FlowControl: defaultFlowControl(),
 		WatchCache:  WatchCache{Sharded: true, ShardEvents: 1000, TTL: time.Hour, BookmarkInterval: time.Minute},
+		Webhooks:    Webhooks{Concurrency: 1000},
+		Storage:     Storage{Connections: 10},
 	}
 }
 
@@ -53,6 +78,9 @@ func (c Config) Validate() error {
 	cache := c.WatchCache
 	p.check(c.ServiceTime.Read >= 0, "serviceTime.read", badSleep, c.ServiceTime.Read)
 	p.check(c.ServiceTime.Mutating >= 0, "serviceTime.mutating", badSleep, c.ServiceTime.Mutating)
+	p.check(c.ServiceTime.Webhook >= 0, "serviceTime.webhook", badSleep, c.ServiceTime.Webhook)
+	p.check(c.Webhooks.Concurrency > 0, "webhooks.concurrency", "%d would let no call through; use 1 or more", c.Webhooks.Concurrency)
+	p.check(c.Storage.Connections > 0, "storage.connections", "%d is too few; use 1 or more", c.Storage.Connections)
 	p.check(cache.ShardEvents > 0, "watchCache.shardEvents", "%d leaves no room for an event; use 1 or more", cache.ShardEvents)
 	p.check(cache.TTL >= time.Millisecond, "watchCache.ttl", badTimer, cache.TTL)
 	p.check(cache.BookmarkInterval >= time.Millisecond, "watchCache.bookmarkInterval", badTimer, cache.BookmarkInterval)

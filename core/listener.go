@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -15,9 +16,11 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 )
 
@@ -27,11 +30,12 @@ const (
 	streamWindow = 256 << 10
 )
 
-// listener serves a handler over TLS on a loopback port.
+// listener serves a handler over TLS.
 type listener struct {
 	url         string
 	certificate []byte // PEM; it is its own authority
 
+	socket      net.Listener
 	server      *http.Server
 	endRequests context.CancelFunc
 	served      chan error
@@ -41,25 +45,34 @@ type listener struct {
 	serving sync.RWMutex
 }
 
-func listen(ctx context.Context, handler http.Handler) (*listener, error) {
-	certificate, err := selfSigned()
-	if err != nil {
-		return nil, fmt.Errorf("make a certificate: %w", err)
-	}
-	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+// listen binds an address, by default a free loopback port. It answers nothing before serve.
+func listen(ctx context.Context, address string) (*listener, error) {
+	host, port, err := net.SplitHostPort(cmp.Or(address, ":0"))
 	if err != nil {
 		return nil, err
 	}
+	host = cmp.Or(host, "127.0.0.1")
+	certificate, err := selfSigned(host)
+	if err != nil {
+		return nil, fmt.Errorf("make a certificate: %w", err)
+	}
+	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return nil, err
+	}
+	if ip := net.ParseIP(host); ip != nil && ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	_, port, _ = net.SplitHostPort(socket.Addr().String())
 	// The zero logger silences what upstream's handlers say of watchers that hang up.
 	requests, endRequests := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
 	l := &listener{
-		url:         "https://" + socket.Addr().String(),
+		url:         "https://" + net.JoinHostPort(host, port),
 		certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}),
+		socket:      socket,
 		endRequests: endRequests,
-		served:      make(chan error, 1),
 	}
 	l.server = &http.Server{
-		Handler:           l.track(handler),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
 		ReadHeaderTimeout: 32 * time.Second,
 		IdleTimeout:       90 * time.Second,
@@ -73,8 +86,33 @@ func listen(ctx context.Context, handler http.Handler) (*listener, error) {
 		ConnState:   l.count,
 		ErrorLog:    log.New(panicsOnly{}, "", 0),
 	}
-	go func() { l.served <- l.server.ServeTLS(socket, "", "") }()
 	return l, nil
+}
+
+func (l *listener) serve(handler http.Handler) {
+	l.server.Handler, l.served = l.track(handler), make(chan error, 1)
+	go func() { l.served <- l.server.ServeTLS(l.socket, "", "") }()
+}
+
+func (l *listener) clientConfig(token string) *rest.Config {
+	return &rest.Config{Host: l.url, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: l.certificate}, QPS: -1}
+}
+
+// loopbackConfig is for the core's own clients. Naming a proxy function keeps them off the
+// environment's proxy, and their transport out of client-go's process-wide cache.
+func (l *listener) loopbackConfig(token string) *rest.Config {
+	config := l.clientConfig(token)
+	config.UserAgent, config.WarningHandler = "cpload-core", rest.NoWarnings{}
+	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	return config
+}
+
+// hangUp ends the watches as a time-out would, and gives their last bytes a moment to leave.
+func (l *listener) hangUp(ctx context.Context) {
+	l.endRequests()
+	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+	defer cancel()
+	_ = l.server.Shutdown(ctx) // close deals with clients that keep an idle connection
 }
 
 func (l *listener) track(next http.Handler) http.Handler {
@@ -97,6 +135,13 @@ func (l *listener) count(_ net.Conn, state http.ConnState) {
 }
 
 func (l *listener) close() error {
+	if l == nil {
+		return nil
+	}
+	if l.served == nil {
+		l.endRequests()
+		return l.socket.Close()
+	}
 	// Connections go first, or a request cut short could still answer with a time-out.
 	err := l.server.Close()
 	l.endRequests()
@@ -119,7 +164,7 @@ func (panicsOnly) Write(line []byte) (int, error) {
 }
 
 // selfSigned uses ECDSA because the RSA keys of client-go's helper are slow to make and to sign with.
-func selfSigned() (tls.Certificate, error) {
+func selfSigned(host string) (tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return tls.Certificate{}, err
@@ -134,6 +179,19 @@ func selfSigned() (tls.Certificate, error) {
 		IsCA:                  true,
 		DNSNames:              []string{"localhost"},
 		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
+	switch ip := net.ParseIP(host); {
+	case ip == nil:
+		template.DNSNames = append(template.DNSNames, host)
+	case !ip.IsUnspecified():
+		template.IPAddresses = append(template.IPAddresses, ip)
+	default:
+		addresses, _ := net.InterfaceAddrs() // without them, loopback still works
+		for _, address := range addresses {
+			if network, ok := address.(*net.IPNet); ok {
+				template.IPAddresses = append(template.IPAddresses, network.IP)
+			}
+		}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err

@@ -2,9 +2,9 @@
 // process, over TLS on a loopback port.
 //
 // It serves the verbs with kube-apiserver's own handlers, over a store and a
-// watch cache of its own. It has no RBAC, no controllers but the one that
-// empties deleted namespaces, and no validation beyond metadata. Its speed says
-// nothing of any Kubernetes release. Several cores can share a process.
+// watch cache of its own. It has no RBAC, no controllers for workloads, and no
+// validation of built-in kinds beyond their metadata. Its speed says nothing of
+// any Kubernetes release. Several cores can share a process.
 package core
 
 import (
@@ -27,87 +27,86 @@ import (
 
 // Server is a running core. Its methods are safe for concurrent use.
 type Server struct {
-	config *rest.Config
-	close  func() error
+	config  *rest.Config
+	handler *api.Handler
+	front   *listener
+	// controllers are clients of the listener, which needs the storage: they stop in that order.
+	controllers, storage tasks
+
+	closing sync.Once
+	closed  error
 }
 
 // Start returns a core that is ready for requests, which the caller must
 // Close. The context bounds only the start.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
-	server, err := start(ctx, cfg)
-	if err != nil {
-		return nil, fmt.Errorf("start the core: %w", err)
+	s := &Server{}
+	if err := s.start(ctx, cfg); err != nil {
+		return nil, fmt.Errorf("starting the core: %w", errors.Join(err, s.Close()))
 	}
-	return server, nil
+	return s, nil
 }
 
-func start(ctx context.Context, cfg Config) (*Server, error) {
+func (s *Server) start(ctx context.Context, cfg Config) error {
 	if err := errors.Join(cfg.Validate(), ctx.Err()); err != nil {
-		return nil, err
+		return err
 	}
-	token := rand.Text()
-	objects, handler, err := assemble(cfg, token)
+	manifests, err := readManifests(cfg.Manifests)
 	if err != nil {
-		return nil, err
+		return err
 	}
-
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	var (
-		background sync.WaitGroup
-		failure    error
-	)
-	background.Go(func() {
-		if err := objects.Run(life); life.Err() == nil {
-			failure = fmt.Errorf("the core's storage failed: %w", err)
-		}
-	})
-	stopStorage := func() error {
-		end()
-		background.Wait()
-		return failure
-	}
-
-	if err := objects.Bootstrap(ctx); err != nil {
-		return nil, errors.Join(err, stopStorage())
-	}
-	front, err := listen(ctx, handler)
-	if err != nil {
-		return nil, errors.Join(err, stopStorage())
-	}
-	background.Go(handler.Warm)
-	return &Server{
-		config: &rest.Config{Host: front.url, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: front.certificate}, QPS: -1},
-		// Requests end first: a write in progress needs the storage to finish.
-		close: sync.OnceValue(func() error { return errors.Join(front.close(), stopStorage()) }),
-	}, nil
-}
-
-// assemble connects the layers, and starts nothing.
-func assemble(cfg Config, token string) (*registry.Registry, *api.Handler, error) {
 	scheme, err := api.NewScheme()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	history := cfg.WatchCache
+	if s.front, err = listen(ctx, cfg.Address); err != nil {
+		return err
+	}
+	s.config = s.front.clientConfig(rand.Text())
+	loopback := s.front.loopbackConfig(rand.Text())
+
+	metrics, history := newMetrics(cfg), cfg.WatchCache
+	backend := store.NewMemory()
 	objects := registry.New(registry.Options{
 		Scheme:           scheme,
-		Store:            store.NewMemory(),
-		Cache:            cache.Options{Sharded: history.Sharded, Events: history.ShardEvents, TTL: history.TTL, Now: time.Now},
+		Store:            backend,
+		Cache:            cache.Options{Sharded: history.Sharded, Events: history.ShardEvents, TTL: history.TTL, Now: time.Now, Metrics: metrics},
 		BookmarkInterval: history.BookmarkInterval,
 	})
-	control, _ := cfg.FlowControl.control(flow.Environment{})
-	handler := api.New(api.Options{
-		Scheme:      scheme,
-		Token:       token,
-		Flow:        control.Filter,
-		ServiceTime: api.ServiceTime{Read: cfg.ServiceTime.Read, Mutating: cfg.ServiceTime.Mutating},
+	metrics.MustRegister(objectCounts(objects.Counts))
+	control, err := cfg.FlowControl.control(flow.Environment{Loopback: loopback, Metrics: metrics, Counts: objects.Counts})
+	if err != nil {
+		return err
+	}
+	s.handler = api.New(api.Options{
+		Scheme: scheme, Token: s.config.BearerToken, LoopbackToken: loopback.BearerToken,
+		Flow: control.Filter, ServiceTime: api.ServiceTime(cfg.ServiceTime), Metrics: metrics,
+		Ready: func(ctx context.Context) error { _, err := backend.Revision(ctx); return err },
 	})
+
+	s.storage.run("schema", func(context.Context) error { s.handler.Warm(); return nil })
+	s.storage.run("storage", objects.Run)
+	if err := objects.Bootstrap(ctx); err != nil {
+		return err
+	}
 	for _, resource := range objects.Resources() {
-		if err := handler.Install(resource); err != nil {
-			return nil, nil, err
+		if err := s.handler.Install(resource); err != nil {
+			return err
 		}
 	}
-	return objects, handler, nil
+	s.front.serve(s.handler)
+	if control.Run != nil {
+		if err := s.controllers.await(ctx, "flow control", control.Run); err != nil {
+			return err
+		}
+	}
+	if len(manifests) == 0 {
+		return nil
+	}
+	if err := applyManifests(ctx, manifests, s.handler, loopback); err != nil || control.Settle == nil {
+		return err
+	}
+	return control.Settle(ctx)
 }
 
 // RESTConfig returns a new client configuration, with the core's certificate
@@ -118,6 +117,20 @@ func (s *Server) RESTConfig() *rest.Config {
 	return config
 }
 
+// Shutdown answers new requests with a 429, lets those under way finish for as
+// long as ctx allows, ends the watches cleanly, and then closes the core.
+func (s *Server) Shutdown(ctx context.Context) error {
+	err := s.handler.Drain(ctx)
+	if err == nil {
+		_ = s.controllers.stop() // Close reports it
+		s.front.hangUp(ctx)
+	}
+	return errors.Join(err, s.Close())
+}
+
 // Close ends every request and watch, frees the port, and waits for the core's
-// goroutines. All objects are lost. Later calls return what the first did.
-func (s *Server) Close() error { return s.close() }
+// goroutines. Objects held in memory are lost. Later calls return what the first did.
+func (s *Server) Close() error {
+	s.closing.Do(func() { s.closed = errors.Join(s.controllers.stop(), s.front.close(), s.storage.stop()) })
+	return s.closed
+}

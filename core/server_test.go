@@ -140,8 +140,8 @@ func TestTypedClient(t *testing.T) {
 		ctx, config := t.Context(), startCore(t, cfg).RESTConfig()
 		config.ContentType, config.NextProtos = format, []string{protocol}
 		client := kubernetes.NewForConfigOrDie(config)
-		if _, lists, err := client.Discovery().ServerGroupsAndResources(); err != nil || len(lists) != 4 {
-			t.Errorf("discovered %d group versions, %v; want 4", len(lists), err)
+		if _, lists, err := client.Discovery().ServerGroupsAndResources(); err != nil || len(lists) < 10 || lists[0].GroupVersion != "v1" {
+			t.Errorf("discovered %d group versions, %v", len(lists), err)
 		}
 		if !must(client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{}, metav1.CreateOptions{})).Status.Allowed {
 			t.Error("access was denied")
@@ -179,7 +179,7 @@ func TestTypedClient(t *testing.T) {
 func TestServiceTimeHoldsTheSeatUntilClose(t *testing.T) {
 	before := runtime.NumGoroutine()
 	cfg := core.DefaultConfig()
-	cfg.FlowControl.MaxRequestsInflight, cfg.ServiceTime.Read = 1, time.Hour
+	cfg.FlowControl.Mode, cfg.FlowControl.MaxRequestsInflight, cfg.ServiceTime.Read = core.FlowMaxInflight, 1, time.Hour
 	server := startCore(t, cfg)
 	ctx, config, answers := t.Context(), server.RESTConfig(), make(chan string)
 	for range 2 {

@@ -14,7 +14,7 @@ var builtinFiles embed.FS
 // builtinNames is in the order that a newcomer should try them.
 var builtinNames = []string{"mixed", "read-heavy", "write-heavy", "list-storm", "watch-fanout", "client-throttling"}
 
-// Builtin is a profile that ships in the binary.
+// Builtin is a profile, or settings for the core, that ships in the binary.
 type Builtin struct {
 	Name, Description string
 	// Text is the commented file, for Parse or for a user to copy.

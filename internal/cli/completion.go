@@ -12,6 +12,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/internal/report"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 var (
@@ -20,13 +21,14 @@ var (
 	completeContexts = fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Contexts)) })
 
 	flagCompletions = map[string]cobra.CompletionFunc{
-		"output":    completeFormats,
-		"target":    oneOf(string(bench.Cluster), string(bench.Core)),
-		"context":   completeContexts,
-		"cluster":   fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Clusters)) }),
-		"user":      fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.AuthInfos)) }),
-		"namespace": cobra.NoFileCompletions,
-		"run-id":    cobra.NoFileCompletions,
+		"output":      completeFormats,
+		"target":      oneOf(string(bench.Cluster), string(bench.Core)),
+		"context":     completeContexts,
+		"cluster":     fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Clusters)) }),
+		"user":        fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.AuthInfos)) }),
+		"namespace":   cobra.NoFileCompletions,
+		"run-id":      cobra.NoFileCompletions,
+		"core-config": completeCoreSettings,
 	}
 )
 
@@ -71,6 +73,16 @@ func oneOf(choices ...string) cobra.CompletionFunc {
 		}
 		return matches, cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// completeCoreSettings leaves the shell to offer files when no name matches.
+func completeCoreSettings(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var names []string
+	for _, ready := range profiles.CoreSettings() {
+		names = append(names, ready.Name)
+	}
+	matches, _ := oneOf(names...)(cmd, args, typed)
+	return matches, cobra.ShellCompDirectiveDefault
 }
 
 // completeFormats offers the formats that the command's kind of document has.

@@ -1,27 +1,47 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // coreFlags are the flags that set up the core.
 type coreFlags struct {
-	set                      *pflag.FlagSet
-	file                     string
-	maxInflight, maxMutating int
+	set  *pflag.FlagSet
+	file string
+}
+
+// coreNumbers are the settings that have a flag in kube-apiserver's style.
+var coreNumbers = []struct {
+	flag, usage string
+	field       func(*core.Config) *int
+}{
+	{"max-requests-inflight", "the core's seats for reads; under apf, the levels share the sum of both",
+		func(c *core.Config) *int { return &c.FlowControl.MaxRequestsInflight }},
+	{"max-mutating-requests-inflight", "the core's seats for writes",
+		func(c *core.Config) *int { return &c.FlowControl.MaxMutatingRequestsInflight }},
+	{"webhook-request-concurrency", "the most calls to admission webhooks in flight",
+		func(c *core.Config) *int { return &c.Webhooks.Concurrency }},
+	{"etcd-grpc-proxy-connections", "the size of the core's pool of connections to etcd",
+		func(c *core.Config) *int { return &c.Storage.Connections }},
 }
 
 func (f *coreFlags) add(flags *pflag.FlagSet) {
 	f.set = flags
-	defaults := core.DefaultConfig().FlowControl
+	defaults := core.DefaultConfig()
 	addSection(flags, sectionCore, func(section *pflag.FlagSet) {
-		section.StringVar(&f.file, "core-config", "", "`file` with the core's settings")
-		section.IntVar(&f.maxInflight, "max-requests-inflight", defaults.MaxRequestsInflight, "the core's seats for reads")
-		section.IntVar(&f.maxMutating, "max-mutating-requests-inflight", defaults.MaxMutatingRequestsInflight, "the core's seats for writes")
+		section.StringVar(&f.file, "core-config", "", "`file` with the core's settings, or the name of ready ones (see profiles list)")
+		for _, number := range coreNumbers {
+			section.Int(number.flag, *number.field(&defaults), number.usage)
+		}
 	})
 }
 
@@ -41,23 +61,42 @@ func (a *app) coreConfig(f *coreFlags) (core.Config, error) {
 	if known, ok := a.cores[f.file]; ok {
 		config = known
 	} else if f.set.Changed("core-config") {
-		source, data, err := a.readInput(f.file, maxDocument)
-		if err != nil {
+		var err error
+		if config, err = a.loadCoreConfig(f.file); err != nil {
 			return config, err
-		}
-		if config, err = core.ParseConfig(source, data); err != nil {
-			return config, badInput(err)
 		}
 		a.cores[f.file] = config
 	}
-	if f.set.Changed("max-requests-inflight") {
-		config.FlowControl.MaxRequestsInflight = f.maxInflight
-	}
-	if f.set.Changed("max-mutating-requests-inflight") {
-		config.FlowControl.MaxMutatingRequestsInflight = f.maxMutating
+	for _, number := range coreNumbers {
+		if f.set.Changed(number.flag) {
+			*number.field(&config), _ = f.set.GetInt(number.flag) // add made it one
+		}
 	}
 	if err := config.Validate(); err != nil {
 		return config, badInput(fmt.Errorf("the core's flags: %w", err))
 	}
 	return config, nil
+}
+
+// loadCoreConfig takes the name of ready settings, a file or "-". A name wins over a file, as with profiles.
+func (a *app) loadCoreConfig(name string) (core.Config, error) {
+	ready, notReady := profiles.LookupCoreSettings(name)
+	source, data := name, ready.Text
+	if notReady != nil {
+		var err error
+		if source, data, err = a.readInput(name, maxDocument); err != nil {
+			if errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(name, `./\`) {
+				err = badInput(fmt.Errorf("there is no file %s, and %w", name, notReady))
+			}
+			return core.Config{}, err
+		}
+	}
+	config, err := core.ParseConfig(source, data)
+	// A file's paths mean the same from whichever folder it is used.
+	for i, path := range config.Manifests {
+		if !filepath.IsAbs(path) && !strings.HasPrefix(name, "/dev/") {
+			config.Manifests[i] = filepath.Join(filepath.Dir(name), path)
+		}
+	}
+	return config, badInput(err)
 }

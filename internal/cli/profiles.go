@@ -21,12 +21,12 @@ func (a *app) profilesCommand() *cobra.Command {
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "list",
-		Short: "List the built-in profiles",
+		Short: "List the built-in profiles and the ready core settings",
 		Args:  takes(0, 0),
 		RunE:  action(a.listProfiles),
 	}, &cobra.Command{
 		Use:               "show NAME",
-		Short:             "Print a built-in profile, to read or to start your own from",
+		Short:             "Print a built-in profile or ready core settings, to read or to start your own from",
 		Example:           "  kubectl cpload profiles show mixed > mine.yaml",
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeProfiles(cobra.ShellCompDirectiveNoFileComp),
@@ -49,11 +49,18 @@ func (a *app) listProfiles(context.Context, []string) error {
 	for _, builtin := range profiles.Builtins() {
 		fmt.Fprintf(table, "%s\t%s\n", builtin.Name, builtin.Description)
 	}
+	fmt.Fprintln(table, "\t\nCORE SETTINGS\tFOR --core-config")
+	for _, ready := range profiles.CoreSettings() {
+		fmt.Fprintf(table, "%s\t%s\n", ready.Name, ready.Description)
+	}
 	return table.Flush()
 }
 
 func (a *app) showProfile(_ context.Context, args []string) error {
 	builtin, err := profiles.LookupBuiltin(args[0])
+	if ready, notReady := profiles.LookupCoreSettings(args[0]); notReady == nil {
+		builtin, err = ready, nil
+	}
 	if err != nil {
 		return badInput(err)
 	}

@@ -103,7 +103,7 @@ func (s *setup) prepare(ctx context.Context) (plan *load.Plan, stop func(), err 
 	}
 	server, err := core.Start(ctx, s.core)
 	if err != nil {
-		return nil, nil, fmt.Errorf("starting the core: %w", err)
+		return nil, nil, err
 	}
 	stop = func() {
 		if err := server.Close(); err != nil {

@@ -6,13 +6,16 @@
 package api
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,6 +50,10 @@ type Options struct {
 	Token, LoopbackToken string
 	Flow                 flow.Filter
 	ServiceTime          ServiceTime
+	// Metrics is what /metrics serves.
+	Metrics *prometheus.Registry
+	// Ready returns why the core cannot serve, or nil.
+	Ready func(context.Context) error
 }
 
 // Handler serves the API. Resources may be installed while it does.
@@ -59,6 +66,10 @@ type Handler struct {
 
 	mu        sync.RWMutex
 	endpoints map[route]*endpoint
+
+	// catalog describes the endpoints. It is built when first asked for.
+	catalog atomic.Pointer[func() *catalog]
+	drain   drain
 }
 
 type route struct {
@@ -69,6 +80,7 @@ type route struct {
 // endpoint is one resource or subresource.
 type endpoint struct {
 	discovery metav1.APIResource
+	kind      *registry.Kind          // nil for what is not stored
 	verbs     map[string]http.Handler // by RequestInfo.Verb
 }
 
@@ -93,9 +105,12 @@ func New(options Options) *Handler {
 		endpoints: map[route]*endpoint{},
 	}
 	maps.Copy(h.endpoints, h.reviews())
+	h.changed()
 
 	// From the inside out, in kube-apiserver's order.
-	next := options.Flow(http.HandlerFunc(h.route))
+	meter := newMeter(options.Metrics, h.serves)
+	next := options.Flow(meter.inFlight(http.HandlerFunc(h.route)))
+	next = meter.requests(h.drain.filter(next))
 	next = impersonation.WithImpersonation(next, authorizerfactory.NewAlwaysAllowAuthorizer(), h.codecs)
 	next = h.withToken(next)
 	next = filters.WithWarningRecorder(next)
@@ -116,13 +131,10 @@ func (h *Handler) route(w http.ResponseWriter, req *http.Request) {
 		w, req.Body = quietWriter{w}, quietBody{req.Body}
 	}
 	if !info.IsResourceRequest {
-		h.discover(w, req)
+		h.servePath(w, req)
 		return
 	}
-	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
-	h.mu.RLock()
-	target := h.endpoints[route{resource, info.Subresource}]
-	h.mu.RUnlock()
+	target := h.endpointOf(info)
 	if target == nil || !target.has(info) {
 		h.refuse(w, req, http.StatusNotFound)
 		return
@@ -133,6 +145,16 @@ func (h *Handler) route(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	handler.ServeHTTP(w, req)
+}
+
+// serves reports whether a request is for a resource that exists.
+func (h *Handler) serves(info *request.RequestInfo) bool { return h.endpointOf(info) != nil }
+
+func (h *Handler) endpointOf(info *request.RequestInfo) *endpoint {
+	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.endpoints[route{resource, info.Subresource}]
 }
 
 // namesObject goes by the path, since RequestInfo.Name is also set from a field selector.

@@ -4,72 +4,108 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
-	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	apiruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
-	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/apiserver/pkg/endpoints"
+	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
 )
 
-// serverVersion is that of the API types served, marked so that nobody takes
-// the core's figures for those of a Kubernetes release.
-var serverVersion = version.Info{
-	Major: "1", Minor: "37", GitVersion: "v1.37.0+cpload-core",
-	GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
-}
+// catalog is every document that describes the API at one moment, by path.
+type catalog map[string]http.Handler
 
-// discover serves every path that names no resource.
-func (h *Handler) discover(w http.ResponseWriter, req *http.Request) {
-	path := strings.TrimSuffix(req.URL.Path, "/")
-	document := h.documents(req.Host)[path]
-	switch {
-	case document == nil && path != "/version":
-		h.refuse(w, req, http.StatusNotFound)
-	case req.Method != http.MethodGet && req.Method != http.MethodHead:
-		h.refuse(w, req, http.StatusMethodNotAllowed)
-	case document == nil:
-		responsewriters.WriteRawJSON(http.StatusOK, serverVersion, w)
-	default:
-		h.write(w, req, metav1.Unversioned, http.StatusOK, document)
-	}
-}
+// changed must follow each change of the endpoints.
+func (h *Handler) changed() { h.catalog.Store(new(sync.OnceValue(h.newCatalog))) }
 
-// documents returns the legacy discovery documents, by path.
-func (h *Handler) documents(host string) map[string]apiruntime.Object {
-	resources := map[schema.GroupVersion][]metav1.APIResource{}
+func (h *Handler) newCatalog() *catalog {
+	served := map[schema.GroupVersion][]*endpoint{}
 	h.mu.RLock()
 	for route, endpoint := range h.endpoints {
-		resources[route.GroupVersion()] = append(resources[route.GroupVersion()], endpoint.discovery)
+		served[route.GroupVersion()] = append(served[route.GroupVersion()], endpoint)
 	}
 	h.mu.RUnlock()
-
-	legacy := &metav1.APIVersions{ServerAddressByClientCIDRs: []metav1.ServerAddressByClientCIDR{{ClientCIDR: "0.0.0.0/0", ServerAddress: host}}}
-	groups := &metav1.APIGroupList{}
-	documents := map[string]apiruntime.Object{"/api": legacy, "/apis": groups}
-	for _, gv := range slices.SortedFunc(maps.Keys(resources), byGroupThenPreference) {
-		slices.SortFunc(resources[gv], func(a, b metav1.APIResource) int { return strings.Compare(a.Name, b.Name) })
-		list := &metav1.APIResourceList{GroupVersion: gv.String(), APIResources: resources[gv]}
-		if gv.Group == "" {
-			legacy.Versions = append(legacy.Versions, gv.Version)
-			documents["/api/"+gv.Version] = list
-			continue
+	resources := map[schema.GroupVersion][]metav1.APIResource{}
+	for gv, all := range served {
+		slices.SortFunc(all, func(a, b *endpoint) int { return strings.Compare(a.discovery.Name, b.discovery.Name) })
+		for _, e := range all {
+			resources[gv] = append(resources[gv], e.discovery)
 		}
-		documents["/apis/"+gv.String()] = list
-		served := metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version}
-		if n := len(groups.Groups); n == 0 || groups.Groups[n-1].Name != gv.Group {
-			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: gv.Group, PreferredVersion: served})
-		}
-		group := &groups.Groups[len(groups.Groups)-1]
-		group.Versions = append(group.Versions, served)
-		documents["/apis/"+gv.Group] = group.DeepCopy()
 	}
-	return documents
+	c := catalog{}
+	h.addDiscovery(c, resources)
+	addOpenAPI(c, served)
+	return &c
 }
 
-func byGroupThenPreference(a, b schema.GroupVersion) int {
-	return cmp.Or(strings.Compare(a.Group, b.Group), version.CompareKubeAwareVersionStrings(b.Version, a.Version))
+// addDiscovery adds the legacy documents, and the aggregated ones that /api and /apis give when asked.
+func (h *Handler) addDiscovery(c catalog, resources map[schema.GroupVersion][]metav1.APIResource) {
+	document := func(obj runtime.Object) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			// Encoding sets the kind on what it is given.
+			h.write(w, req, metav1.Unversioned, http.StatusOK, obj.DeepCopyObject())
+		})
+	}
+	core, named := aggregated.NewResourceManager("api"), aggregated.NewResourceManager("apis")
+	groups := &metav1.APIGroupList{}
+	ordered := slices.SortedFunc(maps.Keys(resources), h.byPreference)
+	for i, gv := range ordered {
+		c[pathOf(gv)] = document(&metav1.APIResourceList{GroupVersion: gv.String(), APIResources: resources[gv]})
+		manager := named
+		if gv.Group == "" {
+			manager = core
+		}
+		manager.AddGroupVersion(gv.Group, aggregate(gv, resources[gv]))
+		manager.SetGroupVersionPriority(metav1.GroupVersion(gv), len(ordered)-i, len(ordered)-i)
+		if gv.Group == "" {
+			continue
+		}
+		entry := metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version}
+		if n := len(groups.Groups); n == 0 || groups.Groups[n-1].Name != gv.Group {
+			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: gv.Group, PreferredVersion: entry})
+		}
+		group := &groups.Groups[len(groups.Groups)-1]
+		group.Versions = append(group.Versions, entry)
+		c["/apis/"+gv.Group] = document(group.DeepCopy())
+	}
+	versions := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		h.write(w, req, metav1.Unversioned, http.StatusOK, &metav1.APIVersions{
+			Versions:                   []string{"v1"},
+			ServerAddressByClientCIDRs: []metav1.ServerAddressByClientCIDR{{ClientCIDR: "0.0.0.0/0", ServerAddress: req.Host}},
+		})
+	})
+	c["/api"] = aggregated.WrapAggregatedDiscoveryToHandler(versions, core, nil)
+	c["/apis"] = aggregated.WrapAggregatedDiscoveryToHandler(document(groups), named, nil)
+}
+
+func aggregate(gv schema.GroupVersion, resources []metav1.APIResource) apidiscoveryv2.APIVersionDiscovery {
+	described := apidiscoveryv2.APIVersionDiscovery{Version: gv.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent}
+	var err error
+	if described.Resources, err = endpoints.ConvertGroupVersionIntoToDiscovery(resources); err != nil {
+		described.Freshness = apidiscoveryv2.DiscoveryFreshnessStale
+	}
+	return described
+}
+
+func pathOf(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "/api/" + gv.Version
+	}
+	return "/apis/" + gv.String()
+}
+
+// byPreference puts built-in groups first, so that a custom kind never takes over a name such as "deployments".
+func (h *Handler) byPreference(a, b schema.GroupVersion) int {
+	rank := func(gv schema.GroupVersion) int {
+		if h.options.Scheme.IsGroupRegistered(gv.Group) {
+			return 0
+		}
+		return 1
+	}
+	return cmp.Or(rank(a)-rank(b), strings.Compare(a.Group, b.Group), version.CompareKubeAwareVersionStrings(b.Version, a.Version))
 }

@@ -18,6 +18,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
 	"github.com/cpload/kubectl-cpload/core/internal/store"
 )
 
@@ -37,10 +40,11 @@ func (e *ExpiredError) Error() string {
 
 // Options bound the history.
 type Options struct {
-	Sharded bool             // keep a ring for each namespace too
-	Events  int              // capacity of each ring
-	TTL     time.Duration    // how long an event stays in a ring
-	Now     func() time.Time // the clock that ages events and pins
+	Sharded bool                  // keep a ring for each namespace too
+	Events  int                   // capacity of each ring
+	TTL     time.Duration         // how long an event stays in a ring
+	Now     func() time.Time      // the clock that ages events and pins
+	Metrics prometheus.Registerer // may be nil
 }
 
 // Decoder turns a stored entry into an object, which is then shared and never changed.
@@ -51,6 +55,7 @@ type Cache[T any] struct {
 	options Options
 	decode  Decoder[T]
 	stopped chan struct{}
+	dropped *prometheus.CounterVec
 
 	// revision is stored under mu, after all that it covers has been published.
 	revision  atomic.Int64
@@ -65,7 +70,10 @@ type Cache[T any] struct {
 
 // New returns a cache that is empty until Run feeds it.
 func New[T any](options Options, decode Decoder[T]) *Cache[T] {
-	return &Cache[T]{options: options, decode: decode, stopped: make(chan struct{})}
+	dropped := promauto.With(options.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "apiserver_terminated_watchers_total", Help: "Watchers that were closed for falling behind their history.",
+	}, []string{"group", "resource"})
+	return &Cache[T]{options: options, decode: decode, stopped: make(chan struct{}), dropped: dropped}
 }
 
 // Run follows s and sweeps the history until ctx ends or the feed fails.

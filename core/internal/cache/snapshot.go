@@ -69,6 +69,14 @@ func (c *Cache[T]) SnapshotAt(resource string, revision int64) (Snapshot[T], err
 	return Snapshot[T]{Revision: revision, resource: resource, objects: objects}, nil
 }
 
+// Len is the number of objects.
+func (s Snapshot[T]) Len() int {
+	if s.objects == nil {
+		return 0
+	}
+	return s.objects.Len()
+}
+
 // Get returns the object at a key, "namespace/name" or "name".
 func (s Snapshot[T]) Get(key string) (object T, ok bool) {
 	if s.objects == nil {

@@ -1,5 +1,7 @@
 package cache
 
+import "strings"
+
 // Filter selects the objects of a watch.
 type Filter[T any] struct {
 	Namespace string       // "" for all
@@ -10,6 +12,7 @@ type Filter[T any] struct {
 // One goroutine may use it at a time.
 type Watcher[T any] struct {
 	cache  *Cache[T]
+	name   string // of its resource
 	filter Filter[T]
 	shard  *shard[T] // where it is registered
 	ring   *ring[T]  // what it reads
@@ -28,7 +31,7 @@ func (c *Cache[T]) Watch(resource string, filter Filter[T], revision int64) (*Wa
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r := c.resource(resource)
-	w := &Watcher[T]{cache: c, filter: filter, start: revision, ready: make(chan struct{}, 1)}
+	w := &Watcher[T]{cache: c, name: resource, filter: filter, start: revision, ready: make(chan struct{}, 1)}
 	w.shard, w.ring = r.shard(filter.Namespace), &r.wide.ring
 	if c.options.Sharded {
 		w.ring = &w.shard.ring
@@ -60,6 +63,8 @@ func (w *Watcher[T]) Drain(buffer []Delivery[T]) (deliveries []Delivery[T], head
 	if w.due != 0 {
 		events, err := w.ring.after(w.due - 1)
 		if err != nil {
+			resource, group, _ := strings.Cut(w.name, ".")
+			w.cache.dropped.WithLabelValues(group, resource).Inc()
 			return buffer, 0, err
 		}
 		for _, event := range events {

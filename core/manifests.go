@@ -1,0 +1,132 @@
+package core
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"github.com/cpload/kubectl-cpload/core/internal/api"
+)
+
+// ErrManifest marks a file of Config.Manifests that cannot be read or is refused.
+var ErrManifest = errors.New("bad manifest")
+
+// definitionWait is how long a kind may take to be served after its definition was applied.
+const definitionWait = 5 * time.Second
+
+type manifest struct {
+	place string // such as "flows.yaml, document 2"
+	*unstructured.Unstructured
+}
+
+func readManifests(paths []string) ([]manifest, error) {
+	var all []manifest
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err == nil {
+			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrManifest, err)
+		}
+		found, err := parseManifests(path, data)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrManifest, err)
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+func parseManifests(path string, data []byte) ([]manifest, error) {
+	var found []manifest
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), 4096)
+	for n := 1; ; n++ {
+		place := fmt.Sprintf("%s, document %d", path, n)
+		var raw runtime.RawExtension
+		switch err := decoder.Decode(&raw); {
+		case errors.Is(err, io.EOF) && len(found) == 0:
+			return nil, fmt.Errorf("%s holds no object", path)
+		case errors.Is(err, io.EOF):
+			return found, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", place, err)
+		case len(raw.Raw) == 0:
+			continue
+		}
+		// The decoder's own error would quote the document, which may be a Secret.
+		obj, err := runtime.Decode(unstructured.UnstructuredJSONScheme, raw.Raw)
+		if err != nil {
+			return nil, fmt.Errorf("%s is not a Kubernetes object: it needs an apiVersion, a kind and metadata.name", place)
+		}
+		if list, ok := obj.(*unstructured.UnstructuredList); ok {
+			for i := range list.Items {
+				found = append(found, manifest{fmt.Sprintf("%s, item %d", place, i+1), &list.Items[i]})
+			}
+		} else if single, ok := obj.(*unstructured.Unstructured); ok {
+			found = append(found, manifest{place, single})
+		}
+	}
+}
+
+// applyManifests applies them in order, as kubectl apply --server-side --force-conflicts would.
+func applyManifests(ctx context.Context, manifests []manifest, handler *api.Handler, loopback *rest.Config) error {
+	config := rest.CopyConfig(loopback)
+	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	client, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return err
+	}
+	var patience time.Duration
+	for _, m := range manifests {
+		if err := m.apply(ctx, client, handler, patience); err != nil {
+			// A failed request's URL would only name the port.
+			if failed, ok := errors.AsType[*url.Error](err); ok {
+				return fmt.Errorf("applying %s: %w", m.place, failed.Err)
+			}
+			return fmt.Errorf("%w: %s (%s %q): %w", ErrManifest, m.place, m.GetKind(), m.GetName(), err)
+		}
+		if m.GetKind() == "CustomResourceDefinition" {
+			patience = definitionWait
+		}
+	}
+	return nil
+}
+
+func (m manifest) apply(ctx context.Context, client *rest.RESTClient, handler *api.Handler, patience time.Duration) error {
+	if m.GetName() == "" {
+		return errors.New("it needs metadata.name")
+	}
+	path, served := handler.PathOf(m.GroupVersionKind(), m.GetNamespace(), m.GetName())
+	for deadline := time.Now().Add(patience); !served && time.Now().Before(deadline) && ctx.Err() == nil; {
+		time.Sleep(5 * time.Millisecond)
+		path, served = handler.PathOf(m.GroupVersionKind(), m.GetNamespace(), m.GetName())
+	}
+	if !served {
+		return fmt.Errorf("the core does not serve this kind in %q; for a custom kind, put its definition first", m.GetAPIVersion())
+	}
+	// What `kubectl get -o yaml` adds belongs to the cluster that it came from.
+	for _, field := range []string{"resourceVersion", "uid", "managedFields", "creationTimestamp", "generation"} {
+		unstructured.RemoveNestedField(m.Object, "metadata", field)
+	}
+	body, err := m.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	return client.Patch(types.ApplyYAMLPatchType).AbsPath(path).Body(body).
+		Param("fieldManager", "cpload-manifests").Param("force", "true").Param("fieldValidation", "Strict").Do(ctx).Error()
+}

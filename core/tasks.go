@@ -1,0 +1,63 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"k8s.io/klog/v2"
+)
+
+// tasks is a set of goroutines that stop together. The zero value is an empty
+// set. All are started from one goroutine, before any call of stop.
+type tasks struct {
+	life    context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	failures []error
+}
+
+// run starts a task. The channel gives its error if it ends before it is stopped.
+func (t *tasks) run(name string, task func(context.Context) error) <-chan error {
+	if t.life == nil {
+		// The zero logger silences the libraries, whose routine messages are not the user's business.
+		t.life, t.end = context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
+	}
+	failed := make(chan error, 1)
+	t.running.Go(func() {
+		if err := task(t.life); err != nil && t.life.Err() == nil {
+			err = fmt.Errorf("the core's %s failed: %w", name, err)
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.failures = append(t.failures, err)
+			failed <- err
+		}
+	})
+	return failed
+}
+
+// await starts a task, and waits for it to say that it is ready.
+func (t *tasks) await(ctx context.Context, name string, task func(ctx context.Context, ready func()) error) error {
+	ready := make(chan struct{})
+	failed := t.run(name, func(ctx context.Context) error { return task(ctx, sync.OnceFunc(func() { close(ready) })) })
+	select {
+	case <-ready:
+		return nil
+	case <-failed:
+		return fmt.Errorf("%s did not start", name) // stop says why
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// stop returns the errors of the tasks that had failed.
+func (t *tasks) stop() error {
+	if t.end != nil {
+		t.end()
+	}
+	t.running.Wait()
+	return errors.Join(t.failures...)
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/internal/outfile"
+)
+
+const (
+	// coreContext names the cluster, user and context of the kubeconfig that serve writes.
+	coreContext = "cpload-core"
+	// shutdownGrace is how long the requests under way may take to finish.
+	shutdownGrace = 10 * time.Second
+)
+
+type serveOptions struct {
+	core               coreFlags
+	kubeconfig, listen string
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve --kubeconfig-out FILE",
+		Short: "Run the core as its own process, for kubectl and your controllers",
+		Long: `Run the bundled core until it is interrupted.
+
+The kubeconfig appears once the core is ready, and goes when it stops. Its token may
+do anything on the core, so only you can read the file.`,
+		Example: `  kubectl cpload serve --kubeconfig-out core.kubeconfig &
+  kubectl --kubeconfig core.kubeconfig get flowschemas`,
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(func(ctx context.Context, _ []string) error { return a.serve(ctx, &o) }),
+	}
+	cmd.Flags().StringVar(&o.kubeconfig, "kubeconfig-out", "", "write the core's address and token to this `file`")
+	cmd.Flags().StringVar(&o.listen, "listen", "127.0.0.1:0", "`host:port` to serve on; port 0 is a free one")
+	o.core.add(cmd.Flags())
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, o *serveOptions) error {
+	if o.kubeconfig == "" || o.kubeconfig == "-" {
+		return usagef("serve needs --kubeconfig-out FILE: nobody can use the core without the token in it")
+	}
+	host, _, err := net.SplitHostPort(o.listen)
+	if err != nil {
+		return usagef("--listen needs a host and a port, such as 127.0.0.1:6443: %w", err)
+	}
+	config, err := a.coreConfig(&o.core)
+	if err != nil {
+		return err
+	}
+	if err := vacate(o.kubeconfig); err != nil {
+		return fmt.Errorf("--kubeconfig-out: %w", err)
+	}
+	config.Address, config.OwnsProcess = o.listen, true
+	server, err := core.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	client := server.RESTConfig()
+	if err := writeKubeconfig(o.kubeconfig, client); err != nil {
+		return errors.Join(fmt.Errorf("--kubeconfig-out: %w", err), server.Close())
+	}
+	if host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		a.say("warning: other machines can reach the core, and whoever has its token may do anything on it")
+	}
+	a.say("The core is ready at %s. To use it:\n  export KUBECONFIG=%s", client.Host, shellQuote(o.kubeconfig))
+
+	<-ctx.Done()
+	// Another core may have taken the file over since.
+	if saved, err := clientcmd.LoadFromFile(o.kubeconfig); err == nil && isCoreKubeconfig(saved) && saved.AuthInfos[coreContext].Token == client.BearerToken {
+		_ = os.Remove(o.kubeconfig) // its token is of no use any more
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if err = server.Shutdown(grace); errors.Is(err, context.DeadlineExceeded) {
+		a.say("warning: requests that were still open after %s were cut off", shutdownGrace)
+		return server.Close()
+	}
+	return err
+}
+
+// vacate removes what an earlier serve left, so that the file's presence means a
+// ready core. Any other file may be someone's only way to a cluster.
+func vacate(path string) error {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return outfile.Check(path)
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a plain file; choose a new name", path)
+	case info.Size() > 0:
+		if saved, err := clientcmd.LoadFromFile(path); err != nil || !isCoreKubeconfig(saved) {
+			return fmt.Errorf("%s exists, and serve did not write it; choose a new name, or remove it", path)
+		}
+	}
+	return os.Remove(path)
+}
+
+func isCoreKubeconfig(c *clientcmdapi.Config) bool {
+	return len(c.Clusters) == 1 && len(c.Contexts) == 1 && len(c.AuthInfos) == 1 && c.AuthInfos[coreContext] != nil
+}
+
+func writeKubeconfig(path string, client *rest.Config) error {
+	data, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{coreContext: {Server: client.Host, CertificateAuthorityData: client.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{coreContext: {Token: client.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{coreContext: {Cluster: coreContext, AuthInfo: coreContext}},
+		CurrentContext: coreContext,
+	})
+	if err != nil {
+		return err
+	}
+	return outfile.Write(path, data, 0o600)
+}
