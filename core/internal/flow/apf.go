@@ -1,0 +1,160 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/server/filters"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/util/flowcontrol"
+	"k8s.io/apiserver/pkg/util/flowcontrol/fairqueuing/eventclock"
+	"k8s.io/apiserver/pkg/util/flowcontrol/fairqueuing/queueset"
+	upstream "k8s.io/apiserver/pkg/util/flowcontrol/metrics"
+	flowrequest "k8s.io/apiserver/pkg/util/flowcontrol/request"
+	flowclient "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
+)
+
+type (
+	flowSchema = flowcontrolv1.FlowSchema
+	level      = flowcontrolv1.PriorityLevelConfiguration
+)
+
+const (
+	// waitLimit is for requests without a deadline; the others wait for a quarter of theirs.
+	waitLimit = 15 * time.Second
+	// objectBytes stands in for sizes, which the core does not track. It gives a
+	// list a seat for every 100 objects, upstream's rule before it went by size.
+	objectBytes = 1000
+	// countsLife is how long the counts of objects are reused.
+	countsLife = time.Second
+)
+
+type apf struct {
+	seats   int
+	env     Environment
+	metrics *apfMetrics
+	// running is nil until the configuration is in force. The controller is made
+	// in run, since it has goroutines from birth that only run ends.
+	running atomic.Pointer[runningAPF]
+}
+
+type runningAPF struct {
+	controller flowcontrol.Interface
+	config     *configuration
+}
+
+// APF is kube-apiserver's own Priority and Fairness, dividing the given seats.
+// Its Settle may be called once Run is ready.
+func APF(seats int, env Environment) Control {
+	a := &apf{seats: seats, env: env, metrics: newAPFMetrics(env.Metrics)}
+	return Control{
+		Filter: a.filter,
+		Run: func(ctx context.Context, ready func()) error {
+			client, err := flowclient.NewForConfig(env.Loopback)
+			if err == nil {
+				err = a.run(ctx, client, ready)
+			}
+			if err != nil && ctx.Err() == nil {
+				return fmt.Errorf("run Priority and Fairness: %w", err)
+			}
+			return nil
+		},
+		Settle: func(ctx context.Context) error { return a.running.Load().config.settle(ctx) },
+	}
+}
+
+func (a *apf) filter(next http.Handler) http.Handler {
+	guarded := sync.OnceValue(func() http.Handler {
+		controller := countingController{a.running.Load().controller, a.metrics}
+		counts := &objectCounts{count: a.env.Counts}
+		estimate := flowrequest.NewWorkEstimator(counts.get, controller.GetInterestedWatchCount,
+			flowrequest.DefaultWorkEstimatorConfig(), controller.GetMaxSeats)
+		admitted := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			// A watch keeps its seats until this call.
+			flowcontrol.WatchInitialized(req.Context())
+			next.ServeHTTP(w, req)
+		})
+		return filters.WithPriorityAndFairness(admitted, LongRunning, controller, estimate, waitLimit)
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if a.running.Load() == nil {
+			next.ServeHTTP(w, req)
+			return
+		}
+		guarded().ServeHTTP(w, req)
+	})
+}
+
+func (a *apf) run(ctx context.Context, client flowclient.FlowcontrolV1Interface, ready func()) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	// The informers report to the context's logger, even that they were stopped.
+	ctx, stop := context.WithCancel(logr.NewContext(ctx, logr.Discard()))
+	defer stop()
+
+	if err := createDefaults(ctx, client); err != nil {
+		return err
+	}
+	config := newConfiguration(client)
+	background.Go(func() { config.schemas.RunWithContext(ctx) })
+	background.Go(func() { config.levels.RunWithContext(ctx) })
+	if err := config.awaitSync(ctx); err != nil {
+		return err
+	}
+
+	clock := eventclock.Real{}
+	controller := flowcontrol.NewTestable(flowcontrol.TestableConfig{
+		Name:           "Controller",
+		Clock:          clock,
+		AsFieldManager: flowcontrol.ConfigConsumerAsFieldManager,
+		// This is called with the controller's lock held, so a request that
+		// arrives from here on meets the configuration that it has just read.
+		FoundToDangling: func(found bool) bool {
+			config.adopt(func(levels []*level) { a.metrics.setNominal(a.seats, levels) })
+			return !found
+		},
+		InformerFactory:        informerFactory{config: config},
+		FlowcontrolClient:      statusClient{client, ctx},
+		ServerConcurrencyLimit: a.seats,
+		ReqsGaugeVec:           upstream.PriorityLevelConcurrencyGaugeVec,
+		ExecSeatsGaugeVec:      upstream.PriorityLevelExecutionSeatsGaugeVec,
+		QueueSetFactory:        gaugedFactory{queueset.NewQueueSetFactory(clock), a.metrics.current},
+	})
+	if err := startLoops(ctx, controller, &background); err != nil {
+		return err
+	}
+	if err := config.settle(ctx); err != nil {
+		return err
+	}
+	a.running.Store(&runningAPF{controller, config})
+	ready()
+	return config.keepMandatory(ctx)
+}
+
+// objectCounts tells the work estimator how much a list would read.
+type objectCounts struct {
+	count func() map[schema.GroupResource]int
+
+	mu      sync.Mutex
+	counts  map[schema.GroupResource]int
+	counted time.Time
+}
+
+func (c *objectCounts) get(resource string) (storage.Stats, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.counted) >= countsLife {
+		c.counts, c.counted = c.count(), time.Now()
+	}
+	return storage.Stats{
+		ObjectCount:                     int64(c.counts[schema.ParseGroupResource(resource)]),
+		EstimatedAverageObjectSizeBytes: objectBytes,
+	}, nil
+}
