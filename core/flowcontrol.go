@@ -38,7 +38,7 @@ type FlowControl struct {
 }
 
 func defaultFlowControl() FlowControl {
-	return FlowControl{Mode: FlowMaxInflight, MaxRequestsInflight: 400, MaxMutatingRequestsInflight: 200, QueueCapacity: 1000, Workers: 64}
+	return FlowControl{Mode: FlowAPF, MaxRequestsInflight: 400, MaxMutatingRequestsInflight: 200, QueueCapacity: 1000, Workers: 64}
 }
 
 func (f FlowControl) validate(p *problems) {
