@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -18,10 +19,8 @@ const nameAttempts = 8
 // Create stores a new object, under a generated name if it asks for one.
 func (r *Resource) Create(ctx context.Context, created runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	obj := object(created)
-	if obj.GetResourceVersion() != "" && obj.GetResourceVersion() != "0" {
-		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
-			Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: storage.ErrResourceVersionSetOnCreate.Error(),
-		}}
+	if err := r.registry.namespaces.admit(ctx, r, cmp.Or(obj.GetName(), obj.GetGenerateName())); err != nil {
+		return nil, statusError(err)
 	}
 	generate := obj.GetName() == "" && obj.GetGenerateName() != ""
 	for range nameAttempts {
@@ -33,28 +32,28 @@ func (r *Resource) Create(ctx context.Context, created runtime.Object, validate 
 			return obj, statusError(err)
 		}
 		if !generate {
-			return nil, r.alreadyExists(ctx, obj.GetName())
+			return nil, r.alreadyExists(ctx, obj)
 		}
 	}
 	return nil, apierrors.NewGenerateNameConflict(r.Kind.GroupResource(), obj.GetName(), 1)
 }
 
-func (r *Resource) alreadyExists(ctx context.Context, name string) error {
+func (r *Resource) alreadyExists(ctx context.Context, obj Object) error {
+	name := obj.GetName()
 	err := apierrors.NewAlreadyExists(r.Kind.GroupResource(), name)
+	if obj.GetGenerateName() != "" { // kube-apiserver says so even of a name that was given
+		err = apierrors.NewGenerateNameConflict(r.Kind.GroupResource(), name, 1)
+	}
 	if existing, _, readErr := r.read(ctx, name); readErr == nil && existing.GetDeletionTimestamp() != nil {
 		err.ErrStatus.Message = "object is being deleted: " + err.ErrStatus.Message
 	}
 	return err
 }
 
-// create returns errRaced if the name is taken.
+// create returns errRaced if the name is taken. Its caller has had the namespace admit the object.
 func (r *Resource) create(ctx context.Context, obj Object, validate rest.ValidateObjectFunc, dryRun bool) error {
-	if err := r.registry.namespaces.admit(ctx, r, obj.GetName()); err != nil {
-		return err
-	}
 	rest.WipeObjectMetaSystemFields(obj)
 	rest.FillObjectMetaSystemFields(obj)
-	obj.SetResourceVersion("")
 	if err := rest.BeforeCreate(r.strategy(), ctx, obj); err != nil {
 		return err
 	}
@@ -68,6 +67,9 @@ func (r *Resource) create(ctx context.Context, obj Object, validate rest.Validat
 		}
 		return ignoreNotFound(err)
 	}
+	if version := obj.GetResourceVersion(); version != "" && version != "0" {
+		return unclassified(storage.ErrResourceVersionSetOnCreate)
+	}
 	value, err := r.encode(obj)
 	if err != nil {
 		return err
@@ -76,6 +78,14 @@ func (r *Resource) create(ctx context.Context, obj Object, validate rest.Validat
 		return r.registry.store.Put(ctx, r.storeKey(ctx, obj.GetName()), value, 0)
 	})
 	return r.settle(ctx, obj, revision, err)
+}
+
+// unclassified is kube-apiserver's answer to an error that has no status: a 500 without a reason.
+func unclassified(err error) error {
+	if _, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return err
+	}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: err.Error()}}
 }
 
 func ignoreNotFound(err error) error {

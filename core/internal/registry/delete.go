@@ -39,6 +39,11 @@ func (r *Resource) delete(ctx context.Context, name string, validate rest.Valida
 	if err := validate(ctx, obj); err != nil {
 		return nil, err
 	}
+	if wanted := options.Preconditions; wanted != nil && r.Kind == namespaceKind {
+		if err := checkNamespacePreconditions(obj, wanted); err != nil {
+			return nil, err
+		}
+	}
 	graceful, pending, err := rest.BeforeDelete(r.strategy(), ctx, obj, options)
 	if err != nil || pending {
 		return obj, err

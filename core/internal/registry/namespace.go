@@ -43,9 +43,31 @@ var namespaceKind = &Kind{
 	Held:               func(obj Object) bool { return len(as[*corev1.Namespace](obj).Spec.Finalizers) > 0 },
 }
 
+// defaultNamespace runs on decoding, so that the writer manages the label, and
+// again before a write, when a generated name is known.
+func defaultNamespace(ns *corev1.Namespace) {
+	if ns.Name != "" {
+		metav1.SetMetaDataLabel(&ns.ObjectMeta, corev1.LabelMetadataName, ns.Name)
+	}
+}
+
+// checkNamespacePreconditions words a refusal as kube-apiserver does for this kind alone.
+func checkNamespacePreconditions(ns Object, wanted *metav1.Preconditions) error {
+	var err error
+	switch {
+	case wanted.UID != nil && *wanted.UID != ns.GetUID():
+		err = fmt.Errorf("UID in precondition: %s, UID in object meta: %s", *wanted.UID, ns.GetUID())
+	case wanted.ResourceVersion != nil && *wanted.ResourceVersion != ns.GetResourceVersion():
+		err = fmt.Errorf("ResourceVersion in precondition: %s, ResourceVersion in object meta: %s", *wanted.ResourceVersion, ns.GetResourceVersion())
+	default:
+		return nil
+	}
+	return apierrors.NewConflict(corev1.Resource("namespaces"), ns.GetName(), fmt.Errorf("%s: %w", "Precondition failed", err))
+}
+
 func prepareNamespace(obj, old Object) {
 	ns := as[*corev1.Namespace](obj)
-	metav1.SetMetaDataLabel(&ns.ObjectMeta, corev1.LabelMetadataName, ns.Name)
+	defaultNamespace(ns)
 	if old != nil {
 		return
 	}

@@ -34,14 +34,18 @@ func (r *Resource) Update(ctx context.Context, name string, change rest.UpdatedO
 		}
 		if wanted := change.Preconditions(); wanted != nil {
 			preconditions := storage.Preconditions{UID: wanted.UID, ResourceVersion: wanted.ResourceVersion}
-			if err := preconditions.Check(r.storeKey(ctx, name), old); err != nil {
+			if err := preconditions.Check("/registry/"+r.storeKey(ctx, name), old); err != nil {
 				return apierrors.NewConflict(r.Kind.GroupResource(), name, err)
 			}
 		}
 		if result, err = change.UpdatedObject(ctx, old); err != nil {
-			return err
+			return unclassified(err)
 		}
 		if created {
+			if err := r.registry.namespaces.admit(ctx, r, name); err != nil {
+				return err
+			}
+			object(result).SetResourceVersion("")
 			return r.create(ctx, object(result), validateCreate, dryRun)
 		}
 		if result, err = r.prepareUpdate(ctx, object(result), old); err != nil {
@@ -79,7 +83,8 @@ func (r *Resource) prepareUpdate(ctx context.Context, obj, old Object) (runtime.
 // commitUpdate removes, rather than stores, a deleted object that nothing keeps any more.
 func (r *Resource) commitUpdate(ctx context.Context, obj Object, old store.Entry) error {
 	if obj.GetDeletionTimestamp() != nil && !r.kept(obj) {
-		return r.remove(ctx, obj, old)
+		// obj is never stored, so it keeps the version that it was written against.
+		return r.remove(ctx, shallowCopy(obj), old)
 	}
 	_, err := r.replace(ctx, obj, old)
 	return err
