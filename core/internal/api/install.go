@@ -1,12 +1,15 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	extapply "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,32 +18,91 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/endpoints/handlers"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
 
-var patchTypes = []string{
-	string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType), string(types.ApplyYAMLPatchType),
+// dialect is how objects are read, written and merged: one way for built-in kinds, another for each custom one.
+type dialect struct {
+	objects interface {
+		runtime.ObjectCreater //nolint:misspell // Upstream spells it so.
+		runtime.ObjectConvertor
+		runtime.ObjectDefaulter
+	}
+	unsafe       runtime.ObjectConvertor
+	serializer   runtime.NegotiatedSerializer
+	formats      []runtime.SerializerInfo // of whole objects; nil for all
+	patchTypes   []string
+	types        typeConverter
+	fieldManager newFieldManager
 }
 
-// Install serves a resource and its subresources.
+type newFieldManager func(managedfields.TypeConverter, runtime.ObjectConvertor, runtime.ObjectDefaulter, runtime.ObjectCreater, //nolint:misspell // As above.
+	schema.GroupVersionKind, schema.GroupVersion, string, map[fieldpath.APIVersion]fieldpath.Filter) (*managedfields.FieldManager, error)
+
+func (h *Handler) builtinDialect() dialect {
+	return dialect{
+		objects: h.options.Scheme, unsafe: runtime.UnsafeObjectConvertor(h.options.Scheme), serializer: h.codecs,
+		patchTypes: []string{
+			string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType), string(types.ApplyYAMLPatchType),
+		},
+		types: h.types, fieldManager: managedfields.NewDefaultFieldManager,
+	}
+}
+
+// Install serves a built-in resource and its subresources.
 func (h *Handler) Install(resource *registry.Resource) error {
-	storages := map[string]*registry.Resource{"": resource}
-	for _, part := range resource.Kind.Parts {
-		storages[part.Subresource] = resource.Subresource(part)
+	d := h.builtinDialect()
+	if resource.Kind.Group == extv1.GroupName {
+		d.types = lazyTypes(h.options.Scheme, extapply.NewTypeConverter)
+	}
+	endpoints, err := h.endpointsOf(resource, d)
+	if err != nil {
+		return err
 	}
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	for subresource, storage := range storages {
-		scope, err := h.scope(storage, subresource)
-		if err != nil {
-			return fmt.Errorf("serve %s: %w", resource.Kind.GroupResource(), err)
-		}
-		verbs := h.verbs(storage, scope)
-		h.endpoints[route{scope.Resource, subresource}] = &endpoint{describe(resource.Kind, subresource, verbs), verbs}
-	}
+	maps.Copy(h.endpoints, endpoints)
+	h.mu.Unlock()
+	h.changed()
 	return nil
+}
+
+func (h *Handler) endpointsOf(resource *registry.Resource, d dialect) (map[route]*endpoint, error) {
+	kind := resource.Kind
+	storages := map[string]*registry.Resource{"": resource}
+	for _, part := range kind.Parts {
+		storages[part.Subresource] = resource.Subresource(part)
+	}
+	endpoints := map[route]*endpoint{}
+	for subresource, storage := range storages {
+		scope, err := h.scope(d, kind, kind.GroupVersionKind, subresource, storage.IgnoredFields())
+		if err != nil {
+			return nil, err
+		}
+		scope.TableConvertor = storage
+		verbs := h.objectVerbs(storage.Storage(), scope, d)
+		switch subresource {
+		case "":
+			h.addCollectionVerbs(verbs, storage, scope)
+		case "finalize":
+			verbs = map[string]http.Handler{"update": verbs["update"]}
+		}
+		endpoints[route{scope.Resource, subresource}] = &endpoint{discovery: describe(kind, subresource, verbs), kind: kind, verbs: verbs}
+	}
+	if kind.Scale != nil {
+		scope, err := h.scope(h.builtinDialect(), kind, registry.ScaleKind, "scale", nil)
+		if err != nil {
+			return nil, err
+		}
+		scope.TableConvertor = rest.NewDefaultTableConvertor(kind.GroupResource())
+		verbs := h.objectVerbs(resource.Scale(), scope, d)
+		described := describe(kind, "scale", verbs)
+		described.Group, described.Version, described.Kind = registry.ScaleKind.Group, registry.ScaleKind.Version, registry.ScaleKind.Kind
+		endpoints[route{scope.Resource, "scale"}] = &endpoint{discovery: described, kind: kind, verbs: verbs}
+	}
+	return endpoints, nil
 }
 
 func describe(kind *registry.Kind, subresource string, verbs map[string]http.Handler) metav1.APIResource {
@@ -48,64 +110,62 @@ func describe(kind *registry.Kind, subresource string, verbs map[string]http.Han
 	if subresource != "" {
 		described.Name += "/" + subresource
 	} else {
-		described.SingularName, described.ShortNames, described.Categories = strings.ToLower(kind.Kind), kind.ShortNames, kind.Categories
+		described.SingularName, described.ShortNames, described.Categories = cmp.Or(kind.Singular, strings.ToLower(kind.Kind)), kind.ShortNames, kind.Categories
 	}
 	return described
 }
 
-func (h *Handler) verbs(storage *registry.Resource, scope *handlers.RequestScope) map[string]http.Handler {
-	read := func(handler http.Handler) http.Handler { return h.read(handler) }
-	write := func(build func() http.HandlerFunc) http.Handler {
-		return h.mutating(uninterrupted(build))
+func (h *Handler) objectVerbs(storage rest.Patcher, scope *handlers.RequestScope, d dialect) map[string]http.Handler {
+	return map[string]http.Handler{
+		"get":    h.read(handlers.GetResource(storage, scope)),
+		"update": h.writing(func() http.HandlerFunc { return handlers.UpdateResource(storage, scope, h.admission) }),
+		"patch":  h.writing(func() http.HandlerFunc { return handlers.PatchResource(storage, scope, h.admission, d.patchTypes) }),
 	}
-	verbs := map[string]http.Handler{
-		"get":    read(handlers.GetResource(storage, scope)),
-		"update": write(func() http.HandlerFunc { return handlers.UpdateResource(storage, scope, h.admission) }),
-		"patch":  write(func() http.HandlerFunc { return handlers.PatchResource(storage, scope, h.admission, patchTypes) }),
-	}
-	if storage.Part != nil {
-		return verbs
-	}
-	verbs["list"] = read(handlers.ListResource(storage, storage, scope, false, minWatchTimeout))
-	verbs["watch"] = handlers.ListResource(storage, storage, scope, true, minWatchTimeout)
-	verbs["create"] = write(func() http.HandlerFunc { return handlers.CreateResource(storage, scope, h.admission) })
-	verbs["delete"] = write(func() http.HandlerFunc { return handlers.DeleteResource(storage, true, scope, h.admission) })
-	if !storage.Kind.NoDeleteCollection {
-		verbs["deletecollection"] = write(func() http.HandlerFunc { return handlers.DeleteCollection(storage, true, scope, h.admission) })
-	}
-	return verbs
 }
 
-// scope has no internal version to convert to: each kind is its own hub.
-func (h *Handler) scope(storage *registry.Resource, subresource string) (*handlers.RequestScope, error) {
-	scheme, kind := h.options.Scheme, storage.Kind
-	version := kind.GroupVersion()
-	unsafe := runtime.UnsafeObjectConvertor(scheme)
+func (h *Handler) addCollectionVerbs(verbs map[string]http.Handler, resource *registry.Resource, scope *handlers.RequestScope) {
+	storage := resource.Storage()
+	verbs["list"] = h.read(handlers.ListResource(storage, storage, scope, false, minWatchTimeout))
+	verbs["watch"] = handlers.ListResource(storage, storage, scope, true, minWatchTimeout)
+	verbs["create"] = h.writing(func() http.HandlerFunc { return handlers.CreateResource(storage, scope, h.admission) })
+	verbs["delete"] = h.writing(func() http.HandlerFunc { return handlers.DeleteResource(storage, true, scope, h.admission) })
+	if !resource.Kind.NoDeleteCollection {
+		verbs["deletecollection"] = h.writing(func() http.HandlerFunc { return handlers.DeleteCollection(storage, true, scope, h.admission) })
+	}
+}
 
+func (h *Handler) writing(build func() http.HandlerFunc) http.Handler {
+	return h.mutating(uninterrupted(build))
+}
+
+// scope is for requests to kind whose bodies are of the kind sent. There is no
+// internal version to convert to: each kind is its own hub.
+func (h *Handler) scope(d dialect, kind *registry.Kind, sent schema.GroupVersionKind, subresource string, ignoredFields []string) (*handlers.RequestScope, error) {
+	version := sent.GroupVersion()
 	ignored := fieldpath.NewSet()
-	for _, name := range storage.IgnoredFields() {
+	for _, name := range ignoredFields {
 		ignored.Insert(fieldpath.MakePathOrDie(name))
 	}
-	fields, err := managedfields.NewDefaultFieldManager(h.types, unsafe, scheme, scheme, kind.GroupVersionKind, version, subresource,
+	fields, err := d.fieldManager(d.types, d.unsafe, d.objects, d.objects, sent, version, subresource,
 		fieldpath.NewExcludeFilterSetMap(map[fieldpath.APIVersion]*fieldpath.Set{fieldpath.APIVersion(version.String()): ignored}))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("serve %s: %w", kind.GroupResource(), err)
 	}
 	return &handlers.RequestScope{
 		Namer:                    handlers.ContextBasedNaming{Namer: meta.NewAccessor(), ClusterScoped: !kind.Namespaced},
-		Serializer:               h.codecs,
-		ParameterCodec:           runtime.NewParameterCodec(scheme),
-		Creater:                  scheme, //nolint:misspell // Upstream spells it so.
-		Convertor:                selectorConvertor{scheme, kind},
-		Defaulter:                scheme,
-		Typer:                    scheme,
-		UnsafeConvertor:          unsafe,
+		Serializer:               d.serializer,
+		StandardSerializers:      d.formats,
+		ParameterCodec:           runtime.NewParameterCodec(h.options.Scheme),
+		Creater:                  d.objects, //nolint:misspell // Upstream spells it so.
+		Convertor:                selectorConvertor{d.objects, kind},
+		Defaulter:                d.objects,
+		Typer:                    h.options.Scheme,
+		UnsafeConvertor:          d.unsafe,
 		Authorizer:               authorizerfactory.NewAlwaysAllowAuthorizer(),
 		EquivalentResourceMapper: runtime.NewEquivalentResourceRegistry(),
-		TableConvertor:           storage,
 		FieldManager:             fields,
-		Resource:                 version.WithResource(kind.Plural),
-		Kind:                     kind.GroupVersionKind,
+		Resource:                 kind.GroupVersion().WithResource(kind.Plural),
+		Kind:                     sent,
 		Subresource:              subresource,
 		MetaGroupVersion:         metav1.SchemeGroupVersion,
 		HubGroupVersion:          version,
@@ -121,6 +181,9 @@ type selectorConvertor struct {
 }
 
 func (c selectorConvertor) ConvertFieldLabel(_ schema.GroupVersionKind, label, value string) (string, string, error) {
+	if c.kind.Fields == nil {
+		return runtime.DefaultMetaV1FieldSelectorConversion(label, value)
+	}
 	if c.kind.Field(label) == nil {
 		return "", "", fmt.Errorf("field label not supported: %s", label)
 	}

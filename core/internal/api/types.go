@@ -9,22 +9,33 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
-// typeConverter puts off parsing the schema of the built-in kinds, which would
-// be most of the time that a core takes to start.
-type typeConverter func() managedfields.TypeConverter
+// typeConverter puts off parsing a schema, which would be most of the time that a core takes to start.
+type typeConverter func() (managedfields.TypeConverter, error)
 
 func newTypeConverter(scheme *runtime.Scheme) typeConverter {
-	return sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme) })
+	return lazyTypes(scheme, applyconfigurations.NewTypeConverter)
+}
+
+func lazyTypes(scheme *runtime.Scheme, parse func(*runtime.Scheme) managedfields.TypeConverter) typeConverter {
+	return sync.OnceValues(func() (managedfields.TypeConverter, error) { return parse(scheme), nil })
 }
 
 func (load typeConverter) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
-	return load().ObjectToTyped(obj, options...)
+	types, err := load()
+	if err != nil {
+		return nil, err
+	}
+	return types.ObjectToTyped(obj, options...)
 }
 
 func (load typeConverter) TypedToObject(value *typed.TypedValue) (runtime.Object, error) {
-	return load().TypedToObject(value)
+	types, err := load()
+	if err != nil {
+		return nil, err
+	}
+	return types.TypedToObject(value)
 }
 
 // Warm parses the schema ahead of need. Every create tracks its fields with
 // it, so once any create has been answered no later request can stall on it.
-func (h *Handler) Warm() { h.types() }
+func (h *Handler) Warm() { _, _ = h.types() }

@@ -118,7 +118,29 @@ func prepareSecret(obj, _ Object) {
 
 func preparePod(obj, old Object) {
 	if old == nil {
-		as[*corev1.Pod](obj).Status.Phase = corev1.PodPending
+		pod := as[*corev1.Pod](obj)
+		pod.Status.Phase, pod.Status.QOSClass = corev1.PodPending, qosClass(pod)
+	}
+}
+
+// qosClass takes a missing request to equal its limit, as defaulting would make it.
+func qosClass(pod *corev1.Pod) corev1.PodQOSClass {
+	some, all := false, true
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			limit := container.Resources.Limits[name]
+			request, requested := container.Resources.Requests[name]
+			some = some || !limit.IsZero() || !request.IsZero()
+			all = all && !limit.IsZero() && (!requested || request.Equal(limit))
+		}
+	}
+	switch {
+	case !some:
+		return corev1.PodQOSBestEffort
+	case all:
+		return corev1.PodQOSGuaranteed
+	default:
+		return corev1.PodQOSBurstable
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,7 +29,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	builder := runtime.NewSchemeBuilder(
 		admissionv1.AddToScheme, appsv1.AddToScheme, autoscalingv1.AddToScheme, autoscalingv2.AddToScheme, batchv1.AddToScheme,
 		coordinationv1.AddToScheme, corev1.AddToScheme, discoveryv1.AddToScheme, flowcontrolv1.AddToScheme, networkingv1.AddToScheme,
-		policyv1.AddToScheme, rbacv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, addDefaults)
+		policyv1.AddToScheme, rbacv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, extv1.AddToScheme, addDefaults)
 	return builder.AddToScheme(scheme)
 }
 
@@ -40,17 +41,17 @@ var (
 
 var workloadKinds = []*Kind{
 	define[appsv1.Deployment, appsv1.DeploymentList](appsv1.SchemeGroupVersion, "deployments", Kind{
-		ShortNames: []string{"deploy"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true,
+		ShortNames: []string{"deploy"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true, Scale: specReplicas,
 		Changed: differIn("Spec", "Annotations"),
 	}),
 	define[appsv1.ReplicaSet, appsv1.ReplicaSetList](appsv1.SchemeGroupVersion, "replicasets", Kind{
-		ShortNames: []string{"rs"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true,
+		ShortNames: []string{"rs"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true, Scale: specReplicas,
 		Fields: selectable(map[string]func(*appsv1.ReplicaSet) string{
 			"status.replicas": func(s *appsv1.ReplicaSet) string { return strconv.Itoa(int(s.Status.Replicas)) },
 		}),
 	}),
 	define[appsv1.StatefulSet, appsv1.StatefulSetList](appsv1.SchemeGroupVersion, "statefulsets", Kind{
-		ShortNames: []string{"sts"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true,
+		ShortNames: []string{"sts"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true, Scale: specReplicas,
 		ValidName: validation.NameIsDNSLabel,
 	}),
 	define[appsv1.DaemonSet, appsv1.DaemonSetList](appsv1.SchemeGroupVersion, "daemonsets", Kind{
@@ -67,7 +68,7 @@ var workloadKinds = []*Kind{
 		ShortNames: []string{"cj"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true,
 	}),
 	define[corev1.ReplicationController, corev1.ReplicationControllerList](corev1.SchemeGroupVersion, "replicationcontrollers", Kind{
-		ShortNames: []string{"rc"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true,
+		ShortNames: []string{"rc"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true, Scale: specReplicas,
 		Fields: selectable(map[string]func(*corev1.ReplicationController) string{
 			"status.replicas": func(c *corev1.ReplicationController) string { return strconv.Itoa(int(c.Status.Replicas)) },
 		}),

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,6 +22,7 @@ type Object interface {
 type Kind struct {
 	schema.GroupVersionKind
 	Plural     string
+	Singular   string // empty for the kind in lower case
 	ShortNames []string
 	Categories []string
 	Namespaced bool
@@ -44,6 +46,10 @@ type Kind struct {
 	Changed    func(obj, old Object) bool
 	// Schema is a custom kind's openAPIV3Schema as JSON, and nil for a built-in kind.
 	Schema []byte
+	// Custom is nil for a built-in kind. Its rules take the place of the hooks below.
+	Custom *Custom
+	// Scale is nil unless the kind has that subresource.
+	Scale *Scaling
 
 	// Validate checks more than metadata. old is nil on creation, part unless a subresource is written.
 	Validate func(obj, old Object, part *Part) field.ErrorList
@@ -98,6 +104,9 @@ func copyField(name string) func(to, from Object) {
 // shallowCopy lends out a cached object. Encoders set the kind on what they
 // are given, but change nothing below the top level.
 func shallowCopy(obj Object) Object {
+	if custom, ok := obj.(*unstructured.Unstructured); ok {
+		return shallowCustom(custom)
+	}
 	source := reflect.ValueOf(obj).Elem()
 	target := reflect.New(source.Type())
 	target.Elem().Set(source)

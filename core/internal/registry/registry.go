@@ -14,11 +14,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -43,8 +43,7 @@ type Registry struct {
 	cache     *cache.Cache[Object]
 	bookmarks time.Duration
 
-	mu        sync.RWMutex
-	resources map[string]*Resource // by Resource.name
+	resources map[string]*Resource // the built-in ones, by Resource.name
 
 	namespaces *namespaces
 }
@@ -59,37 +58,32 @@ func New(options Options) *Registry {
 		resources: map[string]*Resource{},
 	}
 	r.cache = cache.New(options.Cache, r.decodeForCache)
-	for _, kind := range builtins {
-		r.add(kind)
+	for _, kind := range append([]*Kind{definitionKind}, builtins...) {
+		name := kind.GroupResource().String()
+		r.resources[name] = newResource(r, kind, name)
 	}
 	r.namespaces = newNamespaces(r.resources[namespaceKind.Plural])
 	return r
 }
 
-// add may be called while the registry serves.
-func (r *Registry) add(kind *Kind) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	name := kind.GroupResource().String()
-	r.resources[name] = newResource(r, kind, name)
-}
+// Builtins returns the built-in resources, without their subresources.
+func (r *Registry) Builtins() []*Resource { return slices.Collect(maps.Values(r.resources)) }
 
-// Resources returns the served resources, without their subresources.
+// Resources returns every resource that can have objects, once. The custom ones
+// come from the cache, served yet or not, and are fit only for counting and deleting.
 func (r *Registry) Resources() []*Resource {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return slices.Collect(maps.Values(r.resources))
+	resources := r.Builtins()
+	for _, crd := range r.cache.Snapshot(definitionKind.GroupResource().String()).Range("", "") {
+		resources = append(resources, r.storedResource(as[*definition](crd)))
+	}
+	return resources
 }
 
 // Counts returns how many objects of each resource are stored.
 func (r *Registry) Counts() map[schema.GroupResource]int {
 	counts := map[schema.GroupResource]int{}
 	for _, resource := range r.Resources() {
-		n := 0
-		for range r.cache.Snapshot(resource.name).Range("", "") {
-			n++
-		}
-		counts[resource.Kind.GroupResource()] = n
+		counts[resource.Kind.GroupResource()] = r.cache.Snapshot(resource.name).Len()
 	}
 	return counts
 }
@@ -120,9 +114,10 @@ func (r *Registry) sync(ctx context.Context) error {
 }
 
 func (r *Registry) decodeForCache(name string, entry store.Entry) (Object, error) {
-	r.mu.RLock()
+	if isCustom(entry) {
+		return decodeCustom(entry)
+	}
 	resource := r.resources[name]
-	r.mu.RUnlock()
 	if resource == nil {
 		return nil, fmt.Errorf("resource %q is not served", name)
 	}
@@ -131,6 +126,10 @@ func (r *Registry) decodeForCache(name string, entry store.Entry) (Object, error
 
 // encode leaves the resourceVersion out, so that equal objects give equal bytes.
 func (r *Resource) encode(obj Object) ([]byte, error) {
+	if custom, ok := obj.(*unstructured.Unstructured); ok {
+		data, err := r.encodeCustom(custom)
+		return data, statusError(err)
+	}
 	stored := shallowCopy(obj)
 	stored.SetResourceVersion("")
 	stored.SetSelfLink("")
@@ -140,6 +139,13 @@ func (r *Resource) encode(obj Object) ([]byte, error) {
 }
 
 func (r *Resource) decode(entry store.Entry) (Object, error) {
+	if isCustom(entry) {
+		obj, err := decodeCustom(entry)
+		if err == nil && r.Kind.Custom != nil {
+			err = r.Kind.Custom.load(obj)
+		}
+		return obj, err
+	}
 	obj := r.Kind.New()
 	if err := runtime.DecodeInto(r.registry.codec, entry.Value, obj); err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ type Resource struct {
 }
 
 func newResource(registry *Registry, kind *Kind, name string) *Resource {
-	return &Resource{TableConvertor: rest.NewDefaultTableConvertor(kind.GroupResource()), Kind: kind, registry: registry, name: name}
+	return &Resource{TableConvertor: tableOf(kind), Kind: kind, registry: registry, name: name}
 }
 
 // Subresource returns the storage through which part is written.
@@ -40,8 +40,11 @@ func (r *Resource) IgnoredFields() []string {
 	if r.Part != nil && r.Part.Field != "spec" {
 		names = append(names, "spec")
 	}
+	if r.Part != nil && r.Kind.Custom != nil {
+		names = append(names, "metadata")
+	}
 	for _, part := range r.Kind.Parts {
-		if r.Part == nil || r.Part.Field != part.Field {
+		if part.Field != "spec" && (r.Part == nil || r.Part.Field != part.Field) {
 			names = append(names, part.Field)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
 )
 
@@ -20,7 +21,15 @@ type strategy struct {
 	part *Part
 }
 
-func (r *Resource) strategy() strategy {
+func (r *Resource) strategy() rest.RESTCreateUpdateStrategy {
+	// A schema that does not compile is reported when the request's object is decoded, which comes first.
+	if custom := r.Kind.Custom; custom != nil {
+		if compiled, err := custom.compiled(); err == nil && r.Part != nil {
+			return compiled.status
+		} else if err == nil {
+			return compiled.main
+		}
+	}
 	return strategy{r.registry.scheme, names.SimpleNameGenerator, r.Kind, r.Part}
 }
 

@@ -1,0 +1,185 @@
+package registry
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/cpload/kubectl-cpload/core/internal/cache"
+)
+
+// purgeBatch bounds the deletions of one pass, so that emptying one kind does not hold up the definition of another.
+const purgeBatch = 500
+
+// follower does the work of upstream's naming, establishing and finalizing controllers.
+type follower struct {
+	registry    *Registry
+	definitions *Resource
+	serve       func(name string, versions []*Resource) error
+	served      map[string]*definition
+	// creating has the role of namespaces.creating, for each served definition.
+	creating map[string]*sync.RWMutex
+}
+
+// FollowDefinitions calls serve with the served versions of a custom resource
+// whenever they change, and with none when it goes. It calls ready once the
+// stored definitions are served, and returns when ctx ends or serve fails.
+func (r *Registry) FollowDefinitions(ctx context.Context, serve func(name string, versions []*Resource) error, ready func()) error {
+	if err := r.sync(ctx); err != nil {
+		return err
+	}
+	f := &follower{
+		registry: r, definitions: r.resources[definitionKind.GroupResource().String()], serve: serve,
+		served: map[string]*definition{}, creating: map[string]*sync.RWMutex{},
+	}
+	ready = sync.OnceFunc(ready)
+	for ctx.Err() == nil {
+		snapshot := r.cache.Snapshot(f.definitions.name)
+		again, err := f.pass(ctx, snapshot)
+		if err != nil {
+			return err
+		}
+		ready()
+		f.await(ctx, snapshot.Revision, again)
+	}
+	return ctx.Err()
+}
+
+// await returns once a definition may have changed since revision.
+func (f *follower) await(ctx context.Context, revision int64, again <-chan time.Time) {
+	var changed <-chan struct{}
+	if cursor, err := f.registry.cache.Watch(f.definitions.name, cache.Filter[Object]{}, revision); err != nil {
+		again = time.After(purgeRetry)
+	} else {
+		defer cursor.Stop()
+		if missed, _, err := cursor.Drain(nil); err != nil || len(missed) > 0 {
+			return
+		}
+		changed = cursor.Ready()
+	}
+	select {
+	case <-ctx.Done():
+	case <-changed:
+	case <-again:
+	}
+}
+
+// pass returns when to look again even if no definition changes, or nil.
+func (f *follower) pass(ctx context.Context, snapshot cache.Snapshot[Object]) (again <-chan time.Time, err error) {
+	for name := range f.served {
+		if current, ok := snapshot.Get(name); !ok || current.GetUID() != f.served[name].UID {
+			delete(f.served, name)
+			delete(f.creating, name)
+			if err := f.serve(name, nil); err != nil {
+				return nil, err
+			}
+		}
+	}
+	groups := map[string][]*definition{}
+	for _, obj := range snapshot.Range("", "") {
+		crd := as[*definition](obj)
+		groups[crd.Spec.Group] = append(groups[crd.Spec.Group], crd)
+	}
+	for _, group := range groups {
+		for i, stored := range group {
+			crd := as[*definition](shallowCopy(stored))
+			crd.Status = *stored.Status.DeepCopy()
+			acceptNames(crd, group)
+			group[i] = crd
+			// Serving comes first: a client may act on Established at once.
+			if err := f.install(crd); err != nil {
+				return nil, err
+			}
+			var settled bool
+			switch {
+			case !equality.Semantic.DeepEqual(crd.Status, stored.Status):
+				settled = f.update(ctx, stored, func(current *definition) { current.Status = crd.Status })
+			case crd.DeletionTimestamp != nil && apihelpers.CRDHasFinalizer(crd, extv1.CustomResourceCleanupFinalizer):
+				var more bool
+				if settled, more = f.purge(ctx, crd); more {
+					again = time.After(0)
+				}
+			default:
+				settled = true
+			}
+			if !settled && again == nil {
+				again = time.After(purgeRetry)
+			}
+		}
+	}
+	return again, nil
+}
+
+func (f *follower) install(crd *definition) error {
+	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) {
+		return nil
+	}
+	last := f.served[crd.Name]
+	if last != nil && equality.Semantic.DeepEqual(last.Status.AcceptedNames, crd.Status.AcceptedNames) &&
+		(last.Generation == crd.Generation || equality.Semantic.DeepEqual(last.Spec, crd.Spec)) {
+		return nil
+	}
+	if last == nil {
+		f.creating[crd.Name] = &sync.RWMutex{}
+	}
+	versions, err := f.registry.customResources(crd, f.creating[crd.Name])
+	if err != nil {
+		return err
+	}
+	f.served[crd.Name] = crd
+	return f.serve(crd.Name, versions)
+}
+
+// update reports whether it changed a definition that was still as seen.
+func (f *follower) update(ctx context.Context, seen *definition, change func(*definition)) bool {
+	current, entry, err := f.definitions.read(ctx, seen.Name)
+	if err != nil || current.GetResourceVersion() != seen.ResourceVersion {
+		return false
+	}
+	change(as[*definition](current))
+	if current.GetDeletionTimestamp() != nil && len(current.GetFinalizers()) == 0 {
+		return f.definitions.remove(ctx, current, entry) == nil
+	}
+	_, err = f.definitions.replace(ctx, current, entry)
+	return err == nil
+}
+
+// purge deletes the objects of crd and, if none is left, takes its finalizer off.
+func (f *follower) purge(ctx context.Context, crd *definition) (done, more bool) {
+	if creating := f.creating[crd.Name]; creating != nil {
+		creating.Lock()
+		creating.Unlock() //nolint:staticcheck // Taking the lock is the wait.
+	}
+	if f.registry.sync(ctx) != nil {
+		return false, false
+	}
+	r := f.registry.storedResource(crd)
+	empty, deleted := true, 0
+	for _, obj := range f.registry.cache.Snapshot(r.name).Range("", "") {
+		if obj.GetDeletionTimestamp() != nil {
+			empty = false
+			continue
+		}
+		if deleted++; deleted > purgeBatch {
+			return false, true
+		}
+		_, gone, err := r.Delete(request.WithNamespace(ctx, obj.GetNamespace()), obj.GetName(), rest.ValidateAllObjectFunc, &metav1.DeleteOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return false, false
+		}
+		empty = empty && (gone || err != nil)
+	}
+	return empty && f.update(ctx, crd, func(current *definition) {
+		current.Finalizers = slices.DeleteFunc(current.Finalizers, func(name string) bool { return name == extv1.CustomResourceCleanupFinalizer })
+		setCondition(current, extv1.Terminating, false, "InstanceDeletionCompleted", "removed all instances")
+	}), false
+}
