@@ -84,18 +84,25 @@ func (n *normaliser) flatten(path string, node any) {
 			n.set(path, "[]")
 		}
 		for i, item := range node {
-			key := strconv.Itoa(i)
-			if strings.HasSuffix(path, ".managedFields") {
-				// Their order depends on the second in which each was written.
-				key = textAt(item, "manager") + "/" + textAt(item, "operation") + "/" + textAt(item, "subresource")
-			} else if strings.HasSuffix(path, ".subresources") {
-				key = textAt(item, "subresource") // one that is left out must not shift the others
-			}
-			n.flatten(path+"."+key, item)
+			n.flatten(path+"."+itemKey(path, i, item), item)
 		}
 	default:
 		text, _ := json.Marshal(node) // it came from JSON
 		n.set(path, string(text))
+	}
+}
+
+// itemKey is the index, except in lists whose order says nothing.
+func itemKey(path string, index int, item any) string {
+	switch {
+	case strings.HasSuffix(path, ".managedFields"): // ordered by the second in which each was written
+		return textAt(item, "manager") + "/" + textAt(item, "operation") + "/" + textAt(item, "subresource")
+	case strings.HasSuffix(path, ".subresources"): // one that is left out must not shift the others
+		return textAt(item, "subresource")
+	case textAt(item, "reason") == "FieldManagerConflict": // in the order of a Go map
+		return textAt(item, "field") + "/" + textAt(item, "message")
+	default:
+		return strconv.Itoa(index)
 	}
 }
 

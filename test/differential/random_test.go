@@ -24,7 +24,9 @@ func randomScript(seed uint64) string {
 	if seed%3 == 0 {
 		path, kind, field = "@widgets", "@Widget", "spec"
 	}
-	selector := func() string { return oneOf("", "labelSelector=l%3Dp", "labelSelector=l!%3Dq", "fieldSelector=metadata.name!%3Db") }
+	selector := func() string {
+		return oneOf("", "labelSelector=l%3Dp", "labelSelector=l!%3Dq", "fieldSelector=metadata.name!%3Db")
+	}
 
 	lines := []string{"GET " + path, "WATCH " + path + "?watch=1&resourceVersion=$rv1&" + selector()}
 	lastWrite := map[string]int{}
@@ -34,7 +36,9 @@ func randomScript(seed uint64) string {
 		options := oneOf("", "", "", "", "", "dryRun=All")
 		content := fmt.Sprintf("%s: {%s: %s}", field, oneOf("j", "k"), value)
 		metadata := fmt.Sprintf("name: %s, labels: {l: %s}%s", name, oneOf("p", "q"), oneOf("", "", "", ", finalizers: [example.com/f]"))
-		whole := func(more string) string { return fmt.Sprintf("{%s, metadata: {%s%s}, %s}", kind, metadata, more, content) }
+		whole := func(more string) string {
+			return fmt.Sprintf("{%s, metadata: {%s%s}, %s}", kind, metadata, more, content)
+		}
 		version := fmt.Sprintf(`, resourceVersion: "$rv%d"`, lastWrite[name])
 		if lastWrite[name] == 0 {
 			version = ""
