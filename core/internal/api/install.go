@@ -92,7 +92,10 @@ func (h *Handler) endpointsOf(resource *registry.Resource, d dialect) (map[route
 		endpoints[route{scope.Resource, subresource}] = &endpoint{discovery: describe(kind, subresource, verbs), kind: kind, verbs: verbs}
 	}
 	if kind.Scale != nil {
-		scope, err := h.scope(h.builtinDialect(), kind, registry.ScaleKind, "scale", nil)
+		scales := h.builtinDialect()
+		// client-go has no schema for a Scale, and one field needs none.
+		scales.types = func() (managedfields.TypeConverter, error) { return managedfields.NewDeducedTypeConverter(), nil }
+		scope, err := h.scope(scales, kind, registry.ScaleKind, "scale", nil)
 		if err != nil {
 			return nil, err
 		}

@@ -15,6 +15,7 @@ func addDefaults(scheme *runtime.Scheme) error {
 	defaults(scheme, defaultPriorityLevel)
 	defaults(scheme, defaultDeployment)
 	defaults(scheme, defaultService)
+	defaults(scheme, defaultNamespace)
 	defaults(scheme, func(s *corev1.Secret) { prepareSecret(s, nil) })
 	defaults(scheme, func(s *appsv1.ReplicaSet) { orDefault(&s.Spec.Replicas, new(int32(1))) })
 	defaults(scheme, func(s *appsv1.StatefulSet) { orDefault(&s.Spec.Replicas, new(int32(1))) })
