@@ -59,15 +59,15 @@ func TestEveryKindIsStoredAndPrinted(t *testing.T) {
 			)
 		}
 	}
-	if kinds != 37 {
-		t.Errorf("tried %d kinds, want 37", kinds)
+	if kinds != 38 {
+		t.Errorf("tried %d kinds, want 38", kinds)
 	}
 }
 
 func TestScale(t *testing.T) {
 	const (
 		path    = "/apis/apps/v1/namespaces/default/deployments/web"
-		applied = `{"apiVersion":"apps/v1","kind":"Deployment","spec":{"replicas":2,"selector":{"matchLabels":{"a":"b"}}}}`
+		applied = `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web"},"spec":{"replicas":2,"selector":{"matchLabels":{"a":"b"}}}}`
 	)
 	converse(t, startCore(t, core.DefaultConfig()).RESTConfig(),
 		exchange{"GET " + path + "/scale", "", "404"},
