@@ -101,7 +101,7 @@ func TestDeletingADefinitionRemovesItsObjectsAndEndsItsWatches(t *testing.T) {
 	config := startWidgets(t)
 	var watches []io.Reader
 	for _, path := range []string{widgets, widgetsV2} {
-		response := must(must(rest.HTTPClientFor(config)).Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, config.Host+path+"?watch=1", nil))))
+		response := must(must(rest.HTTPClientFor(config)).Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, config.Host+path+"?watch=1", nil)))) //nolint:bodyclose // Closed on the next line.
 		defer response.Body.Close()
 		watches = append(watches, response.Body)
 	}

@@ -58,6 +58,8 @@ func (h *Handler) customEndpoints(life context.Context, versions []*registry.Res
 		}
 		for _, e := range endpoints {
 			if watch := e.verbs["watch"]; watch != nil {
+				// In kube-apiserver's order, which kubectl prints.
+				e.discovery.Verbs = []string{"delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"}
 				e.verbs["watch"] = until(life, watch)
 			}
 			if text := resource.Kind.Custom.Warning; text != "" {

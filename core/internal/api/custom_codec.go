@@ -91,23 +91,29 @@ type customDecoder struct {
 }
 
 func (d customDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	obj, kind, err := d.Decoder.Decode(data, defaults, into)
-	custom, ok := obj.(*unstructured.Unstructured)
+	target, ok := into.(*unstructured.Unstructured)
+	if !ok {
+		return d.Decoder.Decode(data, defaults, into)
+	}
+	// The handlers read the expected kind from into when decoding fails, so it changes only on success.
+	custom := &unstructured.Unstructured{}
+	obj, kind, err := d.Decoder.Decode(data, defaults, custom)
 	var complaints []error
-	if strict, isStrict := runtime.AsStrictDecodingError(err); isStrict && ok {
+	if strict, isStrict := runtime.AsStrictDecodingError(err); isStrict && obj != nil {
 		complaints = strict.Errors()
-	} else if err != nil || !ok {
-		return obj, kind, err
+	} else if err != nil {
+		return nil, kind, err
 	}
 	unknown, err := d.custom.Conform(custom)
 	if err != nil {
 		return nil, kind, err
 	}
+	*target = *custom
 	for _, path := range unknown {
 		complaints = append(complaints, fmt.Errorf("unknown field %q", path))
 	}
 	if d.strict && len(complaints) > 0 {
-		return obj, kind, runtime.NewStrictDecodingError(complaints)
+		return target, kind, runtime.NewStrictDecodingError(complaints)
 	}
-	return obj, kind, nil
+	return target, kind, nil
 }

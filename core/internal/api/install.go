@@ -27,7 +27,7 @@ import (
 // dialect is how objects are read, written and merged: one way for built-in kinds, another for each custom one.
 type dialect struct {
 	objects interface {
-		runtime.ObjectCreater //nolint:misspell // Upstream spells it so.
+		runtime.ObjectCreater
 		runtime.ObjectConvertor
 		runtime.ObjectDefaulter
 	}
@@ -39,7 +39,7 @@ type dialect struct {
 	fieldManager newFieldManager
 }
 
-type newFieldManager func(managedfields.TypeConverter, runtime.ObjectConvertor, runtime.ObjectDefaulter, runtime.ObjectCreater, //nolint:misspell // As above.
+type newFieldManager func(managedfields.TypeConverter, runtime.ObjectConvertor, runtime.ObjectDefaulter, runtime.ObjectCreater,
 	schema.GroupVersionKind, schema.GroupVersion, string, map[fieldpath.APIVersion]fieldpath.Filter) (*managedfields.FieldManager, error)
 
 func (h *Handler) builtinDialect() dialect {

@@ -65,7 +65,11 @@ func terminateDefinition(obj Object) error {
 	if apihelpers.FindCRDCondition(crd, extv1.Terminating) != nil && crd.DeletionGracePeriodSeconds == nil {
 		return nil
 	}
-	crd.DeletionGracePeriodSeconds = nil
+	// kube-apiserver marks this kind without the grace period, and the new generation, that others get.
+	if crd.DeletionGracePeriodSeconds != nil {
+		crd.DeletionGracePeriodSeconds = nil
+		crd.Generation--
+	}
 	if !apihelpers.CRDHasFinalizer(crd, extv1.CustomResourceCleanupFinalizer) {
 		crd.Finalizers = append(crd.Finalizers, extv1.CustomResourceCleanupFinalizer)
 	}

@@ -18,6 +18,7 @@ import (
 type column struct {
 	name, cellType string
 	cell           func(Object) any
+	priority       int32 // 1 for a column that only -o wide shows
 }
 
 // table prints a built-in kind.
@@ -51,7 +52,7 @@ func (t table) ConvertToTable(_ context.Context, obj, options runtime.Object) (*
 	if asked, ok := options.(*metav1.TableOptions); !ok || asked == nil || !asked.NoHeaders {
 		result.ColumnDefinitions = []metav1.TableColumnDefinition{{Name: "Name", Type: "string", Format: "name"}}
 		for _, c := range t {
-			result.ColumnDefinitions = append(result.ColumnDefinitions, metav1.TableColumnDefinition{Name: c.name, Type: c.cellType})
+			result.ColumnDefinitions = append(result.ColumnDefinitions, metav1.TableColumnDefinition{Name: c.name, Type: c.cellType, Priority: c.priority})
 		}
 		// Nobody looks for an event by its name.
 		if t[0].name == lastSeen {

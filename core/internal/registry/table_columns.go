@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +30,11 @@ var tables = map[string]table{
 	"namespaces": {shown("Status", "Status.Phase", ""), age},
 	"configmaps": {loose("Data", "Data", "BinaryData"), age},
 	"secrets":    {shown("Type", "Type", ""), loose("Data", "Data"), age},
-	"pods":       {text("Ready", podReady), text("Status", podStatus), text("Restarts", podRestarts), age},
+	"pods": {
+		text("Ready", podReady), text("Status", podStatus), text("Restarts", podRestarts), age,
+		wide(shown("IP", "Status.PodIP", none)), wide(shown("Node", "Spec.NodeName", none)),
+		wide(shown("Nominated Node", "Status.NominatedNodeName", none)), wide(text("Readiness Gates", podGates)),
+	},
 	"events": {
 		text(lastSeen, eventAge), shown("Type", "Type", ""), shown("Reason", "Reason", ""),
 		text("Object", func(e *corev1.Event) string {
@@ -45,8 +50,12 @@ var tables = map[string]table{
 	"persistentvolumeclaims": {shown("Status", "Status.Phase", ""), shown("Volume", "Spec.VolumeName", ""), shown("StorageClass", "Spec.StorageClassName", ""), age},
 	"replicationcontrollers": replicas,
 	"replicasets.apps":       replicas,
-	"deployments.apps":       {ready, loose("Up-to-date", "Status.UpdatedReplicas"), loose("Available", "Status.AvailableReplicas"), age},
-	"statefulsets.apps":      {ready, age},
+	"deployments.apps": {
+		ready, loose("Up-to-date", "Status.UpdatedReplicas"), loose("Available", "Status.AvailableReplicas"), age,
+		containers("Containers", func(c corev1.Container) string { return c.Name }), containers("Images", func(c corev1.Container) string { return c.Image }),
+		wide(text("Selector", func(d *appsv1.Deployment) string { return metav1.FormatLabelSelector(d.Spec.Selector) })),
+	},
+	"statefulsets.apps": {ready, age},
 	"daemonsets.apps": {
 		count("Desired", "Status.DesiredNumberScheduled"), count("Current", "Status.CurrentNumberScheduled"), count("Ready", "Status.NumberReady"),
 		count("Up-to-date", "Status.UpdatedNumberScheduled"), count("Available", "Status.NumberAvailable"), age,
@@ -76,7 +85,7 @@ var tables = map[string]table{
 }
 
 func text[T Object](name string, cell func(T) string) column {
-	return column{name, "string", func(obj Object) any { return cell(as[T](obj)) }}
+	return column{name: name, cellType: "string", cell: func(obj Object) any { return cell(as[T](obj)) }}
 }
 
 func shown(name, path, unset string) column {
@@ -89,7 +98,7 @@ func shown(name, path, unset string) column {
 }
 
 func count(name string, paths ...string) column {
-	return column{name, "integer", func(obj Object) any {
+	return column{name: name, cellType: "integer", cell: func(obj Object) any {
 		var sum int64
 		for _, path := range paths {
 			sum += number(obj, path)
@@ -100,11 +109,41 @@ func count(name string, paths ...string) column {
 
 // loose is a count that kube-apiserver declares to be a string.
 func loose(name string, paths ...string) column {
-	return column{name, "string", count(name, paths...).cell}
+	return column{name: name, cellType: "string", cell: count(name, paths...).cell}
 }
 
 func ratio(name, part, whole string) column {
 	return text(name, func(obj Object) string { return fmt.Sprintf("%d/%d", number(obj, part), number(obj, whole)) })
+}
+
+func wide(c column) column {
+	c.priority = 1
+	return c
+}
+
+func containers(name string, read func(corev1.Container) string) column {
+	return wide(text(name, func(d *appsv1.Deployment) string {
+		var values []string
+		for _, container := range d.Spec.Template.Spec.Containers {
+			values = append(values, read(container))
+		}
+		return strings.Join(values, ",")
+	}))
+}
+
+func podGates(pod *corev1.Pod) string {
+	if len(pod.Spec.ReadinessGates) == 0 {
+		return none
+	}
+	open := 0
+	for _, gate := range pod.Spec.ReadinessGates {
+		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
+		}) {
+			open++
+		}
+	}
+	return fmt.Sprintf("%d/%d", open, len(pod.Spec.ReadinessGates))
 }
 
 func joined(values []string) string { return cmp.Or(strings.Join(values, ","), none) }
