@@ -8,9 +8,11 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	extapply "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 
@@ -28,6 +30,7 @@ type follower struct {
 	served      map[string]*definition
 	// creating has the role of namespaces.creating, for each served definition.
 	creating map[string]*sync.RWMutex
+	owners   func() (*managedfields.FieldManager, error)
 }
 
 // FollowDefinitions calls serve with the served versions of a custom resource
@@ -41,6 +44,10 @@ func (r *Registry) FollowDefinitions(ctx context.Context, serve func(name string
 		registry: r, definitions: r.resources[definitionKind.GroupResource().String()], serve: serve,
 		served: map[string]*definition{}, creating: map[string]*sync.RWMutex{},
 	}
+	f.owners = sync.OnceValues(func() (*managedfields.FieldManager, error) {
+		return managedfields.NewDefaultFieldManager(extapply.NewTypeConverter(r.scheme), r.scheme, r.scheme, r.scheme,
+			definitionKind.GroupVersionKind, definitionKind.GroupVersion(), "status", nil)
+	})
 	ready = sync.OnceFunc(ready)
 	for ctx.Err() == nil {
 		snapshot := r.cache.Snapshot(f.definitions.name)
@@ -102,7 +109,7 @@ func (f *follower) pass(ctx context.Context, snapshot cache.Snapshot[Object]) (a
 			var settled bool
 			switch {
 			case !equality.Semantic.DeepEqual(crd.Status, stored.Status):
-				settled = f.update(ctx, stored, func(current *definition) { current.Status = crd.Status })
+				settled = f.update(ctx, stored, func(current *definition) { f.setStatus(current, crd.Status) })
 			case crd.DeletionTimestamp != nil && apihelpers.CRDHasFinalizer(crd, extv1.CustomResourceCleanupFinalizer):
 				var more bool
 				if settled, more = f.purge(ctx, crd); more {
@@ -137,6 +144,15 @@ func (f *follower) install(crd *definition) error {
 	}
 	f.served[crd.Name] = crd
 	return f.serve(crd.Name, versions)
+}
+
+// setStatus records the change in managedFields, under the name that a cluster shows there.
+func (f *follower) setStatus(crd *definition, status extv1.CustomResourceDefinitionStatus) {
+	old := crd.DeepCopy()
+	crd.Status = status
+	if owners, err := f.owners(); err == nil {
+		crd.ManagedFields = object(owners.UpdateNoErrors(old, crd, "kube-apiserver")).GetManagedFields()
+	}
 }
 
 // update reports whether it changed a definition that was still as seen.
