@@ -46,7 +46,13 @@ func TestClientsThatHangUpAreNotLogged(t *testing.T) {
 			cancel()
 		}
 	}
-	if err := server.Close(); err != nil || logged.Len() > 0 {
-		t.Errorf("Close: %v; logged: %s", err, &logged)
+	if err := server.Close(); err != nil {
+		t.Error(err)
+	}
+	for line := range strings.Lines(logged.String()) {
+		// Upstream's controller says that it starts and stops.
+		if !strings.Contains(line, "apf_controller.go") {
+			t.Errorf("logged: %s", line)
+		}
 	}
 }

@@ -89,10 +89,9 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 	if err := objects.Bootstrap(ctx); err != nil {
 		return err
 	}
-	for _, resource := range objects.Resources() {
-		if err := s.handler.Install(resource); err != nil {
-			return err
-		}
+	follow := func(ctx context.Context, ready func()) error { return s.handler.Follow(ctx, objects, ready) }
+	if err := s.storage.await(ctx, "list of kinds", follow); err != nil {
+		return err
 	}
 	s.front.serve(s.handler)
 	if control.Run != nil {

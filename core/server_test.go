@@ -75,7 +75,7 @@ func TestRequests(t *testing.T) {
 		a      = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"},"data":{"k":"%s"}}`
 	)
 	cfg := core.DefaultConfig()
-	cfg.WatchCache.ShardEvents = 3
+	cfg.FlowControl.Mode, cfg.WatchCache.ShardEvents = core.FlowNone, 3
 	config := startCore(t, cfg).RESTConfig()
 	// Revisions 2 to 5 are the initial namespaces.
 	for _, step := range [][3]string{

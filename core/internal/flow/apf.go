@@ -127,9 +127,7 @@ func (a *apf) run(ctx context.Context, client flowclient.FlowcontrolV1Interface,
 		ExecSeatsGaugeVec:      upstream.PriorityLevelExecutionSeatsGaugeVec,
 		QueueSetFactory:        gaugedFactory{queueset.NewQueueSetFactory(clock), a.metrics.current},
 	})
-	if err := startLoops(ctx, controller, &background); err != nil {
-		return err
-	}
+	background.Go(func() { _ = controller.Run(ctx.Done()) }) // it fails only if ctx ends first
 	if err := config.settle(ctx); err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func TestAPFServesALevelsSeatsOverServiceTime(t *testing.T) {
 		served := b.flood(t.Context(), 300, "get", time.Second)
 		equal(t, "requests in a second", served, limit()*10)
 
-		b.flood(t.Context(), 300, "get", borrowingPeriod)
+		b.flood(t.Context(), 300, "get", 10*time.Second)
 		equal(t, "seats after borrowing", limit(), 353)
 		equal(t, "requests in a second, with borrowed seats", b.flood(t.Context(), 400, "get", time.Second), limit()*10)
 		equal(t, "dispatched", metric(t, registry, apfSeries+"dispatched_requests_total"), len(b.served))
