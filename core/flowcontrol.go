@@ -67,15 +67,15 @@ func (f FlowControl) validate(p *problems) {
 	p.check(f.MaxMutatingRequestsInflight >= 0, writes, badSeats, f.MaxMutatingRequestsInflight)
 }
 
-func (f FlowControl) control(env flow.Environment) (flow.Control, error) {
+func (f FlowControl) control(env flow.Environment) flow.Control {
 	switch f.Mode {
 	case FlowAPF:
-		return flow.APF(f.MaxRequestsInflight+f.MaxMutatingRequestsInflight, env), nil
+		return flow.APF(f.MaxRequestsInflight+f.MaxMutatingRequestsInflight, env)
 	case FlowMaxInflight:
-		return flow.Control{Filter: flow.MaxInflight(f.MaxRequestsInflight, f.MaxMutatingRequestsInflight)}, nil
+		return flow.Control{Filter: flow.MaxInflight(f.MaxRequestsInflight, f.MaxMutatingRequestsInflight)}
 	case FlowPriorityQueue:
-		return flow.Control{Filter: flow.PriorityQueue(f.Workers, f.QueueCapacity, env.Metrics)}, nil
+		return flow.Control{Filter: flow.PriorityQueue(f.Workers, f.QueueCapacity, env.Metrics)}
 	default:
-		return flow.Control{Filter: flow.None}, nil
+		return flow.Control{Filter: flow.None}
 	}
 }

@@ -74,10 +74,7 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 		BookmarkInterval: history.BookmarkInterval,
 	})
 	metrics.MustRegister(objectCounts(objects.Counts))
-	control, err := cfg.FlowControl.control(flow.Environment{Loopback: loopback, Metrics: metrics, Counts: objects.Counts})
-	if err != nil {
-		return err
-	}
+	control := cfg.FlowControl.control(flow.Environment{Loopback: loopback, Metrics: metrics, Counts: objects.Counts})
 	s.handler = api.New(api.Options{
 		Scheme: scheme, Token: s.config.BearerToken, LoopbackToken: loopback.BearerToken,
 		Flow: control.Filter, ServiceTime: api.ServiceTime(cfg.ServiceTime), Metrics: metrics,

@@ -20,20 +20,20 @@ type tasks struct {
 	failures []error
 }
 
-// run starts a task. The channel gives its error if it ends before it is stopped.
-func (t *tasks) run(name string, task func(context.Context) error) <-chan error {
+// run starts a task. The channel closes if it fails before it is stopped.
+func (t *tasks) run(name string, task func(context.Context) error) <-chan struct{} {
 	if t.life == nil {
 		// The zero logger silences the libraries, whose routine messages are not the user's business.
 		t.life, t.end = context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
 	}
-	failed := make(chan error, 1)
+	failed := make(chan struct{})
 	t.running.Go(func() {
 		if err := task(t.life); err != nil && t.life.Err() == nil {
 			err = fmt.Errorf("the core's %s failed: %w", name, err)
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			t.failures = append(t.failures, err)
-			failed <- err
+			close(failed)
 		}
 	})
 	return failed

@@ -60,7 +60,7 @@ func (h *Handler) addDiscovery(c catalog, resources map[schema.GroupVersion][]me
 		if gv.Group == "" {
 			manager = core
 		}
-		manager.AddGroupVersion(gv.Group, aggregate(gv, resources[gv]))
+		manager.AddGroupVersion(gv.Group, h.aggregate(gv, resources[gv]))
 		manager.SetGroupVersionPriority(metav1.GroupVersion(gv), len(ordered)-i, len(ordered)-i)
 		if gv.Group == "" {
 			continue
@@ -83,11 +83,26 @@ func (h *Handler) addDiscovery(c catalog, resources map[schema.GroupVersion][]me
 	c["/apis"] = aggregated.WrapAggregatedDiscoveryToHandler(document(groups), named, nil)
 }
 
-func aggregate(gv schema.GroupVersion, resources []metav1.APIResource) apidiscoveryv2.APIVersionDiscovery {
+func (h *Handler) aggregate(gv schema.GroupVersion, resources []metav1.APIResource) apidiscoveryv2.APIVersionDiscovery {
 	described := apidiscoveryv2.APIVersionDiscovery{Version: gv.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent}
 	var err error
 	if described.Resources, err = endpoints.ConvertGroupVersionIntoToDiscovery(resources); err != nil {
 		described.Freshness = apidiscoveryv2.DiscoveryFreshnessStale
+	}
+	if h.options.Scheme.IsGroupRegistered(gv.Group) {
+		return described
+	}
+	// kube-apiserver spells out the group and version of custom kinds only.
+	qualify := func(kind *metav1.GroupVersionKind) {
+		if kind != nil && kind.Version == "" {
+			kind.Group, kind.Version = gv.Group, gv.Version
+		}
+	}
+	for _, resource := range described.Resources {
+		qualify(resource.ResponseKind)
+		for _, part := range resource.Subresources {
+			qualify(part.ResponseKind)
+		}
 	}
 	return described
 }
