@@ -16,6 +16,8 @@ type Config struct {
 	Storage     Storage     `yaml:"storage"`
 	// Manifests are files of objects to apply at the start, in order.
 	Manifests []string `yaml:"manifests"`
+	// Faults happen only when [Server.RunFaults] is called.
+	Faults []Fault `yaml:"faults"`
 
 	// Address is the host and port to listen on. The default is a free port on loopback.
 	Address string `yaml:"-"`
@@ -30,18 +32,6 @@ type ServiceTime struct {
 	Mutating time.Duration `yaml:"mutating"`
 	// Webhook takes the place of both for the calls that admission webhooks make back into the API.
 	Webhook time.Duration `yaml:"webhook"`
-}
-
-// Webhooks bounds the calls to admission webhooks.
-type Webhooks struct {
-	// Concurrency is the most calls in flight, over all webhooks. Others wait.
-	Concurrency int `yaml:"concurrency"`
-}
-
-// Storage says where objects are kept.
-type Storage struct {
-	// Connections is the size of the pool of connections to etcd.
-	Connections int `yaml:"connections"`
 }
 
 // WatchCache bounds the history from which watches are served.
@@ -62,7 +52,7 @@ func DefaultConfig() Config {
 		FlowControl: defaultFlowControl(),
 		WatchCache:  WatchCache{Sharded: true, ShardEvents: 1000, TTL: time.Hour, BookmarkInterval: time.Minute},
 		Webhooks:    Webhooks{Concurrency: 1000},
-		Storage:     Storage{Connections: 10},
+		Storage:     defaultStorage(),
 	}
 }
 
@@ -79,18 +69,21 @@ func (c Config) Validate() error {
 	p.check(c.ServiceTime.Read >= 0, "serviceTime.read", badSleep, c.ServiceTime.Read)
 	p.check(c.ServiceTime.Mutating >= 0, "serviceTime.mutating", badSleep, c.ServiceTime.Mutating)
 	p.check(c.ServiceTime.Webhook >= 0, "serviceTime.webhook", badSleep, c.ServiceTime.Webhook)
-	p.check(c.Webhooks.Concurrency > 0, "webhooks.concurrency", "%d would let no call through; use 1 or more", c.Webhooks.Concurrency)
-	p.check(c.Storage.Connections > 0, "storage.connections", "%d is too few; use 1 or more", c.Storage.Connections)
+	c.Webhooks.validate(&p)
+	c.Storage.validate(&p)
+	for i, fault := range c.Faults {
+		fault.validate(&p, fmt.Sprintf("faults[%d]", i), c.Storage)
+	}
 	p.check(cache.ShardEvents > 0, "watchCache.shardEvents", "%d leaves no room for an event; use 1 or more", cache.ShardEvents)
 	p.check(cache.TTL >= time.Millisecond, "watchCache.ttl", badTimer, cache.TTL)
 	p.check(cache.BookmarkInterval >= time.Millisecond, "watchCache.bookmarkInterval", badTimer, cache.BookmarkInterval)
 	return errors.Join(p...)
 }
 
-// Modelled reports whether any service time is set, so that the latencies of
-// this core come from the settings and not from work done.
+// Modelled reports whether any service time or webhook delay is set, so that the
+// latencies of this core come from the settings and not from work done.
 func (c Config) Modelled() bool {
-	return c.ServiceTime != ServiceTime{}
+	return c.ServiceTime != ServiceTime{} || c.Webhooks.modelled()
 }
 
 type problems []error

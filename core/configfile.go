@@ -26,7 +26,11 @@ type configMetadata struct {
 	Description string `yaml:"description"`
 }
 
-var configSchema = strictyaml.NewSchema(strictyaml.Keyword[FlowMode]())
+var configSchema = strictyaml.NewSchema(
+	strictyaml.Keyword[WebhookType](), failurePolicyRule, strictyaml.Scalar(parsePercent, formatPercent),
+	strictyaml.Keyword[FlowMode](), strictyaml.Keyword[Backend](), strictyaml.Keyword[FaultAction](),
+	strictyaml.Scalar(strictyaml.ParseSize[Bytes], strictyaml.FormatSize[Bytes]),
+)
 
 // ParseConfig reads a CoreConfig document, in YAML or JSON, over
 // [DefaultConfig], and validates it. The error has one line for each problem,

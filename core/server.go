@@ -8,6 +8,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,7 +23,6 @@ import (
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
 	"github.com/cpload/kubectl-cpload/core/internal/flow"
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
-	"github.com/cpload/kubectl-cpload/core/internal/store"
 )
 
 // Server is a running core. Its methods are safe for concurrent use.
@@ -30,6 +30,11 @@ type Server struct {
 	config  *rest.Config
 	handler *api.Handler
 	front   *listener
+	backend backend
+	objects *registry.Registry
+	faults  []Fault // by time
+	// admission calls the webhooks.
+	admission admission
 	// controllers are clients of the listener, which needs the storage: they stop in that order.
 	controllers, storage tasks
 
@@ -66,23 +71,32 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 	loopback := s.front.loopbackConfig(rand.Text())
 
 	metrics, history := newMetrics(cfg), cfg.WatchCache
-	backend := store.NewMemory()
+	if err := s.backend.open(ctx, cfg.Storage, metrics); err != nil {
+		return err
+	}
+	backend := s.backend.Gate
 	objects := registry.New(registry.Options{
 		Scheme:           scheme,
 		Store:            backend,
 		Cache:            cache.Options{Sharded: history.Sharded, Events: history.ShardEvents, TTL: history.TTL, Now: time.Now, Metrics: metrics},
 		BookmarkInterval: history.BookmarkInterval,
 	})
+	s.objects = objects
+	s.faults = slices.SortedStableFunc(slices.Values(cfg.Faults), func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	metrics.MustRegister(objectCounts(objects.Counts))
 	control := cfg.FlowControl.control(flow.Environment{Loopback: loopback, Metrics: metrics, Counts: objects.Counts})
+	if err := s.startAdmission(ctx, cfg.Webhooks, loopback, metrics); err != nil {
+		return err
+	}
 	s.handler = api.New(api.Options{
 		Scheme: scheme, Token: s.config.BearerToken, LoopbackToken: loopback.BearerToken,
-		Flow: control.Filter, ServiceTime: api.ServiceTime(cfg.ServiceTime), Metrics: metrics,
+		Flow: control.Filter, Admission: s.admission.For, ServiceTime: api.ServiceTime(cfg.ServiceTime), Metrics: metrics,
 		Ready: func(ctx context.Context) error { _, err := backend.Revision(ctx); return err },
 	})
 
 	s.storage.run("schema", func(context.Context) error { s.handler.Warm(); return nil })
 	s.storage.run("storage", objects.Run)
+	s.storage.run("compaction", s.backend.compact)
 	if err := objects.Bootstrap(ctx); err != nil {
 		return err
 	}
@@ -90,6 +104,8 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 	if err := s.storage.await(ctx, "list of kinds", follow); err != nil {
 		return err
 	}
+	settleExtensions := s.aggregate(objects)
+	defer settleExtensions(ctx) // after the manifests, which may hold APIServices
 	s.front.serve(s.handler)
 	if control.Run != nil {
 		if err := s.controllers.await(ctx, "flow control", control.Run); err != nil {
@@ -113,6 +129,9 @@ func (s *Server) RESTConfig() *rest.Config {
 	return config
 }
 
+// EtcdEndpoints returns the URLs of the core's etcd, or nil if it keeps its objects in memory.
+func (s *Server) EtcdEndpoints() []string { return slices.Clone(s.backend.endpoints) }
+
 // Shutdown answers new requests with a 429, lets those under way finish for as
 // long as ctx allows, ends the watches cleanly, and then closes the core.
 func (s *Server) Shutdown(ctx context.Context) error {
@@ -127,6 +146,8 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // Close ends every request and watch, frees the port, and waits for the core's
 // goroutines. Objects held in memory are lost. Later calls return what the first did.
 func (s *Server) Close() error {
-	s.closing.Do(func() { s.closed = errors.Join(s.controllers.stop(), s.front.close(), s.storage.stop()) })
+	s.closing.Do(func() {
+		s.closed = errors.Join(s.controllers.stop(), s.admission.close(), s.front.close(), s.storage.stop(), s.backend.close())
+	})
 	return s.closed
 }

@@ -13,7 +13,7 @@ import (
 //go:embed core/*.yaml
 var coreFiles embed.FS
 
-var coreNames = []string{"apf", "max-inflight", "priority-queue", "none", "unsharded", "tuned"}
+var coreNames = []string{"apf", "max-inflight", "priority-queue", "none", "unsharded", "tuned", "slow-webhook"}
 
 // CoreSettings returns the ready CoreConfig documents, whose Text is for core.ParseConfig.
 func CoreSettings() []Builtin {

@@ -50,6 +50,8 @@ type Options struct {
 	Token, LoopbackToken string
 	Flow                 flow.Filter
 	ServiceTime          ServiceTime
+	// Admission returns the admission control of one write.
+	Admission func(*http.Request) admission.Interface
 	// Metrics is what /metrics serves.
 	Metrics *prometheus.Registry
 	// Ready returns why the core cannot serve, or nil.
@@ -59,13 +61,14 @@ type Options struct {
 // Handler serves the API. Resources may be installed while it does.
 type Handler struct {
 	http.Handler
-	options   Options
-	codecs    serializer.CodecFactory
-	types     typeConverter
-	admission admission.Interface
+	options Options
+	codecs  serializer.CodecFactory
+	types   typeConverter
 
 	mu        sync.RWMutex
 	endpoints map[route]*endpoint
+
+	extensions atomic.Pointer[Extensions]
 
 	// catalog describes the endpoints. It is built when first asked for.
 	catalog atomic.Pointer[func() *catalog]
@@ -101,10 +104,10 @@ func New(options Options) *Handler {
 		codecs: serializer.NewCodecFactory(options.Scheme,
 			serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf()),
 		types:     newTypeConverter(options.Scheme),
-		admission: admission.NewChainHandler(),
 		endpoints: map[route]*endpoint{},
 	}
 	maps.Copy(h.endpoints, h.reviews())
+	maps.Copy(h.endpoints, h.delegatedReviews())
 	h.changed()
 
 	// From the inside out, in kube-apiserver's order.
@@ -126,6 +129,10 @@ func New(options Options) *Handler {
 }
 
 func (h *Handler) route(w http.ResponseWriter, req *http.Request) {
+	if proxy := h.proxyOf(req); proxy != nil {
+		proxy.ServeHTTP(w, req)
+		return
+	}
 	info, _ := request.RequestInfoFrom(req.Context())
 	if info.Verb != "watch" {
 		w, req.Body = quietWriter{w}, quietBody{req.Body}
@@ -148,7 +155,9 @@ func (h *Handler) route(w http.ResponseWriter, req *http.Request) {
 }
 
 // serves reports whether a request is for a resource that exists.
-func (h *Handler) serves(info *request.RequestInfo) bool { return h.endpointOf(info) != nil }
+func (h *Handler) serves(info *request.RequestInfo) bool {
+	return h.endpointOf(info) != nil || h.delegated().lists(info)
+}
 
 func (h *Handler) endpointOf(info *request.RequestInfo) *endpoint {
 	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}

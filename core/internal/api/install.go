@@ -16,9 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/endpoints/handlers"
 	"k8s.io/apiserver/pkg/registry/rest"
+	regv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	regapply "k8s.io/kube-aggregator/pkg/client/applyconfiguration"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
@@ -55,8 +58,11 @@ func (h *Handler) builtinDialect() dialect {
 // Install serves a built-in resource and its subresources.
 func (h *Handler) Install(resource *registry.Resource) error {
 	d := h.builtinDialect()
-	if resource.Kind.Group == extv1.GroupName {
+	switch resource.Kind.Group {
+	case extv1.GroupName:
 		d.types = lazyTypes(h.options.Scheme, extapply.NewTypeConverter)
+	case regv1.GroupName:
+		d.types = lazyTypes(h.options.Scheme, regapply.NewTypeConverter)
 	}
 	endpoints, err := h.endpointsOf(resource, d)
 	if err != nil {
@@ -120,9 +126,13 @@ func describe(kind *registry.Kind, subresource string, verbs map[string]http.Han
 
 func (h *Handler) objectVerbs(storage rest.Patcher, scope *handlers.RequestScope, d dialect) map[string]http.Handler {
 	return map[string]http.Handler{
-		"get":    h.read(handlers.GetResource(storage, scope)),
-		"update": h.writing(func() http.HandlerFunc { return handlers.UpdateResource(storage, scope, h.admission) }),
-		"patch":  h.writing(func() http.HandlerFunc { return handlers.PatchResource(storage, scope, h.admission, d.patchTypes) }),
+		"get": h.read(handlers.GetResource(storage, scope)),
+		"update": h.writing(func(admit admission.Interface) http.HandlerFunc {
+			return handlers.UpdateResource(storage, scope, admit)
+		}),
+		"patch": h.writing(func(admit admission.Interface) http.HandlerFunc {
+			return handlers.PatchResource(storage, scope, admit, d.patchTypes)
+		}),
 	}
 }
 
@@ -130,15 +140,37 @@ func (h *Handler) addCollectionVerbs(verbs map[string]http.Handler, resource *re
 	storage := resource.Storage()
 	verbs["list"] = h.read(handlers.ListResource(storage, storage, scope, false, minWatchTimeout))
 	verbs["watch"] = handlers.ListResource(storage, storage, scope, true, minWatchTimeout)
-	verbs["create"] = h.writing(func() http.HandlerFunc { return handlers.CreateResource(storage, scope, h.admission) })
-	verbs["delete"] = h.writing(func() http.HandlerFunc { return handlers.DeleteResource(storage, true, scope, h.admission) })
+	verbs["create"] = h.writing(func(admit admission.Interface) http.HandlerFunc {
+		return handlers.CreateResource(storage, scope, admit)
+	})
+	verbs["delete"] = h.writing(func(admit admission.Interface) http.HandlerFunc {
+		return handlers.DeleteResource(storage, true, scope, admit)
+	})
 	if !resource.Kind.NoDeleteCollection {
-		verbs["deletecollection"] = h.writing(func() http.HandlerFunc { return handlers.DeleteCollection(storage, true, scope, h.admission) })
+		verbs["deletecollection"] = h.writing(func(admit admission.Interface) http.HandlerFunc {
+			return handlers.DeleteCollection(storage, true, scope, admit)
+		})
 	}
 }
 
-func (h *Handler) writing(build func() http.HandlerFunc) http.Handler {
-	return h.mutating(uninterrupted(build))
+func (h *Handler) writing(build func(admission.Interface) http.HandlerFunc) http.Handler {
+	serve := func(w http.ResponseWriter, req *http.Request) { build(h.options.Admission(req))(w, req) }
+	return h.mutating(uninterrupted(func() http.HandlerFunc { return serve }))
+}
+
+// equivalents lets a webhook for one version of a custom kind see the writes to the others.
+func equivalents(kind *registry.Kind, sent schema.GroupVersionKind, subresource string) runtime.EquivalentResourceMapper {
+	all := runtime.NewEquivalentResourceRegistry()
+	if kind.Custom == nil {
+		return all
+	}
+	for _, version := range slices.Sorted(maps.Keys(kind.Custom.Versions)) {
+		if sent != registry.ScaleKind {
+			sent.Version = version
+		}
+		all.RegisterKindFor(kind.GroupResource().WithVersion(version), subresource, sent)
+	}
+	return all
 }
 
 // scope is for requests to kind whose bodies are of the kind sent. There is no
@@ -165,7 +197,7 @@ func (h *Handler) scope(d dialect, kind *registry.Kind, sent schema.GroupVersion
 		Typer:                    h.options.Scheme,
 		UnsafeConvertor:          d.unsafe,
 		Authorizer:               authorizerfactory.NewAlwaysAllowAuthorizer(),
-		EquivalentResourceMapper: runtime.NewEquivalentResourceRegistry(),
+		EquivalentResourceMapper: equivalents(kind, sent, subresource),
 		FieldManager:             fields,
 		Resource:                 kind.GroupVersion().WithResource(kind.Plural),
 		Kind:                     sent,

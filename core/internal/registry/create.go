@@ -11,10 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/cpload/kubectl-cpload/core/internal/cache"
 )
 
 // nameAttempts is how many generated names kube-apiserver tries.
 const nameAttempts = 8
+
+// Cached is what admission decides by: the newest objects in the cache, which must not be changed.
+func (r *Resource) Cached() cache.Snapshot[Object] { return r.registry.cache.Snapshot(r.name) }
 
 // Create stores a new object, under a generated name if it asks for one.
 func (r *Resource) Create(ctx context.Context, created runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {

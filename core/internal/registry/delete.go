@@ -36,9 +36,7 @@ func (r *Resource) delete(ctx context.Context, name string, validate rest.Valida
 	if err != nil {
 		return nil, err
 	}
-	if err := validate(ctx, obj); err != nil {
-		return nil, err
-	}
+	stored := shallowCopy(obj)
 	if wanted := options.Preconditions; wanted != nil && r.Kind == namespaceKind {
 		if err := checkNamespacePreconditions(obj, wanted); err != nil {
 			return nil, err
@@ -47,6 +45,10 @@ func (r *Resource) delete(ctx context.Context, name string, validate rest.Valida
 	graceful, pending, err := rest.BeforeDelete(r.strategy(), ctx, obj, options)
 	if err != nil || pending {
 		return obj, err
+	}
+	// As in kube-apiserver, a webhook sees only the deletions that would change something.
+	if err := validate(ctx, stored); err != nil {
+		return nil, err
 	}
 	kept := r.kept(obj)
 	if kept && obj.GetDeletionTimestamp() == nil {
