@@ -66,7 +66,6 @@ func (s *Store) Follow(ctx context.Context, follower store.Follower) error {
 }
 
 func (f *feed) list(ctx context.Context) error {
-	start := time.Now()
 	var entries []store.Entry
 	from, revision, limit := f.key(""), int64(0), int64(pageSize)
 	for more := true; more; {
@@ -88,7 +87,6 @@ func (f *feed) list(ctx context.Context) error {
 			from = f.key(entries[len(entries)-1].Key + "\x00")
 		}
 	}
-	f.observe("list", "", start)
 	if at := f.at.Load(); revision < at {
 		return fmt.Errorf("etcd went back from revision %d to %d, as after a restore; restart the core", at, revision)
 	}

@@ -55,7 +55,6 @@ type Store struct {
 	endpoints []*endpoint
 	conns     []*conn
 	turn      atomic.Uint64
-	durations *prometheus.HistogramVec
 
 	seen   highWater // a revision that etcd has reached, so any write sent from now on lands above it
 	wanted highWater // the highest that Revision has promised followers will reach
@@ -169,7 +168,6 @@ func (s *Store) version(ctx context.Context, key []byte, revision int64) (*mvccp
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key string) (store.Entry, error) {
-	defer s.observe("get", key, time.Now())
 	kv, err := s.version(ctx, s.key(key), 0)
 	if err != nil {
 		return store.Entry{}, err
@@ -217,9 +215,7 @@ func (s *Store) readRevisions() {
 		if r == nil {
 			return
 		}
-		start := time.Now()
 		reply, err := s.read(s.life, &pb.RangeRequest{Key: s.key(""), CountOnly: true})
-		s.observe("getCurrentResourceVersion", "", start)
 		r.revision, r.err = reply.GetHeader().GetRevision(), err
 		s.want(r.revision)
 		close(r.done)

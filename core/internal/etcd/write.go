@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -64,11 +63,6 @@ func (w write) txn() *pb.TxnRequest {
 
 // Put implements store.Store. After any error but ErrConflict, the write may have landed, once.
 func (s *Store) Put(ctx context.Context, key string, value []byte, expect int64) (int64, error) {
-	operation := "update"
-	if expect == 0 {
-		operation = "create"
-	}
-	defer s.observe(operation, key, time.Now())
 	return s.swap(ctx, write{key: s.key(key), value: stamp(value), expect: expect})
 }
 
@@ -77,7 +71,6 @@ func (s *Store) Delete(ctx context.Context, key string, expect int64) (int64, er
 	if expect == 0 {
 		return 0, store.ErrConflict
 	}
-	defer s.observe("delete", key, time.Now())
 	return s.swap(ctx, write{key: s.key(key), expect: expect})
 }
 
