@@ -16,6 +16,7 @@ import (
 func Run(t *testing.T, open func(*testing.T) store.Store) {
 	t.Run("writes need the expected revision", func(t *testing.T) { compareAndSwap(t, open(t)) })
 	t.Run("a follower sees racing writes once, in order", func(t *testing.T) { race(t, open(t)) })
+	t.Run("a follower reaches each revision with no further write", func(t *testing.T) { mirrored(t, open(t)) })
 }
 
 func compareAndSwap(t *testing.T, s store.Store) {
