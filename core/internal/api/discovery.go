@@ -37,14 +37,19 @@ func (h *Handler) newCatalog() *catalog {
 			resources[gv] = append(resources[gv], e.discovery)
 		}
 	}
+	extensions := h.delegated()
+	for gv, extension := range extensions {
+		resources[gv] = extension.Resources
+		delete(served, gv)
+	}
 	c := catalog{}
-	h.addDiscovery(c, resources)
-	addOpenAPI(c, served)
+	h.addDiscovery(c, resources, extensions)
+	addOpenAPI(c, served, extensions)
 	return &c
 }
 
 // addDiscovery adds the legacy documents, and the aggregated ones that /api and /apis give when asked.
-func (h *Handler) addDiscovery(c catalog, resources map[schema.GroupVersion][]metav1.APIResource) {
+func (h *Handler) addDiscovery(c catalog, resources map[schema.GroupVersion][]metav1.APIResource, extensions Extensions) {
 	document := func(obj runtime.Object) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			// Encoding sets the kind on what it is given.
@@ -53,14 +58,18 @@ func (h *Handler) addDiscovery(c catalog, resources map[schema.GroupVersion][]me
 	}
 	core, named := aggregated.NewResourceManager("api"), aggregated.NewResourceManager("apis")
 	groups := &metav1.APIGroupList{}
-	ordered := slices.SortedFunc(maps.Keys(resources), h.byPreference)
+	ordered := slices.SortedFunc(maps.Keys(resources), func(a, b schema.GroupVersion) int { return h.byPreference(a, b, extensions) })
 	for i, gv := range ordered {
 		c[pathOf(gv)] = document(&metav1.APIResourceList{GroupVersion: gv.String(), APIResources: resources[gv]})
 		manager := named
 		if gv.Group == "" {
 			manager = core
 		}
-		manager.AddGroupVersion(gv.Group, h.aggregate(gv, resources[gv]))
+		described := h.aggregate(gv, resources[gv])
+		if extension, ok := extensions[gv]; ok && !extension.Available {
+			described.Freshness = apidiscoveryv2.DiscoveryFreshnessStale
+		}
+		manager.AddGroupVersion(gv.Group, described)
 		manager.SetGroupVersionPriority(metav1.GroupVersion(gv), len(ordered)-i, len(ordered)-i)
 		if gv.Group == "" {
 			continue
@@ -115,12 +124,15 @@ func pathOf(gv schema.GroupVersion) string {
 }
 
 // byPreference puts built-in groups first, so that a custom kind never takes over a name such as "deployments".
-func (h *Handler) byPreference(a, b schema.GroupVersion) int {
+func (h *Handler) byPreference(a, b schema.GroupVersion, extensions Extensions) int {
 	rank := func(gv schema.GroupVersion) int {
 		if h.options.Scheme.IsGroupRegistered(gv.Group) {
 			return 0
 		}
 		return 1
 	}
-	return cmp.Or(rank(a)-rank(b), strings.Compare(a.Group, b.Group), version.CompareKubeAwareVersionStrings(b.Version, a.Version))
+	groupA, versionA := extensions.priorities(a)
+	groupB, versionB := extensions.priorities(b)
+	return cmp.Or(rank(a)-rank(b), cmp.Compare(groupB, groupA), strings.Compare(a.Group, b.Group),
+		cmp.Compare(versionB, versionA), version.CompareKubeAwareVersionStrings(b.Version, a.Version))
 }

@@ -43,7 +43,7 @@ const (
 	patchBody = `{"content":{"application/apply-patch+yaml":{},"application/json-patch+json":{},"application/merge-patch+json":{}}}`
 )
 
-func addOpenAPI(c catalog, served map[schema.GroupVersion][]*endpoint) {
+func addOpenAPI(c catalog, served map[schema.GroupVersion][]*endpoint, extensions Extensions) {
 	documents := map[string]func() []byte{}
 	for gv, endpoints := range served {
 		document := sync.OnceValue(func() []byte { return describeVersion(gv, endpoints) })
@@ -55,6 +55,11 @@ func addOpenAPI(c catalog, served map[schema.GroupVersion][]*endpoint) {
 		for path, document := range documents {
 			// Clients cache a document for as long as its hash stays.
 			paths[path] = map[string]string{"serverRelativeURL": fmt.Sprintf("/openapi/v3/%s?hash=%X", path, sha256.Sum256(document()))}
+		}
+		for gv, extension := range extensions {
+			if extension.Available {
+				paths[pathOf(gv)[1:]] = map[string]string{"serverRelativeURL": "/openapi/v3" + pathOf(gv)}
+			}
 		}
 		index, _ := json.Marshal(map[string]map[string]map[string]string{"paths": paths}) // strings always encode
 		return index

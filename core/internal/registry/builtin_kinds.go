@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	regv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 )
 
 // AddToScheme registers the Go types of the built-in kinds, and their defaults.
@@ -29,7 +30,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	builder := runtime.NewSchemeBuilder(
 		admissionv1.AddToScheme, appsv1.AddToScheme, autoscalingv1.AddToScheme, autoscalingv2.AddToScheme, batchv1.AddToScheme,
 		coordinationv1.AddToScheme, corev1.AddToScheme, discoveryv1.AddToScheme, flowcontrolv1.AddToScheme, networkingv1.AddToScheme,
-		policyv1.AddToScheme, rbacv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, extv1.AddToScheme, addDefaults)
+		policyv1.AddToScheme, rbacv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, extv1.AddToScheme, regv1.AddToScheme, addDefaults)
 	return builder.AddToScheme(scheme)
 }
 

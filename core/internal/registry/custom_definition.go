@@ -40,7 +40,7 @@ func validateDefinition(obj, old Object, part *Part) field.ErrorList {
 		return field.ErrorList{field.Forbidden(spec.Child("conversion", "strategy"), "the core calls no conversion webhook: use None")}
 	}
 	// Such a kind would share its keys in the store, or its paths, with a built-in one.
-	if crd.Spec.Group == extv1.GroupName || slices.ContainsFunc(builtins, func(kind *Kind) bool { return kind.GroupResource().String() == crd.Name }) {
+	if crd.Spec.Group == extv1.GroupName || crd.Name == apiServices || slices.ContainsFunc(builtins, func(kind *Kind) bool { return kind.GroupResource().String() == crd.Name }) {
 		return field.ErrorList{field.Forbidden(spec.Child("group"), "this resource is built in: choose another group")}
 	}
 	var current, previous apiextensions.CustomResourceDefinition

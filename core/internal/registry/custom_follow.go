@@ -56,15 +56,15 @@ func (r *Registry) FollowDefinitions(ctx context.Context, serve func(name string
 			return err
 		}
 		ready()
-		f.await(ctx, snapshot.Revision, again)
+		r.await(ctx, f.definitions.name, snapshot.Revision, again)
 	}
 	return ctx.Err()
 }
 
-// await returns once a definition may have changed since revision.
-func (f *follower) await(ctx context.Context, revision int64, again <-chan time.Time) {
+// await returns once an object of a resource may have changed since revision.
+func (r *Registry) await(ctx context.Context, resource string, revision int64, again <-chan time.Time) {
 	var changed <-chan struct{}
-	if cursor, err := f.registry.cache.Watch(f.definitions.name, cache.Filter[Object]{}, revision); err != nil {
+	if cursor, err := r.cache.Watch(resource, cache.Filter[Object]{}, revision); err != nil {
 		again = time.After(purgeRetry)
 	} else {
 		defer cursor.Stop()

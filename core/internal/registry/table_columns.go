@@ -46,6 +46,7 @@ var tables = map[string]table{
 		shown("Type", "Spec.Type", ""), shown("Cluster-IP", "Spec.ClusterIP", none),
 		text("External-IP", serviceAddresses), text("Port(s)", servicePorts), age,
 	},
+	apiServices:              {text("Service", apiServiceTarget), text("Available", apiServiceAvailable), age},
 	"nodes":                  {text("Status", nodeStatus), text("Roles", nodeRoles), age, shown("Version", "Status.NodeInfo.KubeletVersion", "")},
 	"persistentvolumeclaims": {shown("Status", "Status.Phase", ""), shown("Volume", "Spec.VolumeName", ""), shown("StorageClass", "Spec.StorageClassName", ""), age},
 	"replicationcontrollers": replicas,

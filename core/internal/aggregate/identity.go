@@ -1,0 +1,98 @@
+package aggregate
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// authenticationMap, in kube-system, is where extension servers learn whom to believe.
+	authenticationMap = "extension-apiserver-authentication"
+	authoritiesKey    = "requestheader-client-ca-file"
+	proxyName         = "front-proxy-client"
+
+	// Cores that share a store each keep an annotation fresh, and drop the authorities of those that have stopped doing so.
+	renewAfter, dropAfter = 10 * time.Minute, time.Hour
+)
+
+var headerSettings = map[string]string{
+	"requestheader-allowed-names":        `["` + proxyName + `"]`,
+	"requestheader-username-headers":     `["X-Remote-User"]`,
+	"requestheader-uid-headers":          `["X-Remote-Uid"]`,
+	"requestheader-group-headers":        `["X-Remote-Group"]`,
+	"requestheader-extra-headers-prefix": `["X-Remote-Extra-"]`,
+}
+
+// identity is what a core shows to extension servers. Its key never leaves the process.
+type identity struct {
+	// client is its own authority.
+	client tls.Certificate
+}
+
+func newIdentity() (*identity, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, fmt.Errorf("make the front proxy's key: %w", err)
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: proxyName},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		BasicConstraintsValid: true, IsCA: true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	if err != nil {
+		return nil, fmt.Errorf("make the front proxy's certificate: %w", err)
+	}
+	return &identity{tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}}, nil
+}
+
+func renewalKey(certificate []byte) string {
+	sum := sha256.Sum256(certificate)
+	return fmt.Sprintf("cpload/front-proxy-%x", sum[:8])
+}
+
+// announce adds this core's authority to the ConfigMap, and reports whether that changed it.
+func (id *identity) announce(cm *corev1.ConfigMap) bool { return id.announceAt(cm, time.Now()) }
+
+func (id *identity) announceAt(cm *corev1.ConfigMap, now time.Time) bool {
+	before, own := cm.DeepCopy(), id.client.Certificate[0]
+	older := func(key string, age time.Duration) bool {
+		renewed, err := time.Parse(time.RFC3339, cm.Annotations[key])
+		return err == nil && now.Sub(renewed) > age
+	}
+	ownKey := renewalKey(own)
+	if cm.Annotations[ownKey] == "" || older(ownKey, renewAfter) {
+		metav1.SetMetaDataAnnotation(&cm.ObjectMeta, ownKey, now.UTC().Format(time.RFC3339))
+	}
+	var bundle []byte
+	var listed bool
+	for block, rest := pem.Decode([]byte(cm.Data[authoritiesKey])); block != nil; block, rest = pem.Decode(rest) {
+		// An authority without an annotation is the user's, and stays.
+		if key := renewalKey(block.Bytes); older(key, dropAfter) {
+			delete(cm.Annotations, key)
+		} else {
+			bundle, listed = append(bundle, pem.EncodeToMemory(block)...), listed || key == ownKey
+		}
+	}
+	if !listed {
+		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own})...)
+	}
+	data := maps.Clone(headerSettings)
+	maps.Copy(data, cm.Data)
+	data[authoritiesKey] = string(bundle)
+	cm.Data = data
+	return !maps.Equal(before.Data, cm.Data) || !maps.Equal(before.Annotations, cm.Annotations)
+}
