@@ -48,6 +48,7 @@ e2e: build $(KREW)
 	$(PACK) -out bin/dist -platforms "$$($(GO) env GOHOSTOS)/$$($(GO) env GOHOSTARCH)"
 	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_DIST='$(CURDIR)/bin/dist' CPLOAD_KREW='$(CURDIR)/$(KREW_DIR)' \
 		$(GO) test -tags e2e -count=1 -p 1 -timeout 30m ./test/... $(E2E_FLAGS)
+	$(GO) test -tags e2e -count=1 -run E2E ./core/internal/etcd $(E2E_FLAGS)
 
 # How often the regression gate is right. It needs an otherwise idle machine.
 bench-gate: build

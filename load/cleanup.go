@@ -64,6 +64,12 @@ func (s *Session) Cleanup(ctx context.Context) error {
 	return (&sweep{admin: s.admin, runID: s.id, places: places, namespaces: namespaces}).run(ctx)
 }
 
+// Abandon takes the place of Cleanup for a target that is about to be thrown away. It deletes nothing.
+func (s *Session) Abandon() {
+	s.heartbeat.stop()
+	s.admin.conn.close()
+}
+
 // sweep removes what one run made.
 type sweep struct {
 	admin      *admin

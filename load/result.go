@@ -32,6 +32,14 @@ type Run struct {
 	Causes          []CauseDetail `json:"causes"`
 	Pools           []PoolStats   `json:"pools"`
 	Timeline        []Interval    `json:"timeline"`
+	Events          []Event       `json:"events"`
+}
+
+// Event is something that was done on purpose during a run, such as a fault.
+type Event struct {
+	AtSeconds float64 `json:"atSeconds"`
+	Kind      string  `json:"kind"`
+	Text      string  `json:"text"`
 }
 
 // StageSpan places a stage on the run's clock. An interruption shortens it.

@@ -25,7 +25,7 @@ func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
 	run := &Run{
 		ID: s.id, Status: Complete, StartedAt: e.clock.origin.UTC(),
 		Warnings: append([]Warning{}, s.plan.Notes...), Stages: []StageSpan{}, Series: []Series{}, Watches: []WatchStats{},
-		FlowControl: []FlowStats{}, Causes: []CauseDetail{}, Pools: []PoolStats{},
+		FlowControl: []FlowStats{}, Causes: []CauseDetail{}, Pools: []PoolStats{}, Events: []Event{},
 	}
 	if !e.start.IsZero() {
 		run.StartedAt = e.start.UTC()

@@ -11,7 +11,7 @@ import (
 )
 
 // begin stands between planning and load: it shows every set-up's plan, asks once
-// if any is a cluster's, and starts the metrics. A nil stop means that the command
+// if any reaches outside the process, and starts the metrics. A nil stop means that the command
 // ends here, with an error or after a dry run.
 func (a *app) begin(ctx context.Context, flags *runFlags, setups ...*setup) (stop func(), err error) {
 	if flags.dryRun {
@@ -46,6 +46,11 @@ func (a *app) approve(ctx context.Context, yes bool, setups []*setup) error {
 		case s.cluster != nil:
 			ask = true
 			written[s.plan.Server] += s.writtenBytes()
+			fmt.Fprintln(a.Err, s.describe())
+			continue
+		case s.core.Storage.External():
+			ask = true
+			written[s.core.Storage.Endpoints[0]] += s.writtenBytes()
 			fmt.Fprintln(a.Err, s.describe())
 			continue
 		case s.flags.target == "" && s.flags.core.given() == "":

@@ -17,6 +17,7 @@ import (
 type coreFlags struct {
 	set  *pflag.FlagSet
 	file string
+	etcd etcdFlags
 }
 
 // coreNumbers are the settings that have a flag in kube-apiserver's style.
@@ -42,6 +43,8 @@ func (f *coreFlags) add(flags *pflag.FlagSet) {
 		for _, number := range coreNumbers {
 			section.Int(number.flag, *number.field(&defaults), number.usage)
 		}
+		f.etcd.addPlace(section)
+		f.etcd.addEmbedded(section, defaults.Storage)
 	})
 }
 
@@ -72,6 +75,9 @@ func (a *app) coreConfig(f *coreFlags) (core.Config, error) {
 			*number.field(&config), _ = f.set.GetInt(number.flag) // add made it one
 		}
 	}
+	if err := f.etcd.apply(f.set, &config.Storage); err != nil {
+		return config, err
+	}
 	if err := config.Validate(); err != nil {
 		return config, badInput(fmt.Errorf("the core's flags: %w", err))
 	}
@@ -93,9 +99,14 @@ func (a *app) loadCoreConfig(name string) (core.Config, error) {
 	}
 	config, err := core.ParseConfig(source, data)
 	// A file's paths mean the same from whichever folder it is used.
-	for i, path := range config.Manifests {
-		if !filepath.IsAbs(path) && !strings.HasPrefix(name, "/dev/") {
-			config.Manifests[i] = filepath.Join(filepath.Dir(name), path)
+	storage := &config.Storage
+	paths := []*string{&storage.DataDir, &storage.CAFile, &storage.CertFile, &storage.KeyFile}
+	for i := range config.Manifests {
+		paths = append(paths, &config.Manifests[i])
+	}
+	for _, path := range paths {
+		if *path != "" && !filepath.IsAbs(*path) && !strings.HasPrefix(name, "/dev/") {
+			*path = filepath.Join(filepath.Dir(name), *path)
 		}
 	}
 	return config, badInput(err)

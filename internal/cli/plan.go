@@ -27,6 +27,9 @@ func (s *setup) describe() string {
 	}
 	if s.cluster == nil {
 		row("Target", "the bundled core")
+		if s.core.Storage.External() {
+			row("Etcd", strings.Join(s.core.Storage.Endpoints, ", "), "keys go under a new prefix, /cpload/run-*/, which is removed at the end")
+		}
 	} else {
 		row("Context", cmp.Or(s.cluster.context, "(none)"))
 		row("Server", plan.Server+" ("+plan.ServerVersion+")")
@@ -55,7 +58,7 @@ func (s *setup) describe() string {
 		}
 		row("Storage", "up to about "+byteSize(plan.StoredBytes)+" stored; "+written)
 	}
-	if s.cluster != nil && (writtenBytes > heavyWrites || plan.UnboundedWrites) {
+	if (s.cluster != nil || s.core.Storage.External()) && (writtenBytes > heavyWrites || plan.UnboundedWrites) {
 		row("Warning", quotaWarning)
 	}
 	for _, note := range plan.Notes {

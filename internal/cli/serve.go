@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,7 @@ const (
 type serveOptions struct {
 	core               coreFlags
 	kubeconfig, listen string
+	yes                bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -47,6 +49,7 @@ do anything on the core, so only you can read the file.`,
 	}
 	cmd.Flags().StringVar(&o.kubeconfig, "kubeconfig-out", "", "write the core's address and token to this `file`")
 	cmd.Flags().StringVar(&o.listen, "listen", "127.0.0.1:0", "`host:port` to serve on; port 0 is a free one")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "use an external etcd without asking")
 	o.core.add(cmd.Flags())
 	return cmd
 }
@@ -63,6 +66,15 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 	if err != nil {
 		return err
 	}
+	if storage := config.Storage; storage.External() {
+		if err := checkEtcd(ctx, storage); err != nil {
+			return err
+		}
+		a.say("The core will keep its objects under /cpload/%s/ on the etcd at %s. They stay when it stops.", storage.Name, strings.Join(storage.Endpoints, ", "))
+		if err := a.confirm(ctx, o.yes, "Use this etcd?"); err != nil {
+			return err
+		}
+	}
 	if err := vacate(o.kubeconfig); err != nil {
 		return fmt.Errorf("--kubeconfig-out: %w", err)
 	}
@@ -78,8 +90,12 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 	if host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		a.say("warning: other machines can reach the core, and whoever has its token may do anything on it")
 	}
+	if endpoints := server.EtcdEndpoints(); endpoints != nil {
+		a.say("Its etcd is at %s", strings.Join(endpoints, ","))
+	}
 	a.say("The core is ready at %s. To use it:\n  export KUBECONFIG=%s", client.Host, shellQuote(o.kubeconfig))
 
+	server.RunFaults(ctx, func(event core.FaultEvent) { a.say("fault: %s", describeFault(event)) })
 	<-ctx.Done()
 	// Another core may have taken the file over since.
 	if saved, err := clientcmd.LoadFromFile(o.kubeconfig); err == nil && isCoreKubeconfig(saved) && saved.AuthInfos[coreContext].Token == client.BearerToken {

@@ -48,16 +48,16 @@ func (a *app) newSetup(ctx context.Context, flags *runFlags, profile *profiles.P
 	if s.cluster != nil {
 		err = s.useCluster()
 	} else {
-		err = s.useCore()
+		err = s.useCore(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
-	plan, stop, err := s.prepare(ctx)
+	plan, server, err := s.prepare(ctx, s.planningCore())
 	if err != nil {
 		return nil, err
 	}
-	stop()
+	s.stop(server)
 	s.plan = plan
 	s.target.Version, s.target.User, s.target.Namespace = plan.ServerVersion, plan.User, s.options.Namespace
 	if s.cluster != nil {
@@ -82,9 +82,15 @@ func (s *setup) useCluster() error {
 	return nil
 }
 
-func (s *setup) useCore() (err error) {
+func (s *setup) useCore(ctx context.Context) (err error) {
 	if s.core, err = s.app.coreConfig(&s.flags.core); err != nil {
 		return err
+	}
+	s.core.Storage.Disposable = true
+	if s.core.Storage.External() {
+		if err := checkEtcd(ctx, s.core.Storage); err != nil {
+			return err
+		}
 	}
 	s.options.AllowUnsafe = true // nothing on a core acts on its objects
 	s.target = bench.Target{Kind: bench.Core, Modelled: s.core.Modelled()}
@@ -92,31 +98,43 @@ func (s *setup) useCore() (err error) {
 	return err
 }
 
-// prepare returns a plan that is good until stop. A core is started anew for
-// each, so that no run inherits another's history.
-func (s *setup) prepare(ctx context.Context) (plan *load.Plan, stop func(), err error) {
+// planningCore serves what the run's core will, but writes to no etcd that has yet to be confirmed.
+func (s *setup) planningCore() core.Config {
+	config := s.core
+	if config.Storage.DataDir == "" {
+		config.Storage, config.Faults = core.DefaultConfig().Storage, nil
+	}
+	return config
+}
+
+// prepare returns a plan that is good until the server, which is nil for a cluster, is
+// stopped. A core is started anew for each, so that no run inherits another's history.
+func (s *setup) prepare(ctx context.Context, settings core.Config) (plan *load.Plan, server *core.Server, err error) {
 	if s.cluster != nil {
 		if plan = s.plan; plan == nil {
 			plan, err = load.Prepare(ctx, s.cluster.config, s.profile, s.options)
 		}
-		return plan, func() {}, cmp.Or(ctx.Err(), err)
+		return plan, nil, cmp.Or(ctx.Err(), err)
 	}
-	server, err := core.Start(ctx, s.core)
-	if err != nil {
+	if server, err = core.Start(ctx, settings); err != nil {
 		return nil, nil, err
-	}
-	stop = func() {
-		if err := server.Close(); err != nil {
-			s.app.say("warning: stopping the core: %v", err)
-		}
 	}
 	config := server.RESTConfig()
 	s.flags.cluster.impersonate(config)
 	if plan, err = load.Prepare(ctx, config, s.profile, s.options); err != nil {
-		stop()
+		s.stop(server)
 		return nil, nil, cmp.Or(ctx.Err(), err)
 	}
-	return plan, stop, nil
+	return plan, server, nil
+}
+
+func (s *setup) stop(server *core.Server) {
+	if server == nil {
+		return
+	}
+	if err := server.Close(); err != nil {
+		s.app.say("warning: stopping the core: %v", err)
+	}
 }
 
 func (s *setup) newResult() *bench.Result {
@@ -129,11 +147,11 @@ func (s *setup) newResult() *bench.Result {
 // that hangs cannot lose it. keep is not called if set-up failed.
 func (s *setup) run(ctx context.Context, keep func(load.Run) error) error {
 	a := s.app
-	plan, stop, err := s.prepare(ctx)
+	plan, server, err := s.prepare(ctx, s.core)
 	if err != nil {
 		return err
 	}
-	defer stop()
+	defer s.stop(server)
 	session, err := plan.NewSession()
 	if err != nil {
 		return err
@@ -144,23 +162,29 @@ func (s *setup) run(ctx context.Context, keep func(load.Run) error) error {
 	}
 	a.say("Run ID: %s", session.ID())
 
-	live := a.newLive()
+	live, faults := a.newLive(), faultLog{schedule: s.core.Faults}
 	observer := load.Observer{
 		Progress: live.Update,
 		Started: func() {
 			live.Clear()
 			a.say("Load started, for %s.", s.profile.Duration())
+			faults.start(ctx, server)
 		},
 	}
 	if a.metrics != nil {
 		observer = a.metrics.Observe(observer)
 	}
 	run, err := session.Run(ctx, observer)
+	faults.finish(run)
 	live.Clear()
 	if run != nil {
 		err = errors.Join(err, keep(*run))
 	}
 
+	if server != nil && s.core.Storage.DataDir == "" {
+		session.Abandon() // its objects go with the core
+		return err
+	}
 	// Clean-up has its own patience, and a second signal ends the process.
 	if leftovers := session.Cleanup(context.WithoutCancel(ctx)); leftovers != nil {
 		a.say("warning: %v", leftovers)

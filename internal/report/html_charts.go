@@ -137,6 +137,9 @@ func htmlClock(run load.Run) chart.Chart {
 		}
 		end = drained
 	}
+	for _, event := range run.Events {
+		c.Markers, end = append(c.Markers, chart.Marker{At: event.AtSeconds, Label: event.Text}), max(end, event.AtSeconds)
+	}
 	c.X = chart.Exact("seconds"+aside, end, htmlRound)
 	return c
 }

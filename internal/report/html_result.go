@@ -25,6 +25,9 @@ func (p *htmlPage) result(r *bench.Result) {
 	p.spectrum(all)
 	for i, run := range r.Runs {
 		s := htmlSection{Title: "Over time", Charts: htmlOverTime(run), Folded: i > 0}
+		for _, event := range run.Events {
+			s.Notes = append(s.Notes, "At "+moment(event)+": "+event.Text+".")
+		}
 		if len(r.Runs) > 1 {
 			s.Aside = fmt.Sprintf("run %d of %d", i+1, len(r.Runs))
 		}

@@ -53,6 +53,7 @@ func (p *page) result(r *bench.Result) {
 	p.folded("More detail", func() {
 		p.stages(all)
 		p.runs(r.Runs)
+		p.events(r.Runs)
 		p.timeSpent(all.totals.Latency)
 		p.rejections(all)
 		p.unsent(all.totals)

@@ -40,6 +40,10 @@ var setups = []struct {
 }{
 	{"default", func(*testing.T, *core.Config) {}},
 	{"unsharded", func(_ *testing.T, c *core.Config) { c.WatchCache.Sharded = false }},
+	{"embedded etcd", func(_ *testing.T, c *core.Config) { c.Storage.Backend = core.BackendEtcd }},
+	{"outside etcd", func(t *testing.T, c *core.Config) {
+		c.Storage.Backend, c.Storage.Endpoints = core.BackendEtcd, []string{cluster.OutsideEtcd(t)}
+	}},
 }
 
 // releases ends with the newest, on which each step must have the status that it names.

@@ -62,7 +62,7 @@ type Cache[T any] struct {
 	resources sync.Map // name to *resource[T]; added to under mu
 
 	mu       sync.RWMutex  // guards every ring and watcher, and the fields below
-	base     int64         // revision of the last Reset: nothing older is known
+	base     int64         // revision of the last Reset or Expire: nothing older is known
 	advanced chan struct{} // closed when revision next rises; nil while nobody waits
 
 	pins pins[T]
@@ -211,6 +211,20 @@ func (c *Cache[T]) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.eachResource(func(r *resource[T]) { r.sweep(now.Add(-c.options.TTL)) })
+}
+
+// Expire drops all history and pins, as a compaction would. Watchers that have had all their events stay.
+func (c *Cache[T]) Expire() {
+	c.pins.expire(c.options.Now().Add(pinTTL))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.base = c.Revision()
+	c.eachResource(func(r *resource[T]) {
+		r.wide.ring, r.reaped = ring[T]{floor: c.base}, c.base
+		for _, s := range r.shards {
+			s.ring = ring[T]{floor: c.base}
+		}
+	})
 }
 
 // lookup returns nil for a resource that has had no object and no watcher.

@@ -176,16 +176,32 @@ func createDefaults(ctx context.Context, client flowclient.FlowcontrolV1Interfac
 	})
 }
 
+type creator[T metav1.Object] interface {
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+}
+
+func ensure[T metav1.Object](ctx context.Context, client creator[T], obj T) error {
+	_, err := client.Create(ctx, obj, metav1.CreateOptions{FieldManager: fieldManager})
+	if err == nil || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	// A store that is over its quota refuses the write before it looks.
+	if _, absent := client.Get(ctx, obj.GetName(), metav1.GetOptions{}); absent == nil {
+		return nil
+	}
+	return err
+}
+
 // createAbsent sends copies: encoding writes to an object, and upstream's are shared by the process.
 func createAbsent(ctx context.Context, client flowclient.FlowcontrolV1Interface, wanted objects) error {
-	options := metav1.CreateOptions{FieldManager: fieldManager}
 	for _, l := range wanted.levels {
-		if _, err := client.PriorityLevelConfigurations().Create(ctx, l.DeepCopy(), options); err != nil && !apierrors.IsAlreadyExists(err) {
+		if err := ensure(ctx, client.PriorityLevelConfigurations(), l.DeepCopy()); err != nil {
 			return fmt.Errorf("create the priority level %s: %w", l.Name, err)
 		}
 	}
 	for _, s := range wanted.schemas {
-		if _, err := client.FlowSchemas().Create(ctx, s.DeepCopy(), options); err != nil && !apierrors.IsAlreadyExists(err) {
+		if err := ensure(ctx, client.FlowSchemas(), s.DeepCopy()); err != nil {
 			return fmt.Errorf("create the FlowSchema %s: %w", s.Name, err)
 		}
 	}

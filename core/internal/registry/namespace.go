@@ -103,6 +103,10 @@ func newNamespaces(resource *Resource) *namespaces {
 
 func (n *namespaces) createInitial(ctx context.Context) error {
 	for _, name := range initialNamespaces {
+		// A store that is over its quota refuses even a write that would change nothing.
+		if _, exists := n.resource.registry.cache.Snapshot(n.resource.name).Get(name); exists {
+			continue
+		}
 		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		_, err := n.resource.Create(request.WithNamespace(ctx, ""), ns, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {

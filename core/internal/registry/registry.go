@@ -46,6 +46,7 @@ type Registry struct {
 	resources map[string]*Resource // the built-in ones, by Resource.name
 
 	namespaces *namespaces
+	watches    era
 }
 
 // New returns a registry of the built-in kinds. It serves nothing until Run is called.
@@ -58,7 +59,7 @@ func New(options Options) *Registry {
 		resources: map[string]*Resource{},
 	}
 	r.cache = cache.New(options.Cache, r.decodeForCache)
-	for _, kind := range append([]*Kind{definitionKind}, builtins...) {
+	for _, kind := range append([]*Kind{definitionKind, apiServiceKind}, builtins...) {
 		name := kind.GroupResource().String()
 		r.resources[name] = newResource(r, kind, name)
 	}
@@ -168,6 +169,9 @@ func statusError(err error) error {
 	}
 	if expired, ok := errors.AsType[*cache.ExpiredError](err); ok {
 		return apierrors.NewResourceExpired(expired.Error())
+	}
+	if failure, ok := errors.AsType[*store.BackendError](err); ok {
+		return unclassified(failure)
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):

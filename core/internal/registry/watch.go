@@ -49,8 +49,10 @@ func (r *Resource) Watch(ctx context.Context, options *internalversion.ListOptio
 
 	ctx, cancel := context.WithCancel(ctx)
 	s := &stream{resource: r, events: make(chan watch.Event, streamBuffer), cancel: cancel}
+	leave := r.registry.watches.join(cancel)
 	go func() {
 		defer close(s.events)
+		defer leave()
 		defer cursor.Stop()
 		if initial && !s.sendInitial(ctx, snapshot, filter, options.SendInitialEvents != nil && options.AllowWatchBookmarks) {
 			return

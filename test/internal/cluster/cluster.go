@@ -152,7 +152,7 @@ func (c *Cluster) startServer(flags []string) error {
 	}
 	defer log.Close()
 	cmd := exec.Command(filepath.Join(c.Binaries, "kube-apiserver"), append([]string{
-		"--etcd-servers=http://" + c.etcd.Clients[0].Addr().String(),
+		"--etcd-servers=" + c.EtcdURL(),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--secure-port=" + strings.TrimPrefix(address, "127.0.0.1:"),
 		"--cert-dir=" + c.path("certs"),
