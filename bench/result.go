@@ -53,7 +53,7 @@ type Target struct {
 	Version   string     `json:"version"`
 	User      string     `json:"user"`
 	Namespace string     `json:"namespace"`
-	// Modelled is set when the core slept a service time in place of real work.
+	// Modelled is set when the core slept a set time in place of real work.
 	Modelled bool `json:"modelled"`
 	// Core holds the core's settings as a CoreConfig document.
 	Core json.RawMessage `json:"core,omitempty"`

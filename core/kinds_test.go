@@ -38,7 +38,8 @@ func TestEveryKindIsStoredAndPrinted(t *testing.T) {
 	kinds := 0
 	for _, list := range must(must(discovery.NewDiscoveryClientForConfig(config)).ServerPreferredResources()) {
 		for _, resource := range list.APIResources {
-			if len(resource.Verbs) < 7 || resource.Kind == "CustomResourceDefinition" {
+			// These two have rules for their names, and tests of their own.
+			if len(resource.Verbs) < 7 || resource.Kind == "CustomResourceDefinition" || resource.Kind == "APIService" {
 				continue
 			}
 			kinds++

@@ -82,7 +82,7 @@ func TestRequests(t *testing.T) {
 		{"GET /version", "", `^200.*cpload-core`},
 		{"GET /api Authorization=wrong", "", `^401`},
 		{"GET /api/v1", "", `^200.*"deletecollection".*"shortNames":\["cm"\]`},
-		{"GET /api/v1/nodes", "", `^404`},
+		{"GET /api/v1/gizmos", "", `^404`},
 		{"POST /apis/authentication.k8s.io/v1/selfsubjectreviews Impersonate-User=u", `{}`, `^201.*"username":"u"`},
 		{"POST " + cms, fmt.Sprintf(a, "1"), `^404.*namespaces ..n.. not found`},
 		{"POST /api/v1/namespaces", `{"metadata":{"name":"n"}}`, `^201.*"Active"`},

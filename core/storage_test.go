@@ -1,8 +1,13 @@
 package core_test
 
 import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -128,4 +133,26 @@ func TestStorageAndFaultSettings(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)
 		}
 	}
+}
+
+func TestADataFolderOfFormat1Opens(t *testing.T) {
+	cfg := onEtcd()
+	cfg.Storage.DataDir = t.TempDir()
+	sample := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile("testdata/data-v1.tar.gz"))))))
+	for entry, err := sample.Next(); err == nil; entry, err = sample.Next() {
+		if path := filepath.Join(cfg.Storage.DataDir, entry.Name); entry.FileInfo().IsDir() {
+			err = os.MkdirAll(path, 0o700)
+		} else {
+			err = os.WriteFile(path, must(io.ReadAll(sample)), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	converse(t, startCore(t, cfg).RESTConfig(),
+		exchange{"GET /api/v1/namespaces/kept/configmaps/settings", "", `200.*"colour":"green"`},
+		exchange{"GET /apis/apps/v1/namespaces/kept/deployments/web", "", `200.*"replicas":3`},
+		exchange{"GET /apis/example.com/v1/namespaces/kept/widgets/w", "", `200.*"resourceVersion":"41".*"size":7`},
+		exchange{"POST " + defaultMaps, named("new"), "201"},
+	)
 }

@@ -151,6 +151,9 @@ func comparisonRuling(c *bench.Comparison) ruling {
 	case bench.Inconclusive:
 		r = ruling{cell{"INCONCLUSIVE", caution}, "These runs neither show nor rule out a regression in " +
 			gatesThatAre(bench.Inconclusive) + "; more or longer runs would narrow it."}
+		if gatesThatAre(bench.Inconclusive) == "" {
+			r.text = "The candidate is no worse than is allowed in " + gatesThatAre(bench.WithinTolerance) + ", but another gate could not be judged."
+		}
 	default:
 		r = ruling{cell{"NO VERDICT", caution}, "The differences are only shown: judging them takes several runs a side."}
 	}

@@ -260,27 +260,34 @@ func TestJUnitAgreesWithTheExitCode(t *testing.T) {
 	held, failed := docs["search"].(*bench.Search).Steps[:1], docs["search"].(*bench.Search).Steps[1:2]
 	passing := []bench.Point{{Result: fast(load.Complete)}}
 	side := bench.Side{Result: fast(load.Interrupted)}
+	strict, same := bench.DefaultRule(), comparisonOf(t, 5, 10*time.Millisecond, false)
+	strict.Strict = true
+	within, err := bench.Compare(same.Base, same.Candidate, strict)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, c := range map[string]struct {
 		doc           bench.Document
 		failed, erred bool
 	}{
-		"passed":               {doc: fast(load.Complete)},
-		"a threshold failed":   {doc: docs["result"], failed: true},
-		"invalid":              {doc: fast(load.Invalid), erred: true},
-		"interrupted":          {doc: fast(load.Interrupted), erred: true},
-		"regressed":            {doc: docs["comparison"], failed: true},
-		"within, strict":       {doc: comparisonOf(t, 5, 10*time.Millisecond, true)},
-		"inconclusive":         {doc: comparisonOf(t, 5, 11*time.Millisecond, false)},
-		"inconclusive, strict": {doc: comparisonOf(t, 5, 11*time.Millisecond, true), failed: true},
-		"one run":              {doc: comparisonOf(t, 1, 20*time.Millisecond, false)},
-		"one run, strict":      {doc: comparisonOf(t, 1, 20*time.Millisecond, true), failed: true},
-		"not judged":           {doc: bench.Unjudged(side, side, bench.DefaultRule(), errors.New("stopped")), erred: true},
-		"a load held":          {doc: docs["search"]},
-		"no load held":         {doc: &bench.Search{Best: -1, Steps: failed}, failed: true},
-		"search stopped":       {doc: &bench.Search{Interrupted: true, Steps: held}, erred: true},
-		"every point passed":   {doc: &bench.Sweep{Points: passing}},
-		"a point failed":       {doc: docs["sweep"], failed: true},
-		"sweep stopped":        {doc: &bench.Sweep{Points: passing, Interrupted: true}, erred: true},
+		"passed":                   {doc: fast(load.Complete)},
+		"a threshold failed":       {doc: docs["result"], failed: true},
+		"invalid":                  {doc: fast(load.Invalid), erred: true},
+		"interrupted":              {doc: fast(load.Interrupted), erred: true},
+		"regressed":                {doc: docs["comparison"], failed: true},
+		"within, strict":           {doc: within},
+		"an unjudged gate, strict": {doc: comparisonOf(t, 5, 10*time.Millisecond, true), failed: true},
+		"inconclusive":             {doc: comparisonOf(t, 5, 11*time.Millisecond, false)},
+		"inconclusive, strict":     {doc: comparisonOf(t, 5, 11*time.Millisecond, true), failed: true},
+		"one run":                  {doc: comparisonOf(t, 1, 20*time.Millisecond, false)},
+		"one run, strict":          {doc: comparisonOf(t, 1, 20*time.Millisecond, true), failed: true},
+		"not judged":               {doc: bench.Unjudged(side, side, bench.DefaultRule(), errors.New("stopped")), erred: true},
+		"a load held":              {doc: docs["search"]},
+		"no load held":             {doc: &bench.Search{Best: -1, Steps: failed}, failed: true},
+		"search stopped":           {doc: &bench.Search{Interrupted: true, Steps: held}, erred: true},
+		"every point passed":       {doc: &bench.Sweep{Points: passing}},
+		"a point failed":           {doc: docs["sweep"], failed: true},
+		"sweep stopped":            {doc: &bench.Sweep{Points: passing, Interrupted: true}, erred: true},
 	} {
 		if got := readJUnit(t, c.doc); got.Tests == 0 || got.Failures > 0 != c.failed || got.Errors > 0 != c.erred {
 			t.Errorf("%s: got %+v", name, got)

@@ -49,7 +49,7 @@ func (p *page) setup(results ...*bench.Result) {
 	})
 	field("Timing", caution, func(r *bench.Result) string {
 		if r.Target.Modelled {
-			return "modelled: the core slept a service time in place of real work"
+			return "modelled: the core slept a set time in place of real work"
 		}
 		return ""
 	})
