@@ -140,7 +140,7 @@ func TestTypedClient(t *testing.T) {
 		ctx, config := t.Context(), startCore(t, cfg).RESTConfig()
 		config.ContentType, config.NextProtos = format, []string{protocol}
 		client := kubernetes.NewForConfigOrDie(config)
-		if _, lists, err := client.Discovery().ServerGroupsAndResources(); err != nil || len(lists) < 10 || lists[0].GroupVersion != "v1" {
+		if groups, lists, err := client.Discovery().ServerGroupsAndResources(); err != nil || len(lists) < 10 || groups[0].PreferredVersion.GroupVersion != "v1" {
 			t.Errorf("discovered %d group versions, %v", len(lists), err)
 		}
 		if !must(client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{}, metav1.CreateOptions{})).Status.Allowed {
