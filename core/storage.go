@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -32,9 +31,7 @@ func (b *backend) open(ctx context.Context, config Storage, metrics prometheus.R
 		b.Gate = store.NewGate(store.NewMemory(), metrics)
 		return nil
 	case config.External():
-		if b.endpoints = config.urls(); config.Disposable {
-			b.config.Name = "run-" + strings.ToLower(rand.Text()[:10])
-		}
+		b.endpoints = config.urls()
 	default:
 		options := etcd.ClusterOptions{Dir: config.DataDir, Members: config.Members, Quota: int64(config.Quota)}
 		if b.members, err = etcd.StartCluster(ctx, options); err != nil {

@@ -34,7 +34,7 @@ type Storage struct {
 	CAFile   string `yaml:"caFile,omitempty"`
 	CertFile string `yaml:"certFile,omitempty"`
 	KeyFile  string `yaml:"keyFile,omitempty"`
-	// Disposable puts the keys on an external etcd under a new name in place of Name, and has Close remove them.
+	// Disposable has Close remove every key under that prefix from an external etcd.
 	Disposable bool `yaml:"-"`
 
 	// DataDir holds the embedded etcd. Empty means a temporary folder.

@@ -43,6 +43,8 @@ type Cluster struct {
 	mu      sync.Mutex
 	lock    *fileutil.LockedFile // nil once closed
 	members []*member            // nil where stopped
+	// closing is done when a stopped member has let go of its ports and files.
+	closing []sync.WaitGroup
 }
 
 type member struct {
@@ -55,7 +57,7 @@ func StartCluster(ctx context.Context, o ClusterOptions) (*Cluster, error) {
 	if !slices.Contains([]int{1, 3, 5}, o.Members) {
 		return nil, fmt.Errorf("an embedded etcd has 1, 3 or 5 members, not %d", o.Members)
 	}
-	c := &Cluster{options: o, dir: o.Dir, members: make([]*member, o.Members)}
+	c := &Cluster{options: o, dir: o.Dir, members: make([]*member, o.Members), closing: make([]sync.WaitGroup, o.Members)}
 	if o.Dir == "" {
 		var err error
 		if c.dir, err = os.MkdirTemp("", "cpload-etcd-"); err != nil {
@@ -128,28 +130,29 @@ func (c *Cluster) leader() int {
 }
 
 // StopMember ends a member as a crash would: its connections break, and it
-// does not hand over leadership. A stopped member stays stopped.
+// does not hand over leadership.
 func (c *Cluster) StopMember(i int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.check(i); err != nil {
 		return err
 	}
-	c.members[i].stop()
+	m := c.members[i]
+	if m == nil {
+		return errors.New("it is stopped already")
+	}
+	m.halt()
 	c.members[i] = nil
+	c.closing[i].Go(m.etcd.Close) // which can take a second, when the member is long dead
 	return nil
 }
 
-func (m *member) stop() {
-	if m == nil {
-		return
-	}
+func (m *member) halt() {
 	// Close alone would hand over leadership, and wait for watches to end.
 	if server := m.grpc.Load(); server != nil {
 		server.Stop()
 	}
 	m.etcd.Server.HardStop()
-	m.etcd.Close()
 }
 
 // StartMember starts a member on its old addresses, unless it is running.
@@ -160,6 +163,7 @@ func (c *Cluster) StartMember(ctx context.Context, i int) error {
 	if err := errors.Join(ctx.Err(), c.check(i)); err != nil || c.members[i] != nil {
 		return err
 	}
+	c.closing[i].Wait()
 	m, config := &member{}, c.config(i)
 	config.ServiceRegister = m.grpc.Store
 	var err error
@@ -215,11 +219,14 @@ func (c *Cluster) config(i int) *embed.Config {
 func (c *Cluster) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var group sync.WaitGroup
-	for _, m := range c.members {
-		group.Go(m.stop)
+	for i, m := range c.members {
+		if m != nil {
+			c.closing[i].Go(func() { m.halt(); m.etcd.Close() })
+		}
 	}
-	group.Wait()
+	for i := range c.closing {
+		c.closing[i].Wait()
+	}
 	clear(c.members)
 	var err error
 	if c.lock != nil {

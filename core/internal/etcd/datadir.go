@@ -18,7 +18,7 @@ var (
 	// ErrInUse means that another core is running on the data folder.
 	ErrInUse = errors.New("in use by another core")
 	// ErrNotRunning means that no core is running on the data folder.
-	ErrNotRunning = errors.New("no core is running on it")
+	ErrNotRunning = errors.New("no core is running on it; start one with serve --etcd-data-dir")
 )
 
 // A data folder holds these files and one folder of etcd's for each member.

@@ -17,7 +17,7 @@ const maintenanceTimeout = time.Hour
 
 // HoldsCluster reports whether etcd has any key under /registry/, as a real cluster's does.
 func (s *Store) HoldsCluster(ctx context.Context) (bool, error) {
-	reply, err := s.read(ctx, &pb.RangeRequest{Key: []byte(clusterPrefix), RangeEnd: rangeEnd(clusterPrefix), Limit: 1, KeysOnly: true})
+	reply, err := s.read(ctx, &pb.RangeRequest{Key: []byte(clusterPrefix), RangeEnd: rangeEnd(clusterPrefix), Limit: 1, KeysOnly: true, Serializable: true})
 	return len(reply.GetKvs()) > 0, err
 }
 

@@ -96,7 +96,7 @@ func Dial(ctx context.Context, o Options) (*Store, error) {
 		s.conns = append(s.conns, c)
 	}
 	if err := s.probe(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot read from etcd at %s; check the addresses, the TLS files and that it has a quorum: %w",
+		return nil, errors.Join(fmt.Errorf("cannot read from etcd at %s; check the addresses and the TLS files: %w",
 			strings.Join(o.Endpoints, ", "), err), s.Close())
 	}
 	s.instrument()
@@ -116,7 +116,7 @@ func (s *Store) probe(ctx context.Context) (err error) {
 	for _, e := range s.endpoints {
 		group.Go(func() {
 			answers <- s.attempt(ctx, e.first, s.options.Timeout, func(ctx context.Context, c *conn) error {
-				reply, err := c.kv.Range(ctx, &pb.RangeRequest{Key: s.key(""), CountOnly: true})
+				reply, err := c.kv.Range(ctx, &pb.RangeRequest{Key: s.key(""), CountOnly: true, Serializable: true})
 				s.seen.raise(reply.GetHeader().GetRevision())
 				return err
 			})
