@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -34,6 +35,7 @@ type watchKind struct {
 	set                   *objectSet
 	selectors             url.Values
 	bookmarks             bool
+	timeout               time.Duration
 	header, listingHeader http.Header
 }
 
@@ -60,7 +62,7 @@ func (s *Session) newWatchGroup(g *group) (*watchGroup, error) {
 		set := s.set(spec.Objects)
 		protobuf := usesProtobuf(g.Group, set)
 		kind := &watchKind{
-			set: set, selectors: set.selectors(spec.LabelSelector, spec.FieldSelector), bookmarks: spec.Bookmarks,
+			set: set, selectors: set.selectors(spec.LabelSelector, spec.FieldSelector), bookmarks: spec.Bookmarks, timeout: spec.Timeout,
 			header:        newHeader(agent, acceptHeader(protobuf, spec.MetadataOnly, false), "", false),
 			listingHeader: newHeader(agent, acceptHeader(protobuf, spec.MetadataOnly, true), "", gzip),
 		}
@@ -142,6 +144,9 @@ func (w *watcher) run(ctx context.Context) {
 			w.group.count(func(s *WatchStats) { s.Expired++ })
 			w.relist(ctx)
 			f = nil
+		case streamed && f == nil && ranItsTime(began, w.timeout):
+			flaps = 0
+			continue
 		case streamed:
 			w.group.count(func(s *WatchStats) { s.Restarts++ })
 		case w.opened != nil && !passing(f) && !transient(f):
@@ -158,6 +163,12 @@ func (w *watcher) run(ctx context.Context) {
 	}
 }
 
+// ranItsTime reports whether a stream lasted until the end that its client asked for.
+// The server starts its timer after began, so one that it cut short cannot pass by much.
+func ranItsTime(began time.Time, timeout time.Duration) bool {
+	return timeout > 0 && time.Since(began) >= timeout
+}
+
 // pause spreads watchers out, as informers do, so that they do not come back in step.
 func pause(ctx context.Context, failures int, f *failure) bool {
 	wait := backoff(failures)/2 + rand.N(backoff(failures)/2)
@@ -172,6 +183,9 @@ func (w *watcher) stream(ctx context.Context) (streamed bool, _ *failure) {
 	query := url.Values{"watch": {"true"}, "resourceVersion": {w.version}}
 	if w.bookmarks {
 		query.Set("allowWatchBookmarks", "true")
+	}
+	if w.timeout > 0 {
+		query.Set("timeoutSeconds", strconv.Itoa(int(w.timeout/time.Second)))
 	}
 	maps.Copy(query, w.selectors)
 	w.group.count(func(s *WatchStats) { s.Attempts++ })

@@ -1,0 +1,201 @@
+package actor
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// staleVersion is older than any object of a run, so an update from it always meets a conflict.
+const staleVersion = "1"
+
+func controller(g profiles.Group) Behaviour {
+	spec := *g.Controller
+	return Behaviour{
+		Kind: "controller", Watches: g.Count,
+		Uses: []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch", "update"}, WriteRate: math.Inf(1)}},
+		Run: func(ctx context.Context, env *Env) error {
+			for _, name := range []string{"changes", "reconciles", "retries", "pending"} {
+				env.Count(name, 0)
+			}
+			env.Peak("queueDepth", 0)
+			owed := &backlog{env: env, failing: spec.Failing, objects: map[int]*progress{}}
+			context.AfterFunc(ctx, owed.close)
+			defer owed.close()
+			return runLoops(ctx, env, g.Name, spec.Objects, spec.Workers, func(client int, loop *workLoop) reconciler {
+				return &recordingController{loop, spec, client, owed}
+			})
+		},
+	}
+}
+
+// recordingController reconciles an object by writing in it the ID of its last change.
+type recordingController struct {
+	*workLoop
+	spec  profiles.Controller
+	shard int
+	owed  *backlog
+}
+
+func (c *recordingController) observe(n int, obj apiObject) {
+	if n%len(c.env.Clients) != c.shard {
+		return
+	}
+	if fresh := c.owed.note(n, c.changeIn(obj)); fresh {
+		c.queue.Add(n)
+		c.noteDepth()
+	}
+}
+
+func (c *recordingController) changeIn(obj apiObject) seenChange {
+	return seenChange{c.env.ChangeOf(obj), obj.GetResourceVersion()}
+}
+
+func (c *recordingController) noteDepth() {
+	if c.env.Measuring() {
+		c.env.Peak("queueDepth", int64(c.queue.Len()))
+	}
+}
+
+func (c *recordingController) reconcile(ctx context.Context, n int, obj apiObject) {
+	change, version := c.changeIn(obj), obj.GetResourceVersion()
+	id := strconv.FormatUint(change.ID, 10)
+	switch {
+	case n < c.spec.Failing:
+		version = staleVersion
+	case change.ID == 0 || obj.GetAnnotations()[c.annotation] == id || c.owed.covers(n, change):
+		// The record can be there unacknowledged, if the answer to its write was lost.
+		c.owed.settle(n, change)
+		c.queue.Forget(n)
+		return
+	}
+	select {
+	case <-ctx.Done():
+		return
+	case <-time.After(c.spec.Work):
+	}
+	measured := c.env.Measuring()
+	err := c.update(obj, id, version).Do(ctx).Error()
+	if cutShort(err) {
+		return
+	}
+	if measured {
+		c.env.Count("reconciles", 1)
+	}
+	if err == nil {
+		c.owed.settle(n, change)
+		c.queue.Forget(n)
+		return
+	}
+	if measured {
+		c.env.Count("retries", 1)
+	}
+	if c.spec.Retry == profiles.RetryTight {
+		c.queue.Add(n)
+	} else {
+		c.queue.AddRateLimited(n)
+	}
+	c.noteDepth()
+}
+
+// backlog holds the measured changes that a group has seen and not yet reconciled.
+type backlog struct {
+	env     *Env
+	failing int
+
+	mu      sync.Mutex
+	objects map[int]*progress
+	closed  bool
+}
+
+// seenChange is a change in a version of its object. Versions give the order: writes need not land in that of their IDs.
+type seenChange struct {
+	Change
+	version string
+}
+
+func (c seenChange) includes(other seenChange) bool {
+	return c.ID == other.ID || older(other.version, c.version)
+}
+
+// progress is one object's.
+type progress struct {
+	noted     bool
+	seen      uint64
+	settled   seenChange
+	settledAt time.Time
+	waiting   []seenChange
+}
+
+func (b *backlog) of(n int) *progress {
+	if b.objects[n] == nil {
+		b.objects[n] = &progress{}
+	}
+	return b.objects[n]
+}
+
+// note reports whether the change is news, and not the echo of another write.
+func (b *backlog) note(n int, change seenChange) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p := b.of(n)
+	if b.closed || p.noted && p.seen == change.ID {
+		return false
+	}
+	p.noted, p.seen = true, change.ID
+	if change.Measured && !change.Sent.Before(b.env.Start) {
+		b.env.Count("changes", 1)
+		if p.settled.includes(change) {
+			// A worker reads the cache, which is ahead of the handler.
+			b.env.Time("reconcile", p.settledAt.Sub(change.Sent))
+		} else {
+			p.waiting = append(p.waiting, change)
+		}
+	}
+	// An object as set-up made it needs nothing.
+	return change.ID != 0 || n < b.failing
+}
+
+func (b *backlog) covers(n int, change seenChange) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.of(n).settled.ID == change.ID
+}
+
+// settle ends the wait of a change, and of those that were folded into it.
+func (b *backlog) settle(n int, upTo seenChange) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p := b.of(n)
+	if b.closed || p.settled.ID == upTo.ID {
+		return
+	}
+	p.settled, p.settledAt = upTo, time.Now()
+	p.waiting = slices.DeleteFunc(p.waiting, func(change seenChange) bool {
+		if upTo.includes(change) {
+			b.env.Time("reconcile", p.settledAt.Sub(change.Sent))
+		}
+		return upTo.includes(change)
+	})
+}
+
+// close counts each wait so far, so that a controller that has fallen behind does not look quick.
+func (b *backlog) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	for n, p := range b.objects {
+		b.env.Count("pending", int64(len(p.waiting)))
+		if n >= b.failing {
+			for _, change := range p.waiting {
+				b.env.Time("reconcile", time.Since(change.Sent))
+			}
+		}
+		p.waiting = nil
+	}
+}

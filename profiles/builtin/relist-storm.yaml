@@ -1,0 +1,38 @@
+# Idle watchers, whose objects never change, while other objects of the same
+# resource churn. When a watch times out, it resumes from the last version that it
+# saw. Bookmarks keep that fresh. Without them it drops out of the server's
+# history, and every watcher gets a 410 and lists again, all at once. Compare the
+# two groups' expired watches and bytes.
+#
+# The core's history holds 1,000 events, which is 5 s of this churn.
+# kube-apiserver keeps at least 75 s of history, so there the 410s take a longer
+# run, such as --duration 5m.
+apiVersion: cpload/v1
+kind: LoadProfile
+metadata:
+  name: relist-storm
+  description: Idle watchers with and without bookmarks, while churn expires the history
+spec:
+  namespaces: 1
+  objects:
+    - {name: idle, resource: configmaps, count: 100, size: 1Ki}
+    - {name: busy, resource: configmaps, count: 50, size: 128}
+  duration: 15s
+  clients:
+    - name: churn
+      count: 2
+      qps: -1                   # no client-side limit
+      rate: 200
+      arrivals: uniform
+      requests:
+        - {verb: patch, objects: busy}
+    - name: bookmarks
+      count: 20
+      watches:                  # an informer's timeout is 5 to 10 minutes
+        - {objects: idle, timeout: 4s}
+    - name: no-bookmarks
+      count: 20
+      watches:
+        - {objects: idle, timeout: 4s, bookmarks: false}
+  thresholds:                   # the exit code is 3 if one is broken
+    - {failed: 1%}
