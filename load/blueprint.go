@@ -72,6 +72,8 @@ type blueprint struct {
 	template manifest
 	size     int
 	text     string // payloads are cut from this
+	// nodeOf, if not nil, binds each pod to a node that does not exist, which takes the place of its gate.
+	nodeOf func(runID string, n int) string
 }
 
 func newBlueprint(set profiles.ObjectSet, r resource, seed uint64) (*blueprint, error) {
@@ -134,6 +136,11 @@ func (b *blueprint) make(name, namespace, runID string, set, n int) (manifest, e
 	case "replicationcontrollers":
 		put(quote(name), "spec", "selector", owner)
 		put(quote(name), "spec", "template", "metadata", "labels", owner)
+	case "pods":
+		if b.nodeOf != nil {
+			put(quote(b.nodeOf(runID, n)), "spec", "nodeName")
+			put([]byte("[]"), "spec", "schedulingGates")
+		}
 	case "events":
 		put(quote(namespace), "involvedObject", "namespace")
 	case "events.events.k8s.io":

@@ -15,7 +15,10 @@ const (
 	watchGrace = time.Second
 )
 
-var errCredentialsLost = errors.New("the credentials stopped working")
+var (
+	errCredentialsLost = errors.New("the credentials stopped working")
+	errStopped         = errors.New("the load had to be stopped")
+)
 
 // engine runs the timed part of a session.
 type engine struct {

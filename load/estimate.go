@@ -18,6 +18,7 @@ func (p *Plan) estimate() {
 	for _, group := range p.profile.Spec.Clients {
 		p.PeakRate += float64(group.Rate) * peak
 		p.PeakConcurrency += slotsAt(group, peak)
+		p.estimateBehaviours(group)
 	}
 	for _, set := range p.sets {
 		p.Sets = append(p.Sets, set.PlannedSet)
@@ -56,7 +57,7 @@ func (p *Plan) estimateWrites(set *setPlan, peak float64) {
 func (p *Plan) mostRequests(group profiles.Group) float64 {
 	requests := math.Inf(1)
 	if group.Rate > 0 {
-		requests = float64(group.Rate) * p.stages.area()
+		requests = float64(group.Rate) * p.stages.only(group.Stages).area()
 	}
 	if group.QPS > 0 {
 		seconds := (p.stages.duration() + p.profile.Spec.Drain).Seconds()

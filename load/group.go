@@ -25,6 +25,10 @@ type group struct {
 	operations []*operation
 	mixer      mixer
 	seed       uint64
+	// stages is the engine's, at level zero wherever the group sends nothing.
+	stages     schedule
+	behaviours []*behaviour
+	metered    turnstile
 
 	arrivals    atomic.Uint64
 	outstanding atomic.Int64
@@ -35,7 +39,11 @@ type group struct {
 // offer sends the group's load, and returns when its last request has ended.
 func (g *group) offer() {
 	var calls sync.WaitGroup
+	defer g.metered.close()
 	defer calls.Wait()
+	for _, b := range g.behaviours {
+		calls.Go(b.run)
+	}
 	if g.Rate > 0 {
 		g.openLoop(&calls)
 		return
@@ -48,7 +56,7 @@ func (g *group) offer() {
 func (g *group) openLoop(calls *sync.WaitGroup) {
 	e := g.engine
 	backlog := int64(min(max(5*float64(g.Rate)*e.peakScale, minBacklog), maxBacklog))
-	pace := newPacer(e.stages, float64(g.Rate), g.Arrivals, g.seed)
+	pace := newPacer(g.stages, float64(g.Rate), g.Arrivals, g.seed)
 	for {
 		offset, stage, ok := pace.next()
 		if !ok {
@@ -78,7 +86,7 @@ func (g *group) closedLoop(slot int) {
 	for offset := time.Duration(0); ; {
 		var stage int
 		var ok bool
-		if offset, stage, ok = e.stages.nextAtLevel(offset, needed); !ok {
+		if offset, stage, ok = g.stages.nextAtLevel(offset, needed); !ok {
 			return
 		}
 		due := e.start.Add(offset)

@@ -3,6 +3,7 @@ package load
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -45,6 +46,17 @@ func newSchedule(stages []profiles.Stage) schedule {
 		}
 		out = append(out, s)
 		start += stage.Duration
+	}
+	return out
+}
+
+// only silences the stages that are not named, unless none is.
+func (s schedule) only(names []string) schedule {
+	out := slices.Clone(s)
+	for i := range out {
+		if len(names) > 0 && !slices.Contains(names, out[i].Name) {
+			out[i].from, out[i].to = 0, 0
+		}
 	}
 	return out
 }

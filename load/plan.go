@@ -34,8 +34,16 @@ type Options struct {
 	// AllowUnsafe permits objects that could run containers, provision resources or
 	// change how the cluster treats others.
 	AllowUnsafe bool
+	// NoScheduler says that nothing on the target would put pods on a Node, so that node agents may register some.
+	NoScheduler bool
 	// Contexts holds the configuration of each context that the profile's groups name.
 	Contexts map[string]*rest.Config
+	// NoScrape leaves the server's /metrics alone, and Run.Server empty.
+	NoScrape bool
+	// ProfileDir is a folder for the server's pprof profiles of each measured stage. Empty takes none.
+	ProfileDir string
+	// SharedProcess says that the target runs in this process, whose CPU time so says nothing of the generator.
+	SharedProcess bool
 	// Version goes in the User-Agent.
 	Version string
 }
@@ -52,7 +60,9 @@ type Plan struct {
 	Namespaces int
 	Sets       []PlannedSet
 	Clients    int
+	// Watches leaves out those of the Behaviours.
 	Watches    int
+	Behaviours []PlannedBehaviour
 	// PeakRate is the open loops' requests a second at their height, and
 	// PeakConcurrency the closed loops' requests in flight.
 	PeakRate        float64
@@ -74,6 +84,12 @@ type Plan struct {
 	sets    []*setPlan
 	// leases says that the run may show life with a Lease.
 	leases bool
+}
+
+// PlannedBehaviour is one thing that a group's clients do beside their mix of requests.
+type PlannedBehaviour struct {
+	Clients, Kind string
+	Watches       int
 }
 
 // PlannedSet is what a plan does about one set of objects.

@@ -27,6 +27,12 @@ type series struct {
 	latency  [partCount]tally
 }
 
+type seriesKey struct {
+	stage            int
+	clients, objects string
+	verb             profiles.Verb
+}
+
 type flowKey struct{ clients, schema, level string }
 
 // recorder collects everything that a run measures about its requests.
@@ -39,6 +45,7 @@ type recorder struct {
 	start    time.Time
 	lastEnd  time.Duration // of any measured call
 	series   []*series
+	byKey    map[seriesKey]*series
 	timeline *timeline
 	// lateness is the schedule part of every measured request, whatever its end.
 	lateness tally
@@ -57,7 +64,7 @@ type recorder struct {
 func newRecorder(stages schedule, drain time.Duration, hidden secrets) *recorder {
 	return &recorder{
 		stages: stages, secrets: hidden, timeline: newTimeline(stages.duration() + drain),
-		flows: map[flowKey]*FlowStats{}, causes: map[Cause]*CauseDetail{}, rejections: Rejections{},
+		byKey: map[seriesKey]*series{}, flows: map[flowKey]*FlowStats{}, causes: map[Cause]*CauseDetail{}, rejections: Rejections{},
 	}
 }
 
@@ -67,26 +74,33 @@ func (r *recorder) begin(start time.Time) {
 	r.start = start
 }
 
-// seriesFor returns a request's series in each stage. It may be called only before the load.
-func (r *recorder) seriesFor(clients string, request profiles.Request) []*series {
+// seriesFor returns a request's series in each stage in which its group sends any.
+func (r *recorder) seriesFor(g profiles.Group, request profiles.Request) []*series {
 	byStage := make([]*series, len(r.stages))
 	for i, stage := range r.stages {
-		if !stage.Measure {
-			continue
+		if len(g.Stages) == 0 || slices.Contains(g.Stages, stage.Name) {
+			byStage[i] = r.seriesIn(i, g.Name, request.Verb, request.Objects)
 		}
-		at := slices.IndexFunc(r.series, func(s *series) bool {
-			return s.Stage == stage.Name && s.Clients == clients && s.Verb == request.Verb && s.Objects == request.Objects
-		})
-		if at < 0 {
-			at = len(r.series)
-			r.series = append(r.series, &series{stageEnd: stage.end(), Series: Series{
-				Stage: stage.Name, Clients: clients, Verb: request.Verb, Class: request.Verb.Class(), Objects: request.Objects,
-				Stats: Stats{Rejections: Rejections{}, UnsentBy: map[string]int64{}},
-			}})
-		}
-		byStage[i] = r.series[at]
 	}
 	return byStage
+}
+
+// seriesIn returns nil for a stage that is not measured.
+func (r *recorder) seriesIn(index int, clients string, verb profiles.Verb, objects string) *series {
+	stage, key := r.stages[index], seriesKey{index, clients, objects, verb}
+	if !stage.Measure {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byKey[key] == nil {
+		r.byKey[key] = &series{stageEnd: stage.end(), Series: Series{
+			Stage: stage.Name, Clients: clients, Verb: verb, Class: verb.Class(), Objects: objects,
+			Stats: Stats{Rejections: Rejections{}, UnsentBy: map[string]int64{}},
+		}}
+		r.series = append(r.series, r.byKey[key])
+	}
+	return r.byKey[key]
 }
 
 // attempt records one HTTP request. s is nil in an unmeasured stage.

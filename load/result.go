@@ -22,17 +22,23 @@ type Run struct {
 	Status    Status    `json:"status"`
 	StartedAt time.Time `json:"startedAt"`
 	// MeasuredSeconds is the time spent in measured stages.
-	MeasuredSeconds float64       `json:"measuredSeconds"`
-	Stages          []StageSpan   `json:"stages"`
-	Warnings        []Warning     `json:"warnings"`
-	Totals          Stats         `json:"totals"`
-	Series          []Series      `json:"series"`
-	Watches         []WatchStats  `json:"watches"`
-	FlowControl     []FlowStats   `json:"flowControl"`
-	Causes          []CauseDetail `json:"causes"`
-	Pools           []PoolStats   `json:"pools"`
-	Timeline        []Interval    `json:"timeline"`
-	Events          []Event       `json:"events"`
+	MeasuredSeconds float64          `json:"measuredSeconds"`
+	Stages          []StageSpan      `json:"stages"`
+	Warnings        []Warning        `json:"warnings"`
+	Totals          Stats            `json:"totals"`
+	Series          []Series         `json:"series"`
+	Watches         []WatchStats     `json:"watches"`
+	Behaviours      []BehaviourStats `json:"behaviours"`
+	FlowControl     []FlowStats      `json:"flowControl"`
+	Causes          []CauseDetail    `json:"causes"`
+	Pools           []PoolStats      `json:"pools"`
+	Timeline        []Interval       `json:"timeline"`
+	Events          []Event          `json:"events"`
+	// Server has the measured stages that were scraped at both ends.
+	Server []ServerStage `json:"server"`
+	// Generator is nil if the load never began.
+	Generator *GeneratorStats `json:"generator,omitempty"`
+	Findings  []Finding       `json:"findings"`
 }
 
 // Event is something that was done on purpose during a run, such as a fault.
@@ -123,6 +129,19 @@ type WatchStats struct {
 	Bytes      int64      `json:"bytes"`
 	Rejections Rejections `json:"rejections"`
 	Lag        Histogram  `json:"lag"`
+}
+
+// BehaviourStats is what one behaviour of one group measured beyond its requests,
+// which are in the series. Between runs, Counts add up and Peaks do not.
+type BehaviourStats struct {
+	Clients string `json:"clients"`
+	// Kind is the behaviour's key in the profile.
+	Kind    string               `json:"kind"`
+	Counts  map[string]int64     `json:"counts"`
+	Peaks   map[string]int64     `json:"peaks"`
+	Timings map[string]Histogram `json:"timings"`
+	// Managers is those that managedFields named as owners of a contested field.
+	Managers []string `json:"managers"`
 }
 
 // FlowStats counts a group's attempts that Priority and Fairness put in one

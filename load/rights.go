@@ -17,14 +17,13 @@ import (
 const maxIdentitiesChecked = 32
 
 // right is leave to use one verb on one resource. No namespace means all of them.
-type right struct{ verb, group, resource, namespace string }
-
-func newRight(verb string, r resource, namespace string) right {
-	return right{verb, r.Group, r.Name, namespace}
-}
+type right struct{ verb, group, resource, subresource, namespace string }
 
 func (r right) String() string {
 	text := r.verb + " " + strings.TrimSuffix(r.resource+"."+r.group, ".")
+	if r.subresource != "" {
+		text += "/" + r.subresource
+	}
 	if r.namespace == "" {
 		return text + " cluster-wide"
 	}
@@ -34,8 +33,12 @@ func (r right) String() string {
 type rights []right
 
 func (rs *rights) add(r resource, namespace string, verbs ...string) {
+	rs.addPart(r, "", namespace, verbs...)
+}
+
+func (rs *rights) addPart(r resource, subresource, namespace string, verbs ...string) {
 	for _, verb := range verbs {
-		if one := newRight(verb, r, namespace); !slices.Contains(*rs, one) {
+		if one := (right{verb, r.Group, r.Name, subresource, namespace}); !slices.Contains(*rs, one) {
 			*rs = append(*rs, one)
 		}
 	}
@@ -73,6 +76,11 @@ func (p *Plan) addGroupRights(needed *rights, group profiles.Group) {
 	for _, w := range group.Watches {
 		set := p.set(w.Objects)
 		needed.add(set.resource, p.fixedNamespace(set), "watch", "list")
+	}
+	for _, set := range p.sets {
+		for _, use := range usesOf(group, set.Name) {
+			needed.addPart(set.resource, use.Subresource, p.fixedNamespace(set), use.Verbs...)
+		}
 	}
 }
 
@@ -163,7 +171,7 @@ func deniedOf(ctx context.Context, a *admin, needed rights) (rights, error) {
 		question := authorizationv1.SelfSubjectAccessReview{
 			TypeMeta: metav1.TypeMeta{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"},
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: r.verb, Group: r.group, Resource: r.resource, Namespace: r.namespace,
+				Verb: r.verb, Group: r.group, Resource: r.resource, Subresource: r.subresource, Namespace: r.namespace,
 			}},
 		}
 		err := review(ctx, a, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &question)

@@ -27,12 +27,15 @@ type Session struct {
 	// done and steps measure the progress of set-up.
 	done, steps atomic.Int64
 	heartbeat   *heartbeat
+	witness     *witness
 }
 
 // Observer is told how a run is going. Any function may be nil.
 type Observer struct {
 	// Started is called when set-up is over, just before timing begins.
 	Started func()
+	// Stopped is called, after Started, when the load and its drain are over.
+	Stopped func()
 	// Progress is called twice a second, from another goroutine.
 	Progress func(Progress)
 	// Attempted is called for each measured HTTP request, with no cause if it
@@ -86,6 +89,7 @@ func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
 		clock: &clock{origin: time.Now()}, recorder: newRecorder(p.stages, p.profile.Spec.Drain, hidden),
 	}
 	e.recorder.observer = observer
+	s.witness = s.newWitness()
 	e.upkeep = newUpkeep(s.admin, e.clock)
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	var watchers sync.WaitGroup
@@ -94,11 +98,17 @@ func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
 	var end ending
 	err := s.setUp(ctx, e, func(w *watcher) { watchers.Go(func() { w.run(watching) }) })
 	if err == nil {
+		s.witness.scrape(ctx, 0)
 		end = e.run(ctx, func() {
 			if observer.Started != nil {
 				observer.Started()
 			}
+			s.witness.begin(ctx)
 		})
+		if observer.Stopped != nil {
+			observer.Stopped()
+		}
+		s.witness.finish(ctx, end)
 	}
 	stopProgress()
 	stopWatching()
@@ -111,7 +121,7 @@ func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
 		return s.result(ctx, e, ending{cause: ctx.Err()}), nil
 	case err != nil:
 		return nil, err
-	case errors.Is(end.cause, errCredentialsLost):
+	case errors.Is(end.cause, errCredentialsLost), errors.Is(end.cause, errStopped):
 		return s.result(ctx, e, end), end.cause
 	}
 	return s.result(ctx, e, end), nil

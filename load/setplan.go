@@ -23,7 +23,7 @@ const (
 // setPlan is a profile's set of objects, resolved against the server.
 type setPlan struct {
 	PlannedSet
-	spec      profiles.ObjectSet
+	spec      setSpec
 	index     int
 	resource  resource
 	blueprint *blueprint // nil for an existing set
@@ -65,7 +65,7 @@ func (p *Plan) planSets(ctx context.Context, a *admin) error {
 		return err
 	}
 	var hazards []string
-	for i, spec := range p.profile.Spec.Objects {
+	for i, spec := range p.setSpecs() {
 		set, err := p.planSet(i, spec, known)
 		if err != nil {
 			if len(silent) > 0 {
@@ -80,7 +80,7 @@ func (p *Plan) planSets(ctx context.Context, a *admin) error {
 		if set.resource.Namespaced && p.options.Namespace == "" {
 			p.Namespaces = p.profile.Spec.Namespaces
 		}
-		if reason := hazard(set.resource, set.blueprint.template); reason != "" {
+		if reason := hazard(set.resource, set.blueprint.template); reason != "" && !spec.AsNodes {
 			hazards = append(hazards, fmt.Sprintf("objects %q (%s): %s", spec.Name, set.resource, reason))
 		} else if !set.resource.builtIn() {
 			p.note("custom-resource", "a controller of %s may act on the objects that this run makes", set.resource)
@@ -93,8 +93,8 @@ func (p *Plan) planSets(ctx context.Context, a *admin) error {
 	return nil
 }
 
-func (p *Plan) planSet(index int, spec profiles.ObjectSet, known catalog) (*setPlan, error) {
-	r, err := resolveSet(spec, known)
+func (p *Plan) planSet(index int, spec setSpec, known catalog) (*setPlan, error) {
+	r, err := resolveSet(spec.ObjectSet, known)
 	if err != nil {
 		return nil, err
 	}
@@ -112,8 +112,11 @@ func (p *Plan) planSet(index int, spec profiles.ObjectSet, known catalog) (*setP
 	if !r.supports("create", "list", "delete") {
 		return nil, fmt.Errorf("%s cannot be created, listed and deleted, so a run cannot make them; set existing: true to read them", r)
 	}
-	if set.blueprint, err = newBlueprint(spec, r, p.seed("objects/"+spec.Name)); err != nil {
+	if set.blueprint, err = newBlueprint(spec.ObjectSet, r, p.seed("objects/"+spec.Name)); err != nil {
 		return nil, err
+	}
+	if spec.Nodes > 0 {
+		set.blueprint.nodeOf = func(runID string, n int) string { return nodeName(runID, spec.group, n%spec.Nodes) }
 	}
 	sample, _ := set.blueprint.make("cpload", "default", "sample", index, 0) // newBlueprint has tried it
 	set.Count, set.Bytes = spec.Count, int64(len(sample.json()))+serverAdditions
@@ -152,6 +155,11 @@ func (p *Plan) noteUses(set *setPlan) (churn float64, err error) {
 			}
 			if request.Verb == profiles.Create || request.Verb == profiles.Delete {
 				churn += (2*float64(group.Rate) + 4*float64(group.Concurrency)) * peak * share(group, request)
+			}
+		}
+		for _, use := range usesOf(group, set.Name) {
+			for _, verb := range use.Verbs {
+				used(group, verb, profiles.Selection{})
 			}
 		}
 		for _, watch := range group.Watches {

@@ -8,11 +8,13 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/cpload/kubectl-cpload/load/internal/actor"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -86,6 +88,9 @@ func (s *Session) newObjectSet(plan *setPlan, e *engine) *objectSet {
 	set := &objectSet{
 		setPlan: plan, runID: s.id, prefix: s.name(strconv.Itoa(plan.index) + "-"),
 		wide: s.plan.fixedNamespace(plan), namespaces: s.namespaces,
+	}
+	if plan.spec.AsNodes {
+		set.prefix = strings.TrimSuffix(nodeName(s.id, plan.spec.group, 0), "0")
 	}
 	if set.wide != "" || !plan.resource.Namespaced {
 		set.namespaces = []string{set.wide}
@@ -199,10 +204,11 @@ func (s *Session) find(ctx context.Context, set *objectSet) error {
 func (s *Session) connect(ctx context.Context, e *engine, spec profiles.Group) error {
 	seed := s.plan.seed("clients/" + spec.Name)
 	g := &group{Group: spec, engine: e, seed: seed, mixer: newMixer(spec.Requests, seed), clients: make([]*client, spec.Count)}
+	g.stages = e.stages.only(spec.Stages)
 	e.groups = append(e.groups, g)
 	for _, r := range spec.Requests {
 		op := s.newOperation(spec, r)
-		op.series = e.recorder.seriesFor(spec.Name, r)
+		op.series = e.recorder.seriesFor(spec, r)
 		g.operations = append(g.operations, op)
 	}
 	err := s.inSteps(ctx, spec.Count, func(n int) error {
@@ -217,14 +223,21 @@ func (s *Session) connect(ctx context.Context, e *engine, spec profiles.Group) e
 		_, err = contact(ctx, &admin{conn: c, agent: s.admin.agent, secrets: e.recorder.secrets})
 		return err
 	})
-	if err != nil || len(spec.Watches) == 0 {
+	if err != nil {
 		return err
 	}
 	wg, err := s.newWatchGroup(g)
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	watches := len(wg.watchers)
+	for _, b := range actor.Of(spec) {
+		g.behaviours, watches = append(g.behaviours, s.newBehaviour(g, wg, b)), watches+b.Watches
+	}
+	if watches > 0 {
 		e.watches = append(e.watches, wg)
 	}
-	return err
+	return nil
 }
 
 func (s *Session) openWatches(ctx context.Context, wg *watchGroup, watch func(*watcher)) error {

@@ -1,5 +1,7 @@
 package load
 
+import "slices"
+
 // Rejections counts failed attempts by cause.
 type Rejections map[Cause]int64
 
@@ -61,6 +63,36 @@ const (
 
 func (l *Latency) all() [partCount]*Histogram {
 	return [...]*Histogram{&l.Total, &l.Schedule, &l.Throttle, &l.Backoff, &l.Pool, &l.Server, &l.Rejected}
+}
+
+// MergeBehaviours returns one entry for each group and kind, in the order in which they first appear.
+func MergeBehaviours(parts ...BehaviourStats) []BehaviourStats {
+	merged := []BehaviourStats{}
+	for _, part := range parts {
+		i := slices.IndexFunc(merged, func(b BehaviourStats) bool { return b.Clients == part.Clients && b.Kind == part.Kind })
+		if i < 0 {
+			i, merged = len(merged), append(merged, newBehaviourStats(part.Clients, part.Kind))
+		}
+		sum := &merged[i]
+		addCounts(sum.Counts, part.Counts)
+		for name, n := range part.Peaks {
+			sum.Peaks[name] = max(sum.Peaks[name], n)
+		}
+		for name, h := range part.Timings {
+			sum.Timings[name] = MergeHistograms(sum.Timings[name], h)
+		}
+		sum.Managers = append(sum.Managers, part.Managers...)
+		slices.Sort(sum.Managers)
+		sum.Managers = slices.Compact(sum.Managers)
+	}
+	return merged
+}
+
+func newBehaviourStats(clients, kind string) BehaviourStats {
+	return BehaviourStats{
+		Clients: clients, Kind: kind,
+		Counts: map[string]int64{}, Peaks: map[string]int64{}, Timings: map[string]Histogram{}, Managers: []string{},
+	}
 }
 
 func addCounts[K comparable](into, from map[K]int64) {

@@ -25,7 +25,7 @@ func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
 	run := &Run{
 		ID: s.id, Status: Complete, StartedAt: e.clock.origin.UTC(),
 		Warnings: append([]Warning{}, s.plan.Notes...), Stages: []StageSpan{}, Series: []Series{}, Watches: []WatchStats{},
-		FlowControl: []FlowStats{}, Causes: []CauseDetail{}, Pools: []PoolStats{}, Events: []Event{},
+		FlowControl: []FlowStats{}, Causes: []CauseDetail{}, Pools: []PoolStats{}, Events: []Event{}, Behaviours: []BehaviourStats{},
 	}
 	if !e.start.IsZero() {
 		run.StartedAt = e.start.UTC()
@@ -47,13 +47,21 @@ func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
 	for _, wg := range e.watches {
 		run.Watches = append(run.Watches, wg.result())
 	}
+	for _, g := range e.groups {
+		for _, b := range g.behaviours {
+			b.fill(run)
+		}
+	}
+	slices.SortStableFunc(run.Events, func(a, b Event) int { return cmp.Compare(a.AtSeconds, b.AtSeconds) })
 	for _, set := range s.sets {
 		if set.pool != nil {
 			run.Pools = append(run.Pools, set.pool.stats())
 		}
 	}
 	s.nameFlows(ctx, run)
+	s.witness.fill(run, e.recorder)
 	judge(run, e.recorder, end.cause)
+	run.Findings = Diagnose(s.plan.profile, run)
 	return run
 }
 
@@ -89,6 +97,9 @@ func judge(run *Run, r *recorder, cutShort error) {
 	case errors.Is(cutShort, errCredentialsLost):
 		run.Status = Invalid
 		run.warn("unauthorized", "%s", cutShort)
+	case errors.Is(cutShort, errStopped):
+		run.Status = Invalid
+		run.warn("stopped", "%s", cutShort)
 	case cutShort != nil:
 		run.Status = Interrupted
 	case totals.Succeeded == 0 && !watchesOnly:

@@ -14,7 +14,8 @@ type Overrides struct {
 	Burst *int
 	// Scale multiplies every rate and concurrency. A concurrency is rounded, to at least 1.
 	Scale *float64
-	// Duration stretches the stages in proportion, so that they add up to it exactly.
+	// Duration stretches the stages in proportion, so that they add up to it exactly,
+	// and moves scheduled restarts and stops with them.
 	Duration *time.Duration
 	// Thresholds are added to the profile's own.
 	Thresholds []Threshold
@@ -95,6 +96,13 @@ func (p *Profile) stretch(c *checker, total time.Duration) {
 			end = time.Duration(float64(oldEnd) * factor).Round(time.Millisecond)
 		}
 		stage.Duration, start = end-start, end
+	}
+	for _, g := range p.Spec.Clients {
+		for _, times := range g.moments() {
+			for i, at := range times {
+				times[i] = time.Duration(float64(at) * factor).Truncate(time.Millisecond)
+			}
+		}
 	}
 }
 

@@ -94,6 +94,9 @@ func (g *Group) fillDefaults() {
 	for i := range g.Watches {
 		g.Watches[i].Scope = cmp.Or(g.Watches[i].Scope, NamespaceScope)
 	}
+	if g.Informers != nil {
+		g.Informers.Scope = cmp.Or(g.Informers.Scope, ClusterScope)
+	}
 }
 
 // resolveNames spells each reference to a set, a group or a stage as its definition does.
@@ -106,6 +109,12 @@ func (s *Spec) resolveNames() {
 		}
 		for i := range g.Watches {
 			sets(&g.Watches[i].Objects)
+		}
+		for _, name := range g.behaviourSets() {
+			sets(name)
+		}
+		for i := range g.Stages {
+			stages(&g.Stages[i])
 		}
 	}
 	for i := range s.Thresholds {

@@ -88,6 +88,15 @@ type Group struct {
 	Context     string        `yaml:"context,omitempty"`
 	Requests    []Request     `yaml:"requests,omitempty"`
 	Watches     []Watch       `yaml:"watches,omitempty"`
+	// Stages names the stages in which the group sends its requests. Empty means all.
+	Stages []string `yaml:"stages,omitempty"`
+
+	Informers  *Informers  `yaml:"informers,omitempty"`
+	Controller *Controller `yaml:"controller,omitempty"`
+	Election   *Election   `yaml:"election,omitempty"`
+	Fight      *Fight      `yaml:"fight,omitempty"`
+	NodeAgent  *NodeAgent  `yaml:"nodeAgent,omitempty"`
+	Discovery  *Discovery  `yaml:"discovery,omitempty"`
 }
 
 // Identity is whom a group impersonates. "{n}" stands for the client's number, from 0.
@@ -121,6 +130,8 @@ type Watch struct {
 	Objects   string `yaml:"objects"`
 	Count     int    `yaml:"count" default:"1"`
 	Bookmarks bool   `yaml:"bookmarks" default:"true"`
+	// Timeout has the server end each stream after that long, as informers do. The watcher then resumes.
+	Timeout   time.Duration `yaml:"timeout,omitempty"`
 	Selection `yaml:",inline"`
 }
 

@@ -18,6 +18,10 @@ var (
 	scopes       = []Scope{NamespaceScope, ClusterScope}
 	patchTypes   = []PatchType{MergePatch, StrategicPatch, JSONPatch}
 	presets      = []Preset{UpstreamSLO}
+
+	syncModes      = []SyncMode{SyncList, SyncWatchList}
+	retryModes     = []RetryMode{RetryQueue, RetryTight}
+	discoveryModes = []DiscoveryMode{AggregatedDiscovery, LegacyDiscovery}
 )
 
 var schema = strictyaml.NewSchema(
@@ -29,6 +33,9 @@ var schema = strictyaml.NewSchema(
 	strictyaml.Enum(scopes...),
 	strictyaml.Enum(patchTypes...),
 	strictyaml.Enum(presets...),
+	strictyaml.Enum(syncModes...),
+	strictyaml.Enum(retryModes...),
+	strictyaml.Enum(discoveryModes...),
 	strictyaml.Scalar(strictyaml.ParseSize[Bytes], strictyaml.FormatSize[Bytes]),
 	strictyaml.Scalar(parseRate, func(r Rate) string { return strictyaml.FormatNumber(float64(r)) }),
 	strictyaml.Scalar(parsePercent, func(p Percent) string { return strictyaml.FormatNumber(float64(p)) + "%" }),

@@ -105,9 +105,9 @@ func (t Threshold) selectsVerb(v Verb) bool {
 func (s *Spec) sentVerbs(t Threshold) []Verb {
 	var sent []Verb
 	for _, g := range s.Clients {
-		for _, r := range g.Requests {
-			if t.selectsGroup(g) && t.selectsVerb(r.Verb) && !slices.Contains(sent, r.Verb) {
-				sent = append(sent, r.Verb)
+		for _, verb := range g.sentVerbs() {
+			if t.selectsGroup(g) && t.selectsVerb(verb) && !slices.Contains(sent, verb) {
+				sent = append(sent, verb)
 			}
 		}
 	}

@@ -82,6 +82,7 @@ func (p *Profile) check() strictyaml.Problems {
 	between(c, "spec.drain", s.Drain, 0, maxWait)
 	for i, set := range s.Objects {
 		c.name(item("spec.objects", i)+".name", set.Name, c.setNames[:i])
+		c.require(!strings.Contains(set.Name, "/"), item("spec.objects", i)+".name", "may not hold a slash, which marks the sets that behaviours make")
 		c.objectSet(item("spec.objects", i), set)
 	}
 	c.stages()
@@ -166,10 +167,10 @@ func (c *checker) group(path string, g Group) {
 	c.identity(path, g)
 	paced := g.Rate != 0 || g.Concurrency != 0
 	switch {
-	case len(g.Requests) == 0 && len(g.Watches) == 0:
-		c.Addf(path, "does nothing; give it requests, watches or both")
+	case len(g.Requests) == 0 && len(g.Watches) == 0 && !g.behaves():
+		c.Addf(path, "does nothing; give it requests, watches, or a behaviour such as informers")
 	case len(g.Requests) == 0 && paced:
-		c.Addf(path, "has a rate or a concurrency but no requests; watches need neither")
+		c.Addf(path, "has a rate or a concurrency but no requests; watches and behaviours need neither")
 	case len(g.Requests) > 0 && !paced:
 		c.Addf(path, "needs a rate (requests a second) or a concurrency (requests in flight) above 0")
 	case g.Rate != 0 && g.Concurrency != 0:
@@ -182,8 +183,15 @@ func (c *checker) group(path string, g Group) {
 		at := item(path+".watches", i)
 		c.refers(at+".objects", "set", w.Objects, c.setNames)
 		between(c, at+".count", w.Count, 1, maxWatches)
+		between(c, at+".timeout", w.Timeout, 0, maxWait)
+		c.require(w.Timeout%time.Second == 0, at+".timeout", "must be whole seconds, which is all that the API takes")
 		c.selection(at, w.Selection)
 	}
+	c.require(len(g.Stages) == 0 || len(g.Requests) > 0, path+".stages", "applies only to requests; watches and behaviours last the whole load")
+	for i, name := range g.Stages {
+		c.refers(item(path+".stages", i), "stage", name, c.stageNames)
+	}
+	c.behaviours(path, g)
 }
 
 func (c *checker) identity(path string, g Group) {
@@ -265,8 +273,14 @@ func (c *checker) totals(peakScale float64) {
 		clients += float64(g.Count)
 		rate += float64(g.Rate) * peakScale
 		concurrency += math.Round(float64(g.Concurrency) * peakScale)
-		for _, w := range g.Watches {
-			watches += float64(g.Count) * float64(w.Count)
+		watches += float64(g.Count) * g.standingWatches()
+		if g.NodeAgent != nil {
+			objects += float64(g.Count) * float64(g.NodeAgent.Pods+2)
+		}
+		if g.behaves() {
+			for _, verb := range g.sentVerbs() {
+				series[seriesKey{g.Name, "", verb}] = true
+			}
 		}
 		for _, r := range g.Requests {
 			series[seriesKey{g.Name, r.Objects, r.Verb}] = true

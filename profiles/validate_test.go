@@ -133,7 +133,11 @@ func TestBuiltins(t *testing.T) {
 	}
 	for i, b := range Builtins() {
 		p := mustParse(t, string(b.Text))
-		if b.Name != builtinNames[i] || b.Description == "" || p.Duration() > 15*time.Second {
+		longest := 15 * time.Second
+		if b.Name == "leader-failover" { // which takes up to 24 s with client-go's timings
+			longest = 30 * time.Second
+		}
+		if b.Name != builtinNames[i] || b.Description == "" || p.Duration() > longest {
 			t.Errorf("%s: name %q, description %q, %s long", builtinNames[i], b.Name, b.Description, p.Duration())
 		}
 		if warned := len(p.Warnings()) > 0; warned != (b.Name == "client-throttling") {

@@ -24,6 +24,9 @@ func (p *Profile) Warnings() []string {
 		for _, w := range g.Watches {
 			used[w.Objects] = true
 		}
+		for _, name := range g.behaviourSets() {
+			used[*name] = true
+		}
 	}
 	for i, t := range p.Spec.Thresholds {
 		if why := p.Spec.whyNoSample(t); why != "" {

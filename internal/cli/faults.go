@@ -16,6 +16,7 @@ import (
 type faultLog struct {
 	schedule []core.Fault
 	began    time.Time
+	lasted   time.Duration
 	stop     context.CancelFunc // nil until start
 	running  sync.WaitGroup
 
@@ -43,19 +44,21 @@ func (l *faultLog) start(ctx context.Context, server *core.Server) {
 	})
 }
 
-// finish undoes the faults under way. run may be nil.
-func (l *faultLog) finish(run *load.Run) {
-	if l.stop == nil {
-		return
+// end undoes the faults under way.
+func (l *faultLog) end() {
+	if l.stop != nil {
+		l.lasted = time.Since(l.began)
+		l.stop()
+		l.running.Wait()
 	}
-	lasted := time.Since(l.began)
-	l.stop()
-	l.running.Wait()
-	if run == nil {
+}
+
+func (l *faultLog) record(run *load.Run) {
+	if l.stop == nil || run == nil {
 		return
 	}
 	for _, fault := range l.schedule {
-		if fault.At > lasted {
+		if fault.At > l.lasted {
 			l.warnings = append(l.warnings, load.Warning{
 				Code: "fault-not-reached", Message: fmt.Sprintf("the run ended before the fault %s at %s; lengthen it, or move the fault", fault.Action, fault.At),
 			})

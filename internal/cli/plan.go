@@ -28,7 +28,7 @@ func (s *setup) describe() string {
 	if s.cluster == nil {
 		row("Target", "the bundled core")
 		if s.core.Storage.External() {
-			row("Etcd", strings.Join(s.core.Storage.Endpoints, ", "), "keys go under a new prefix, /cpload/run-*/, which is removed at the end")
+			row("Etcd", strings.Join(s.core.Storage.Endpoints, ", "), "keys go under /cpload/"+s.core.Storage.Name+"/, and are removed at the end")
 		}
 	} else {
 		row("Context", cmp.Or(s.cluster.context, "(none)"))
@@ -44,6 +44,7 @@ func (s *setup) describe() string {
 	}
 	row("Profile", s.profile.Metadata.Name+", for "+length)
 	row("Peak", s.peak())
+	row("Acts as", s.behaviours()...)
 	row("Creates", s.creates()...)
 	for _, set := range plan.Sets {
 		if set.Existing {
@@ -54,7 +55,7 @@ func (s *setup) describe() string {
 	if plan.StoredBytes > 0 {
 		written := "about " + byteSize(writtenBytes) + " written"
 		if plan.UnboundedWrites {
-			written += ", plus all that the server takes from an unlimited closed loop"
+			written += ", plus all that the server takes from clients with no QPS limit"
 		}
 		row("Storage", "up to about "+byteSize(plan.StoredBytes)+" stored; "+written)
 	}
@@ -111,7 +112,22 @@ func (s *setup) peak() string {
 	if s.plan.Watches > 0 {
 		parts = append(parts, plural(s.plan.Watches, "watch", "watches"))
 	}
+	if len(s.plan.Behaviours) > 0 {
+		parts = append(parts, "what the behaviours send within their QPS limits")
+	}
 	return strings.Join(parts, ", ") + ", from " + plural(s.plan.Clients, "client", "clients")
+}
+
+func (s *setup) behaviours() []string {
+	var lines []string
+	for _, b := range s.plan.Behaviours {
+		line := fmt.Sprintf("%s, in clients %q", b.Kind, b.Clients)
+		if b.Watches > 0 {
+			line += ", with " + plural(b.Watches, "watch", "watches")
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
 func (s *setup) creates() []string {

@@ -25,6 +25,8 @@ type runFlags struct {
 	qps, scale               float64
 	burst, repeat            int
 	duration                 time.Duration
+	scrape                   bool
+	pprof                    string
 	thresholds               []string
 }
 
@@ -41,6 +43,8 @@ func newRunFlags(flags *pflag.FlagSet) *runFlags {
 	flags.StringArrayVar(&f.thresholds, "threshold", nil, "add a `limit`, such as p99=1s,class=mutating or upstream-slo; repeatable")
 	flags.IntVar(&f.repeat, "repeat", 1, "run this many times, each on new objects")
 	flags.StringVar(&f.metricsAddr, "metrics-addr", "", "serve live Prometheus metrics at this `host:port`; without a host, on loopback")
+	flags.BoolVar(&f.scrape, "scrape", true, "read the server's /metrics before and after each measured stage")
+	flags.StringVar(&f.pprof, "pprof", "", "save the server's CPU and heap profiles of each measured stage in this `folder`")
 	f.cluster.add(flags)
 	f.core.add(flags)
 	return f

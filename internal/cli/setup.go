@@ -3,9 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -35,6 +38,7 @@ type setup struct {
 // newSetup changes nothing on the target.
 func (a *app) newSetup(ctx context.Context, flags *runFlags, profile *profiles.Profile) (*setup, error) {
 	s := &setup{app: a, flags: flags, options: load.Options{AllowUnsafe: flags.allowUnsafe, Version: a.Version}}
+	s.options.NoScrape, s.options.ProfileDir = !flags.scrape, flags.pprof
 	var err error
 	if s.profile, err = flags.apply(profile); err != nil {
 		return nil, err
@@ -86,22 +90,20 @@ func (s *setup) useCore(ctx context.Context) (err error) {
 	if s.core, err = s.app.coreConfig(&s.flags.core); err != nil {
 		return err
 	}
-	s.core.Storage.Disposable = true
-	if s.core.Storage.External() {
-		if err := checkEtcd(ctx, s.core.Storage); err != nil {
-			return err
-		}
-	}
-	s.options.AllowUnsafe = true // nothing on a core acts on its objects
+	s.options.AllowUnsafe, s.options.NoScheduler = true, true // nothing on a core acts on its objects
+	s.options.SharedProcess = true
 	s.target = bench.Target{Kind: bench.Core, Modelled: s.core.Modelled()}
-	s.target.Core, err = json.Marshal(s.core)
-	return err
+	if s.target.Core, err = json.Marshal(s.core); err != nil || !s.core.Storage.External() {
+		return err
+	}
+	s.core.Storage.Name, s.core.Storage.Disposable = "run-"+strings.ToLower(rand.Text()[:10]), true
+	return checkEtcd(ctx, s.core.Storage)
 }
 
 // planningCore serves what the run's core will, but writes to no etcd that has yet to be confirmed.
 func (s *setup) planningCore() core.Config {
 	config := s.core
-	if config.Storage.DataDir == "" {
+	if kept, _ := os.ReadDir(config.Storage.DataDir); len(kept) == 0 { // what cannot be read, the run reports
 		config.Storage, config.Faults = core.DefaultConfig().Storage, nil
 	}
 	return config
@@ -170,14 +172,16 @@ func (s *setup) run(ctx context.Context, keep func(load.Run) error) error {
 			a.say("Load started, for %s.", s.profile.Duration())
 			faults.start(ctx, server)
 		},
+		Stopped: faults.end,
 	}
 	if a.metrics != nil {
 		observer = a.metrics.Observe(observer)
 	}
 	run, err := session.Run(ctx, observer)
-	faults.finish(run)
+	faults.record(run)
 	live.Clear()
 	if run != nil {
+		run.Findings = load.Diagnose(s.profile, run) // now that it has the faults
 		err = errors.Join(err, keep(*run))
 	}
 

@@ -21,6 +21,7 @@ func (p *htmlPage) result(r *bench.Result) {
 			p.Notices = append(p.Notices, htmlNotice{"bad", "Did not hold", c.Name + ": " + join(". ", htmlIf(c.Samples > 0, "observed "+observed(c)), c.Note)})
 		}
 	}
+	p.diagnosis(r.Runs)
 	p.warn(all.warnings)
 	p.spectrum(all)
 	for i, run := range r.Runs {
@@ -41,6 +42,8 @@ func (p *htmlPage) result(r *bench.Result) {
 	p.unsent(all.totals)
 	p.flowControl(all.flows)
 	p.watches(all.watches)
+	p.behaviours(all)
+	p.server(r.Runs)
 	p.setups([]string{""}, r)
 }
 

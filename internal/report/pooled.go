@@ -13,6 +13,7 @@ type pooled struct {
 	totals       load.Stats
 	series       []load.Series
 	watches      []load.WatchStats
+	behaviours   []load.BehaviourStats
 	flows        []load.FlowStats
 	causes       []load.CauseDetail
 	pools        []load.PoolStats
@@ -32,6 +33,7 @@ func pool(runs []load.Run) pooled {
 		}
 		all.series = append(all.series, run.Series...)
 		all.watches = append(all.watches, run.Watches...)
+		all.behaviours = append(all.behaviours, run.Behaviours...)
 		all.flows = append(all.flows, run.FlowControl...)
 		all.causes = append(all.causes, run.Causes...)
 		all.pools = append(all.pools, run.Pools...)

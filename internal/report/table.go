@@ -42,6 +42,7 @@ func (p *page) result(r *bench.Result) {
 	all := pool(r.Runs)
 	p.header(r, all.seconds)
 	judged := func() {
+		p.diagnosis(r.Runs)
 		p.warnings(all.warnings)
 		p.thresholds(r.Thresholds)
 	}
@@ -50,6 +51,7 @@ func (p *page) result(r *bench.Result) {
 	}
 	p.requests(all)
 	p.latency(all)
+	p.behaviours(all)
 	p.folded("More detail", func() {
 		p.stages(all)
 		p.runs(r.Runs)
@@ -59,6 +61,7 @@ func (p *page) result(r *bench.Result) {
 		p.unsent(all.totals)
 		p.flowControl(all.flows)
 		p.watches(all.watches)
+		p.server(r.Runs)
 		p.upkeep(all.pools)
 	})
 	if !p.markdown {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +12,21 @@ import (
 	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
 
-var builtIns = []string{"mixed", "read-heavy", "write-heavy", "list-storm", "watch-fanout", "client-throttling"}
+var builtIns = []string{
+	"mixed", "read-heavy", "write-heavy", "list-storm", "watch-fanout", "client-throttling",
+	"informers", "controllers", "field-fight", "relist-storm", "leader-failover", "node-agents", "discovery", "noisy-neighbor",
+}
+
+// asMeant is flawless, but for the conflicts that a built-in is there to show or that a race for a Lease brings.
+func asMeant(t *testing.T, name string, r plugin.Run) {
+	t.Helper()
+	if name == "controllers" || name == "leader-failover" {
+		r.Series = slices.DeleteFunc(r.Series, func(s plugin.Series) bool {
+			return s.Verb == "update" && s.Offered == s.Succeeded+s.Rejections["conflict"]
+		})
+	}
+	flawless(t, r)
+}
 
 // The built-ins run with their own data sets and rates, but for less time.
 const builtInDuration = "--duration=3s"
@@ -22,7 +37,7 @@ func TestBuiltInsOnTheCore(t *testing.T) {
 			p := plugin.Start(t, plugin.Command{Args: []string{"run", name, "--target=core", builtInDuration, "-o=json"}})
 			result := p.Exits(0).Result()
 			equal(t, "target", result.Target.Kind, "core")
-			flawless(t, result.Runs[0])
+			asMeant(t, name, result.Runs[0])
 		})
 	}
 }
@@ -33,7 +48,7 @@ func TestBuiltInsOnACluster(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				result := cpload(t, c.Endpoint, "", "run", name, "--yes", builtInDuration, "-o=json").Exits(0).Result()
 				equal(t, "target", result.Target.Kind, "cluster")
-				flawless(t, result.Runs[0])
+				asMeant(t, name, result.Runs[0])
 				leavesNothing(t, c, result.Runs[0].ID)
 			})
 		}

@@ -1,0 +1,262 @@
+package actor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const (
+	// A kubelet's Lease lasts for four of its renewals.
+	renewalsInLease = 4
+	// heartbeat is the one thing that a status patch sets. Only a readiness gate could
+	// give it a meaning, and the pods have none: phase, readiness and addresses stay as they are.
+	heartbeat corev1.PodConditionType = "cpload/Heartbeat"
+	// A heartbeat carries what its lag is worked out from: this reason, and its time as the message.
+	measuredReason = "Measured"
+
+	recreateTimeout, recreatePause = 2 * time.Second, time.Second
+)
+
+func nodeAgent(g profiles.Group) Behaviour {
+	spec, leases, pods := *g.NodeAgent, g.Name+"/leases", g.Name+"/pods"
+	renewals, patches := float64(g.Count)/spec.LeaseInterval.Seconds(), float64(g.Count)/spec.StatusInterval.Seconds()
+	return Behaviour{
+		Kind: "nodeAgent", Rate: renewals + patches, Watches: g.Count,
+		Makes: []Implied{
+			{ObjectSet: profiles.ObjectSet{Name: g.Name + "/nodes", Resource: "nodes", Count: g.Count}, AsNodes: true},
+			{ObjectSet: profiles.ObjectSet{Name: leases, Resource: leaseResource, Count: g.Count}},
+			{ObjectSet: profiles.ObjectSet{Name: pods, Resource: "pods", Count: g.Count * spec.Pods}, Nodes: g.Count},
+		},
+		Uses: []Use{
+			{Objects: leases, Verbs: []string{"get", "update"}, WriteRate: renewals},
+			{Objects: pods, Verbs: []string{"list", "watch"}},
+			{Objects: pods, Subresource: "status", Verbs: []string{"patch"}, WriteRate: patches},
+		},
+		Run: func(ctx context.Context, env *Env) error { return runAgents(ctx, env, spec, leases, pods) },
+	}
+}
+
+// agent is the client of one node. Its ith pod is number n + i*len(env.Clients) of the set.
+type agent struct {
+	profiles.NodeAgent
+	env          *Env
+	n            int
+	leases, pods *Set
+	leaseClient  coordinationclient.LeasesGetter
+	podClient    coreclient.PodsGetter
+	setup        coreclient.CoreV1Interface
+	informer     cache.SharedIndexInformer
+	// A pod is leaving from the first sign of its deletion until it is back, and missing until it has been made again.
+	leaving, missing []atomic.Bool
+	deleted          chan struct{}
+}
+
+func runAgents(ctx context.Context, env *Env, spec profiles.NodeAgent, leases, pods string) error {
+	for _, name := range []string{"skipped", "lateRenewals", "podsRecreated"} {
+		env.Count(name, 0)
+	}
+	setup, err := coreclient.NewForConfig(env.Setup)
+	if err != nil {
+		return err
+	}
+	agents := make([]*agent, len(env.Clients))
+	for n, client := range env.Clients {
+		a := &agent{
+			NodeAgent: spec, env: env, n: n, leases: env.Sets[leases], pods: env.Sets[pods], setup: setup,
+			leaving: make([]atomic.Bool, spec.Pods), missing: make([]atomic.Bool, spec.Pods), deleted: make(chan struct{}, 1),
+		}
+		leaseAPI, leaseErr := restClient(client.Config(leases), a.leases)
+		podAPI, podErr := restClient(client.Config(pods), a.pods)
+		if err := cmp.Or(leaseErr, podErr); err != nil {
+			return err
+		}
+		a.leaseClient, a.podClient = coordinationclient.New(leaseAPI), coreclient.New(podAPI)
+		namespace, options := a.pods.Select(profiles.Selection{Scope: profiles.ClusterScope, FieldSelector: "spec.nodeName=" + env.NodeName(n)}, n)
+		if a.informer, err = newInformer(client.Config(pods), a.pods, namespace, options, informerOptions{}); err != nil {
+			return err
+		}
+		_, err = a.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc: func(obj any) { a.sawPod(obj, obj) }, UpdateFunc: a.sawPod, DeleteFunc: a.lostPod,
+		})
+		if err != nil {
+			return err
+		}
+		agents[n] = a
+	}
+	var all sync.WaitGroup
+	for _, a := range agents {
+		for _, duty := range []func(context.Context){a.informer.RunWithContext, a.timeSync, a.renew, a.report, a.recreate} {
+			all.Go(func() { duty(ctx) })
+		}
+	}
+	all.Wait()
+	return nil
+}
+
+func (a *agent) timeSync(ctx context.Context) {
+	began := time.Now()
+	select {
+	case <-a.informer.HasSyncedChecker().Done():
+		a.env.Time("sync", time.Since(began))
+	case <-ctx.Done():
+	}
+}
+
+func (a *agent) renew(ctx context.Context) {
+	namespace, name := a.leases.Object(a.n)
+	client, lasts := a.leaseClient.Leases(namespace), renewalsInLease*a.LeaseInterval
+	first := firstTick(a.env, 2*a.n, a.LeaseInterval)
+	lapse := time.AfterFunc(time.Until(first)+lasts, func() {
+		if ctx.Err() == nil && a.env.Measuring() {
+			a.env.Count("lateRenewals", 1)
+		}
+	})
+	defer lapse.Stop()
+
+	var lease *coordinationv1.Lease
+	// After any failure the version is in doubt, so the next renewal reads it first.
+	known := false
+	everyTick(ctx, a.env, "leaseRenewal", first, a.LeaseInterval, func(bool) bool {
+		var err error
+		if !known {
+			if lease, err = client.Get(ctx, name, metav1.GetOptions{}); err != nil {
+				return false
+			}
+		}
+		lease.Spec.HolderIdentity, lease.Spec.RenewTime = new(a.env.NodeName(a.n)), new(metav1.NowMicro())
+		lease, err = client.Update(ctx, lease, metav1.UpdateOptions{})
+		if known = err == nil; known {
+			lapse.Reset(lasts)
+		}
+		return known
+	})
+}
+
+func (a *agent) podNumber(i int) int { return a.n + i*len(a.env.Clients) }
+
+func (a *agent) report(ctx context.Context) {
+	turn := 0
+	everyTick(ctx, a.env, "statusPatch", firstTick(a.env, 2*a.n+1, a.StatusInterval), a.StatusInterval, func(measured bool) bool {
+		for range a.Pods {
+			i := turn % a.Pods
+			if turn++; a.leaving[i].Load() {
+				continue
+			}
+			reason := "Unmeasured"
+			if measured {
+				reason = measuredReason
+			}
+			namespace, name := a.pods.Object(a.podNumber(i))
+			patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":%q,"status":"True","reason":%q,"message":"%d"}]}}`,
+				heartbeat, reason, time.Since(a.env.Start))
+			_, err := a.podClient.Pods(namespace).Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+			return err == nil
+		}
+		if measured {
+			a.env.Count("skipped", 1)
+		}
+		return false
+	})
+}
+
+// own returns what an informer delivered as a pod, and its place among the agent's.
+func (a *agent) own(obj any) (pod *corev1.Pod, i int, ok bool) {
+	if last, stale := obj.(cache.DeletedFinalStateUnknown); stale {
+		obj = last.Obj
+	}
+	if pod, ok = obj.(*corev1.Pod); !ok {
+		return nil, 0, false
+	}
+	n, standing := a.pods.Number(pod.Name)
+	i = n / len(a.env.Clients)
+	return pod, i, standing && i >= 0 && i < a.Pods && a.podNumber(i) == n
+}
+
+func heartbeatOf(pod *corev1.Pod) corev1.PodCondition {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == heartbeat {
+			return condition
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func (a *agent) sawPod(before, after any) {
+	old, _, wasOwn := a.own(before)
+	pod, i, isOwn := a.own(after)
+	if !wasOwn || !isOwn {
+		return
+	}
+	// The pod garbage collector marks a pod as failed just before it deletes it.
+	a.leaving[i].Store(pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed)
+	if beat := heartbeatOf(pod); beat.Reason == measuredReason && beat.Message != heartbeatOf(old).Message {
+		if sent, err := strconv.ParseInt(beat.Message, 10, 64); err == nil {
+			a.env.Time("podLag", time.Since(a.env.Start)-time.Duration(sent))
+		}
+	}
+}
+
+func (a *agent) lostPod(obj any) {
+	if _, i, ok := a.own(obj); ok {
+		a.leaving[i].Store(true)
+		a.missing[i].Store(true)
+		a.wake()
+	}
+}
+
+func (a *agent) wake() {
+	select {
+	case a.deleted <- struct{}{}:
+	default:
+	}
+}
+
+// recreate undoes the work of a cluster's pod garbage collector, which deletes pods whose node does not exist.
+func (a *agent) recreate(ctx context.Context) {
+	for {
+		select {
+		case <-a.deleted:
+		case <-ctx.Done():
+			return
+		}
+		for i := range a.missing {
+			if ctx.Err() != nil || !a.missing[i].Swap(false) {
+				continue
+			}
+			if err := a.create(ctx, a.podNumber(i)); err == nil {
+				a.env.Count("podsRecreated", 1)
+			} else if !apierrors.IsAlreadyExists(err) {
+				a.env.Warn("pod-not-recreated", "a deleted pod could not be made again at once: "+err.Error())
+				a.missing[i].Store(true)
+				sleepUntil(ctx, time.Now().Add(recreatePause))
+				a.wake()
+			}
+		}
+	}
+}
+
+// create outlasts ctx, so that the pod does not appear behind clean-up's back.
+func (a *agent) create(ctx context.Context, n int) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recreateTimeout)
+	defer cancel()
+	namespace, _ := a.pods.Object(n)
+	return a.setup.RESTClient().Post().Namespace(namespace).Resource("pods").
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(a.pods.Manifest(n)).Do(ctx).Error()
+}

@@ -1,0 +1,26 @@
+# What kubelets ask of the API: each of 50 agents renews a Lease, patches the
+# status of its pods and watches them by spec.nodeName. They do so five times as
+# often as a kubelet renews. Look at leaseRenewal, and at lateRenewals: each is a
+# node that would have gone NotReady.
+#
+# The pods name nodes that do not exist, so nothing runs them. Node objects are
+# made only on the core; on a cluster they would attract real pods.
+apiVersion: cpload/v1
+kind: LoadProfile
+metadata:
+  name: node-agents
+  description: Fifty kubelet-like agents with leases, pod status patches and watches
+spec:
+  duration: 10s
+  clients:
+    - name: agents
+      count: 50
+      qps: 50                   # a kubelet's own limits
+      burst: 100
+      contentType: protobuf
+      nodeAgent:
+        pods: 4                 # for each agent
+        leaseInterval: 2s
+        statusInterval: 2s
+  thresholds:                   # the exit code is 3 if one is broken
+    - {failed: 1%}
