@@ -291,10 +291,6 @@ func (r *recorder) glance(p *Progress, window time.Duration) {
 
 // fill moves the figures into run, once every call has ended.
 func (r *recorder) fill(run *Run, elapsed time.Duration) {
-	stageOrder := func(s *series) int {
-		return slices.IndexFunc(r.stages, func(stage span) bool { return stage.Name == s.Stage })
-	}
-	slices.SortStableFunc(r.series, func(a, b *series) int { return stageOrder(a) - stageOrder(b) })
 	var parts []Stats
 	for _, s := range r.series {
 		for part, into := range s.Latency.all() {

@@ -41,7 +41,7 @@ type Run struct {
 	Findings  []Finding       `json:"findings"`
 }
 
-// Event is something that was done on purpose during a run, such as a fault.
+// Event is a moment in a run, such as a fault or a change of leader.
 type Event struct {
 	AtSeconds float64 `json:"atSeconds"`
 	Kind      string  `json:"kind"`

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 const (
@@ -41,6 +43,7 @@ func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
 	}
 	run.MeasuredSeconds = measured.Seconds()
 	e.recorder.fill(run, end.elapsed)
+	sortSeries(run.Series, s.plan.profile)
 	if end.elapsed == 0 {
 		run.Timeline = []Interval{}
 	}
@@ -63,6 +66,29 @@ func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
 	judge(run, e.recorder, end.cause)
 	run.Findings = Diagnose(s.plan.profile, run)
 	return run
+}
+
+// sortSeries follows the profile. A behaviour's series, which arise in any order, come after the group's requests.
+func sortSeries(series []Series, profile *profiles.Profile) {
+	type entry struct {
+		clients, objects string
+		verb             profiles.Verb
+	}
+	stages, groups, entries := map[string]int{}, map[string]int{}, map[entry]int{}
+	for i, stage := range profile.Spec.Stages {
+		stages[stage.Name] = i
+	}
+	for i, g := range profile.Spec.Clients {
+		groups[g.Name] = i
+		for j, r := range slices.Backward(g.Requests) {
+			entries[entry{g.Name, r.Objects, r.Verb}] = j - len(g.Requests)
+		}
+	}
+	slices.SortFunc(series, func(a, b Series) int {
+		return cmp.Or(stages[a.Stage]-stages[b.Stage], groups[a.Clients]-groups[b.Clients],
+			entries[entry{a.Clients, a.Objects, a.Verb}]-entries[entry{b.Clients, b.Objects, b.Verb}],
+			cmp.Compare(a.Objects, b.Objects), cmp.Compare(a.Verb, b.Verb))
+	})
 }
 
 func (r *Run) warn(code, format string, args ...any) {

@@ -113,7 +113,7 @@ func (s *setup) peak() string {
 		parts = append(parts, plural(s.plan.Watches, "watch", "watches"))
 	}
 	if len(s.plan.Behaviours) > 0 {
-		parts = append(parts, "what the behaviours send within their QPS limits")
+		parts = append(parts, "any requests that behaviours make in answer to events")
 	}
 	return strings.Join(parts, ", ") + ", from " + plural(s.plan.Clients, "client", "clients")
 }

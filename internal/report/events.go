@@ -19,6 +19,6 @@ func (p *page) events(runs []load.Run) {
 	if len(rows) == 0 {
 		return
 	}
-	p.section("Events", "done on purpose, timed from the start of the load")
+	p.section("Events", "timed from the start of the load")
 	p.grid(slices.Concat(figures("run", "at"), names("event")), rows)
 }
