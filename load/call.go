@@ -143,7 +143,8 @@ func (c *call) write(ctx context.Context) outcome {
 	}
 	unsure := false // whether the object may not be as we last knew it
 	out := c.persist(ctx, func() *failure {
-		s := c.group.engine.clock.stamp(c.series != nil)
+		// A watcher finds no stamp on a write to a status, so the ledger must not expect it.
+		s := c.group.engine.clock.stamp(c.series != nil && c.op.Subresource == "")
 		r, err := c.op.write(o, s)
 		if err != nil {
 			return &failure{cause: CauseOther, message: "the object cannot be encoded: " + err.Error(), retryAfter: -1}
@@ -243,7 +244,12 @@ func (c *call) retryable(f *failure) bool {
 func (c *call) send(ctx context.Context, r request, read bodyReader) *failure {
 	r.header = c.op.header(c.series != nil)
 	began := time.Now()
-	got := c.client.conn.exchange(ctx, r, read)
+	var got reply
+	if c.op.Read == profiles.WatchList {
+		got = c.client.conn.streamList(ctx, r)
+	} else {
+		got = c.client.conn.exchange(ctx, r, read)
+	}
 	c.server += time.Since(began)
 	c.attempts++
 	c.group.engine.recorder.attempt(c.series, got)

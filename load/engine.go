@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,15 +73,30 @@ func (e *engine) run(ctx context.Context, started func()) ending {
 	for _, g := range e.groups {
 		groups.Go(g.offer)
 	}
+	loading, spent := context.WithCancel(e.interrupted)
+	defer spent()
+	offered := make(chan struct{})
+	go func() {
+		defer close(offered)
+		if groups.Wait(); e.totalsReached() {
+			spent()
+		}
+	}()
 	end := ending{loaded: e.stages.duration()}
-	if !sleep(e.interrupted, time.Until(e.start.Add(end.loaded))) {
+	if !sleep(loading, time.Until(e.start.Add(end.loaded))) {
 		end.loaded = min(end.loaded, time.Since(e.start))
 	}
-	groups.Wait()
+	<-offered
 	end.elapsed = max(end.loaded, e.recorder.lastEnd)
 	e.awaitWatchers()
 	end.cause = context.Cause(e.interrupted)
 	return end
+}
+
+// totalsReached reports whether the load is made of totals, and has offered them all.
+func (e *engine) totalsReached() bool {
+	return slices.ContainsFunc(e.groups, func(g *group) bool { return g.Total > 0 }) &&
+		!slices.ContainsFunc(e.groups, func(g *group) bool { return !g.spent() })
 }
 
 // awaitWatchers waits until every acknowledged write has been seen, or the drain is over.

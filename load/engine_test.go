@@ -50,6 +50,29 @@ func scenario(t *testing.T, name string, test func(*testing.T)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
 }
 
+func TestATotalEndsTheRun(t *testing.T) {
+	scenario(t, "closed loop", func(t *testing.T) {
+		run := (&fakeServer{intercept: takes(100 * time.Millisecond)}).run(t, gets("duration: 1h", "qps: -1, concurrency: 4, total: 40"))
+		equal(t, "attempts", run.Totals.Attempts, 40)
+		near(t, "achieved", run.Totals.Achieved(run.MeasuredSeconds), 40)
+		equal(t, "status", run.Status, Complete)
+	})
+	scenario(t, "open loop", func(t *testing.T) {
+		run := (&fakeServer{}).run(t, gets("duration: 1h", even+"rate: 10, total: 30"))
+		equal(t, "attempts", run.Totals.Attempts, 30)
+		near(t, "seconds", run.MeasuredSeconds, 3)
+	})
+}
+
+func TestAGroupSendsOnlyInItsStages(t *testing.T) {
+	scenario(t, "open loop", func(t *testing.T) {
+		run := (&fakeServer{}).run(t, gets("stages: [{name: a, duration: 1s}, {name: b, duration: 2s}, {name: c, duration: 4s}]", even+"rate: 10, stages: [b]"))
+		equal(t, "series", len(run.Series), 1)
+		equal(t, "offered", run.Totals.Offered, 20)
+		near(t, "seconds", run.MeasuredSeconds, 7)
+	})
+}
+
 func TestLatencyRunsFromTheDueTime(t *testing.T) {
 	scenario(t, "a slow server does not slow the arrivals", func(t *testing.T) {
 		run := (&fakeServer{intercept: takes(200 * time.Millisecond)}).run(t, gets("duration: 2s", even+"rate: 100"))

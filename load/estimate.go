@@ -59,6 +59,9 @@ func (p *Plan) mostRequests(group profiles.Group) float64 {
 	if group.Rate > 0 {
 		requests = float64(group.Rate) * p.stages.only(group.Stages).area()
 	}
+	if group.Total > 0 {
+		requests = min(requests, float64(group.Total))
+	}
 	if group.QPS > 0 {
 		seconds := (p.stages.duration() + p.profile.Spec.Drain).Seconds()
 		requests = min(requests, float64(group.Count)*(float64(group.QPS)*seconds+float64(group.Burst)))

@@ -67,6 +67,9 @@ func (g *group) openLoop(calls *sync.WaitGroup) {
 			return
 		}
 		c := g.newCall(due, stage)
+		if c == nil {
+			return
+		}
 		if g.outstanding.Load() >= backlog {
 			e.recorder.shed(c, time.Now())
 			continue
@@ -94,14 +97,26 @@ func (g *group) closedLoop(slot int) {
 			return
 		}
 		c := g.newCall(due, stage)
+		if c == nil {
+			return
+		}
 		g.admit(c)
 		offset = c.run().Sub(e.start)
 		g.outstanding.Add(-1)
 	}
 }
 
+// spent reports whether the group has no more requests to offer, whatever time is left.
+func (g *group) spent() bool {
+	return len(g.Requests) == 0 || g.Total > 0 && g.arrivals.Load() >= uint64(g.Total)
+}
+
+// newCall returns nil once the group has offered its total.
 func (g *group) newCall(due time.Time, stage int) *call {
 	n := g.arrivals.Add(1) - 1
+	if g.Total > 0 && n >= uint64(g.Total) {
+		return nil
+	}
 	index, pick := g.mixer.deal(n)
 	op := g.operations[index]
 	c := &call{

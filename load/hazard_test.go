@@ -13,7 +13,7 @@ import (
 func testBlueprint(t *testing.T, name, kind, template string) *blueprint {
 	t.Helper()
 	plural, group, _ := strings.Cut(name, ".")
-	r := resource{metav1.APIResource{Name: plural, Group: group, Version: "v1", Kind: kind}}
+	r := resource{APIResource: metav1.APIResource{Name: plural, Group: group, Version: "v1", Kind: kind}}
 	b, err := newBlueprint(profiles.ObjectSet{Template: profiles.Manifest(template), Size: 100}, r, 1)
 	if err != nil {
 		t.Fatalf("%s: %v", name, err)

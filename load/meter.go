@@ -72,7 +72,7 @@ func (m meter) RoundTrip(in *http.Request) (*http.Response, error) {
 	go func() {
 		defer m.group.metered.leave()
 		defer m.flying.RUnlock()
-		response, err := m.send(in.Context(), c, r)
+		response, err := m.send(in.Context(), c, r) //nolint:bodyclose // It is a copy in memory.
 		answered <- answer{response, err}
 	}()
 	select {

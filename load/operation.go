@@ -1,6 +1,7 @@
 package load
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -57,10 +58,16 @@ func (s *Session) newOperation(group profiles.Group, r profiles.Request) *operat
 	if r.Read == profiles.Cached {
 		query.Set("resourceVersion", "0")
 	}
+	streamed := r.Read == profiles.WatchList
+	if streamed {
+		maps.Copy(query, url.Values{
+			"watch": {"true"}, "sendInitialEvents": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersionMatch": {"NotOlderThan"},
+		})
+	}
 	op.query = query.Encode()
 
-	accept := acceptHeader(op.protobuf, r.MetadataOnly, r.Verb == profiles.List)
-	gzip := s.plan.wantsGzip(group)
+	accept := acceptHeader(op.protobuf, r.MetadataOnly, r.Verb == profiles.List && !streamed)
+	gzip := s.plan.wantsGzip(group) && !streamed
 	op.measured = newHeader(userAgent(s.plan.options.Version, group.Name), accept, contentType, gzip)
 	op.unmeasured = newHeader(s.admin.agent, accept, contentType, gzip)
 	return op
@@ -116,11 +123,25 @@ func (s *objectSet) scopeNamespace(scope profiles.Scope, n uint64) string {
 	return s.namespaces[n%uint64(len(s.namespaces))]
 }
 
+func (op *operation) path(o object) string {
+	if op.Subresource != "" {
+		return op.set.path(o) + "/" + string(op.Subresource)
+	}
+	return op.set.path(o)
+}
+
 func (op *operation) get(o object) request {
-	return request{method: http.MethodGet, path: op.set.path(o), query: op.query}
+	return request{method: http.MethodGet, path: op.path(o), query: op.query}
 }
 
 func (op *operation) write(o object, s stamp) (request, error) {
+	if op.Subresource == profiles.Status {
+		r, body := op.writeStatus(o, s)
+		if body == nil {
+			return r, nil
+		}
+		return op.encode(r, *body)
+	}
 	r := request{path: op.set.path(o), query: op.query}
 	var body manifest
 	switch op.Verb {
@@ -138,7 +159,10 @@ func (op *operation) write(o object, s stamp) (request, error) {
 	default:
 		r.method, body = http.MethodPut, op.set.stored[o.n]
 	}
-	body = body.withAnnotation(stampAnnotation, s.String())
+	return op.encode(r, body.withAnnotation(stampAnnotation, s.String()))
+}
+
+func (op *operation) encode(r request, body manifest) (request, error) {
 	if !op.protobuf {
 		r.body = body.json()
 		return r, nil

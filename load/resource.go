@@ -17,11 +17,14 @@ import (
 )
 
 // resource is one version of a resource that the server offers.
-type resource struct{ metav1.APIResource }
+type resource struct {
+	metav1.APIResource
+	hasStatus bool
+}
 
 var (
-	namespaceResource = resource{metav1.APIResource{Name: "namespaces", Version: "v1", Kind: "Namespace"}}
-	leaseResource     = resource{metav1.APIResource{
+	namespaceResource = resource{APIResource: metav1.APIResource{Name: "namespaces", Version: "v1", Kind: "Namespace"}}
+	leaseResource     = resource{APIResource: metav1.APIResource{
 		Name: "leases", Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Namespaced: true,
 	}}
 )
@@ -101,7 +104,8 @@ func discover(ctx context.Context, a *admin) (catalog, []string, error) {
 			for _, r := range byVersion[version.GroupVersion] {
 				if !strings.Contains(r.Name, "/") {
 					r.Group, r.Version = group.Name, version.Version
-					all = append(all, resource{r})
+					isStatus := func(part metav1.APIResource) bool { return part.Name == r.Name+"/status" }
+					all = append(all, resource{r, slices.ContainsFunc(byVersion[version.GroupVersion], isStatus)})
 				}
 			}
 		}

@@ -52,7 +52,9 @@ func (p *Plan) ownRights() rights {
 	}
 	for _, set := range p.sets {
 		namespace := p.fixedNamespace(set)
-		needed.add(set.resource, namespace, "list")
+		if len(set.spec.Names) == 0 || set.watched {
+			needed.add(set.resource, namespace, "list")
+		}
 		if !set.Existing {
 			needed.add(set.resource, namespace, "create", "delete")
 		}
@@ -71,7 +73,7 @@ func (p *Plan) ownRights() rights {
 func (p *Plan) addGroupRights(needed *rights, group profiles.Group) {
 	for _, r := range group.Requests {
 		set := p.set(r.Objects)
-		needed.add(set.resource, p.fixedNamespace(set), apiVerb(r.Verb))
+		needed.addPart(set.resource, string(r.Subresource), p.fixedNamespace(set), apiVerb(r))
 	}
 	for _, w := range group.Watches {
 		set := p.set(w.Objects)

@@ -66,7 +66,7 @@ func (w *witness) begin(ctx context.Context) {
 
 // finish closes the stage in which the load ended.
 func (w *witness) finish(ctx context.Context, end ending) {
-	if end.cause != nil {
+	if end.cause != nil || end.loaded < w.stages.duration() {
 		w.stop()
 	}
 	w.running.Wait()

@@ -106,6 +106,9 @@ func (p *Plan) planSet(index int, spec setSpec, known catalog) (*setPlan, error)
 	if err != nil {
 		return nil, err
 	}
+	if len(spec.Names) > 0 && r.Namespaced && p.fixedNamespace(set) == "" {
+		return nil, fmt.Errorf("%s are in namespaces, so names needs one; give the set a namespace", r)
+	}
 	if spec.Existing {
 		return set, nil
 	}
@@ -149,7 +152,13 @@ func (p *Plan) noteUses(set *setPlan) (churn float64, err error) {
 				continue
 			}
 			set.verbs[request.Verb] = true
-			used(group, apiVerb(request.Verb), request.Selection)
+			used(group, apiVerb(request), request.Selection)
+			if request.Subresource != "" && !r.hasStatus {
+				err = fmt.Errorf("%s have no status subresource; remove subresource from the request", r)
+			}
+			if request.Subresource != "" && request.Verb != profiles.Get && !r.builtIn() {
+				p.note("custom-status", "writes to the status of %s change nothing, and so cost less, unless its schema keeps status.conditions", r)
+			}
 			if request.PatchType == profiles.StrategicPatch && !r.builtIn() {
 				err = fmt.Errorf("%s take no strategic merge patch; use patchType: merge", r)
 			}
@@ -172,12 +181,15 @@ func (p *Plan) noteUses(set *setPlan) (churn float64, err error) {
 	return churn, err
 }
 
-// apiVerb is the name that discovery and RBAC have for a verb.
-func apiVerb(verb profiles.Verb) string {
-	if verb == profiles.Apply {
+// apiVerb is the name that discovery and RBAC have for a request's verb.
+func apiVerb(r profiles.Request) string {
+	switch {
+	case r.Verb == profiles.Apply:
 		return string(profiles.Patch)
+	case r.Read == profiles.WatchList:
+		return "watch"
 	}
-	return string(verb)
+	return string(r.Verb)
 }
 
 // resolveSet finds a set's resource, in its template's version if it has one.

@@ -169,8 +169,11 @@ func (s *Session) seed(ctx context.Context, set *objectSet, o object) error {
 
 // find learns the names of an existing set's objects, and the namespaces that they are in.
 func (s *Session) find(ctx context.Context, set *objectSet) error {
+	for _, name := range set.spec.Names {
+		set.found = append(set.found, foundObject{set.wide, name})
+	}
 	spread := set.resource.Namespaced && set.wide == ""
-	if !spread && !set.verbs[profiles.Get] {
+	if len(set.found) > 0 || !spread && !set.verbs[profiles.Get] {
 		return nil
 	}
 	err := s.admin.list(ctx, set.resource.collection(set.wide), nil, func(page metadataPage) bool {

@@ -143,7 +143,7 @@ func (s *Session) nameFlows(ctx context.Context, run *Run) {
 	defer cancel()
 	names := map[string]string{}
 	for _, name := range []string{"flowschemas", "prioritylevelconfigurations"} {
-		r := resource{metav1.APIResource{Name: name, Group: "flowcontrol.apiserver.k8s.io", Version: "v1"}}
+		r := resource{APIResource: metav1.APIResource{Name: name, Group: "flowcontrol.apiserver.k8s.io", Version: "v1"}}
 		_ = s.admin.list(ctx, r.collection(""), nil, func(page metadataPage) bool { // without names, the UIDs stay
 			for _, item := range page.Items {
 				names[string(item.UID)] = item.Name

@@ -57,6 +57,8 @@ type ObjectSet struct {
 	Existing bool `yaml:"existing,omitempty"`
 	// Namespace narrows an existing set.
 	Namespace string `yaml:"namespace,omitempty"`
+	// Names are the objects of an existing set that gets go to. Empty means any that are found.
+	Names []string `yaml:"names,omitempty"`
 }
 
 // Stage is a stretch of the run. The load starts at Scale times the groups'
@@ -72,12 +74,14 @@ type Stage struct {
 // Group is a population of alike clients. One with requests has either a Rate
 // (open loop) or a Concurrency (closed loop).
 type Group struct {
-	Name        string        `yaml:"name"`
-	Count       int           `yaml:"count" default:"1"`
-	QPS         Rate          `yaml:"qps"` // negative is unlimited; never zero
-	Burst       int           `yaml:"burst"`
-	Rate        Rate          `yaml:"rate,omitempty"`
-	Concurrency int           `yaml:"concurrency,omitempty"`
+	Name        string `yaml:"name"`
+	Count       int    `yaml:"count" default:"1"`
+	QPS         Rate   `yaml:"qps"` // negative is unlimited; never zero
+	Burst       int    `yaml:"burst"`
+	Rate        Rate   `yaml:"rate,omitempty"`
+	Concurrency int    `yaml:"concurrency,omitempty"`
+	// Total, if above 0, is the most requests that the group offers.
+	Total       int           `yaml:"total,omitempty"`
 	Arrivals    Arrivals      `yaml:"arrivals" default:"poisson"`
 	Retries     int           `yaml:"retries"`
 	Timeout     time.Duration `yaml:"timeout" default:"60s"`
@@ -116,13 +120,14 @@ type Selection struct {
 // Request is one kind of request in a group's mix. Fields that do not apply to
 // the verb are zero.
 type Request struct {
-	Verb      Verb      `yaml:"verb"`
-	Objects   string    `yaml:"objects"`
-	Weight    float64   `yaml:"weight" default:"1"`
-	Read      Read      `yaml:"read,omitempty"`      // get and list
-	Limit     int       `yaml:"limit,omitempty"`     // list
-	PatchType PatchType `yaml:"patchType,omitempty"` // patch
-	Selection `yaml:",inline"`
+	Verb        Verb        `yaml:"verb"`
+	Objects     string      `yaml:"objects"`
+	Weight      float64     `yaml:"weight" default:"1"`
+	Read        Read        `yaml:"read,omitempty"`        // get and list
+	Limit       int         `yaml:"limit,omitempty"`       // list
+	PatchType   PatchType   `yaml:"patchType,omitempty"`   // patch
+	Subresource Subresource `yaml:"subresource,omitempty"` // get, update, patch and apply
+	Selection   `yaml:",inline"`
 }
 
 // Watch is Count standing watches for each client of a group.

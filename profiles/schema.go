@@ -14,7 +14,7 @@ var (
 	classes      = []Class{ClassRead, ClassMutating}
 	arrivals     = []Arrivals{Poisson, Uniform}
 	contentTypes = []ContentType{JSON, Protobuf}
-	reads        = []Read{Consistent, Cached}
+	reads        = []Read{Consistent, Cached, WatchList}
 	scopes       = []Scope{NamespaceScope, ClusterScope}
 	patchTypes   = []PatchType{MergePatch, StrategicPatch, JSONPatch}
 	presets      = []Preset{UpstreamSLO}
@@ -33,6 +33,7 @@ var schema = strictyaml.NewSchema(
 	strictyaml.Enum(scopes...),
 	strictyaml.Enum(patchTypes...),
 	strictyaml.Enum(presets...),
+	strictyaml.Enum(Status),
 	strictyaml.Enum(syncModes...),
 	strictyaml.Enum(retryModes...),
 	strictyaml.Enum(discoveryModes...),

@@ -113,8 +113,14 @@ func (c *checker) objectSet(path string, set ObjectSet) {
 		c.require(set.Resource != "", path+".resource", "is required, such as configmaps")
 		c.require(set.Namespace == "" || len(validation.IsDNS1123Label(set.Namespace)) == 0, path+".namespace",
 			"%s is not a namespace's name: use at most 63 lower-case letters, digits and dashes", strictyaml.Quote(set.Namespace))
+		for i, name := range set.Names {
+			c.text(item(path+".names", i), name)
+			c.require(name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/%"), item(path+".names", i),
+				"%s is not an object's name", strictyaml.Quote(name))
+		}
 		return
 	}
+	c.require(len(set.Names) == 0, path+".names", "applies only with existing: true; generated objects are named after their run")
 	c.require(set.Namespace == "", path+".namespace",
 		"applies only with existing: true; to generate objects in a namespace of yours, run with -n")
 	var head struct {
@@ -160,6 +166,8 @@ func (c *checker) group(path string, g Group) {
 	between(c, path+".burst", g.Burst, 1, math.MaxInt32)
 	between(c, path+".rate", g.Rate, 0, maxRate)
 	between(c, path+".concurrency", g.Concurrency, 0, maxConcurrency)
+	between(c, path+".total", g.Total, 0, math.MaxInt32)
+	c.require(g.Total == 0 || len(g.Requests) > 0, path+".total", "counts requests, and the group has none; remove it")
 	between(c, path+".retries", g.Retries, 0, maxRetries)
 	between(c, path+".timeout", g.Timeout, time.Millisecond, maxWait)
 	oneOf(c, path+".arrivals", g.Arrivals, arrivals)
@@ -226,6 +234,14 @@ func (c *checker) request(path string, r Request) {
 	only("labelSelector", r.LabelSelector != "", r.Verb == List, "list and watches")
 	only("fieldSelector", r.FieldSelector != "", r.Verb == List, "list and watches")
 	only("patchType", r.PatchType != "", r.Verb == Patch, "patch")
+	only("subresource", r.Subresource != "", !slices.Contains([]Verb{List, Create, Delete}, r.Verb), "get, update, patch and apply")
+	if r.Subresource != "" {
+		oneOf(c, path+".subresource", r.Subresource, []Subresource{Status})
+	}
+	if r.Read == WatchList {
+		only("read", true, r.Verb == List, "list, when it is watch-list")
+		c.require(r.Limit == 0, path+".limit", "does not apply to a watch-list, which has no pages; remove it")
+	}
 	if reading {
 		oneOf(c, path+".read", r.Read, reads)
 	}

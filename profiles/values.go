@@ -52,11 +52,19 @@ const (
 // Read is how fresh a read must be.
 type Read string
 
-// A cached read sends resourceVersion=0.
+// A cached read sends resourceVersion=0. A watch-list is a consistent list that
+// comes as a watch, and ends with its initial events.
 const (
 	Consistent Read = "consistent"
 	Cached     Read = "cached"
+	WatchList  Read = "watch-list"
 )
+
+// Subresource is a part of an object that has a path of its own.
+type Subresource string
+
+// Status is the only subresource that a profile can use.
+const Status Subresource = "status"
 
 // Scope is how far a list or a watch reaches.
 type Scope string

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -117,11 +119,16 @@ func TestBuiltinsRunCleanlyOnTheCore(t *testing.T) {
 		t.Run(builtin.Name, func(t *testing.T) {
 			r := onTime("", "run", builtin.Name, "--target", "core", "--duration", "2s", "-o", "json").expect(t, exitOK)
 			run := r.result(t).Runs[0]
+			if builtin.Name == "controllers" || builtin.Name == "leader-failover" { // whose conflicts are part of the act
+				run.Totals.Failed -= run.Totals.Rejections[load.CauseConflict]
+				run.Causes = slices.DeleteFunc(run.Causes, func(c load.CauseDetail) bool { return c.Cause == load.CauseConflict })
+			}
 			if run.Totals.Failed+run.Totals.Unsent > 0 || len(run.Causes) > 0 || strings.Contains(r.err, "left objects") {
 				t.Errorf("%d failed, %d unsent: %+v\n%s", run.Totals.Failed, run.Totals.Unsent, run.Causes, r.err)
 			}
 			for _, w := range run.Watches {
-				if w.Missed > 0 || w.Events == 0 {
+				idle := builtin.Name == "relist-storm" || builtin.Name == "leader-failover"
+				if w.Missed > 0 || w.Opened == 0 || w.Events == 0 && !idle {
 					t.Errorf("clients %q had %d events and missed %d", w.Clients, w.Events, w.Missed)
 				}
 			}

@@ -38,7 +38,7 @@ contexts:
 
 	// The last line is cobra's directive: 0 adds files, 4 does not, and 8 takes the words as file extensions.
 	for line, want := range map[string]string{
-		"run re":                                 "read-heavy :0",
+		"run rea":                                "read-heavy :0",
 		"ab wa":                                  "watch-fanout :0",
 		"profiles show mi":                       "mixed :4",
 		"run --target ":                          "cluster core :4",

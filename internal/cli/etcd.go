@@ -55,8 +55,7 @@ When the quota is spent, writes come back after compact, defragment and disarm, 
 that order. An etcd that holds a cluster's keys is refused.`,
 		Example: `  kubectl cpload etcd status --etcd-data-dir data
   kubectl cpload etcd compact --etcd-servers http://127.0.0.1:2379 --yes`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: needsSubcommand,
 	}
 	for _, task := range etcdTasks {
 		sub := &cobra.Command{Use: task.name, Short: task.short, Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions}

@@ -137,3 +137,31 @@ func TestEveryVerbOnCustomResources(t *testing.T) {
 func TestEveryVerbOverHTTP1(t *testing.T) {
 	exercise(t, newest(t), "resource: configmaps", "http2: false")
 }
+
+func TestStatusWritesAndWatchListsMatchTheAuditLog(t *testing.T) {
+	c := newest(t)
+	for _, resource := range []string{"pods", "deployments", "jobs", "cronjobs", "services"} {
+		t.Run(resource, func(t *testing.T) {
+			spec := `
+  objects: [{name: o, count: 50, resource: ` + resource + `}, {name: ns, resource: namespaces, existing: true, names: [default]}]
+  duration: 1s
+  clients:
+    - {name: watchers, watches: [{objects: o}]}
+    - {name: readers, rate: 12, STEADY, contentType: protobuf, requests: [{verb: list, objects: o, read: watch-list}, {verb: get, objects: ns}]}
+    - {name: writers, rate: 40, STEADY, requests: [{verb: update, objects: o, subresource: status}, {verb: apply, objects: o, subresource: status},
+        {verb: patch, objects: o, subresource: status}, {verb: patch, objects: o, subresource: status, patchType: json}]}`
+			audit := c.Audit(t)
+			for _, r := range []plugin.Run{
+				run(t, c.Endpoint, spec),
+				command(t, profile(spec), "run", "-", "--target=core", "-o=json").Exits(0).Result().Runs[0],
+			} {
+				flawless(t, r)
+				// A write that changed nothing would make no event. The last may come after measured time.
+				between(t, "events of 40 writes", watchesOf(t, r, "watchers").Events, 30, 40)
+			}
+			logged := audit()
+			equalCounts(t, "writes by subresource", countBy(sentBy("writers", logged), func(r cluster.Request) string { return r.ObjectRef.Subresource }), map[string]int{"status": 40})
+			between(t, "watch-lists", countBy(sentBy("readers", logged), verbOf)["watch"], 5, 7)
+		})
+	}
+}

@@ -28,7 +28,7 @@ type Request struct {
 	UserAgent        string
 	User             struct{ Username string }
 	ImpersonatedUser struct{ Username string }
-	ObjectRef        struct{ APIGroup, Resource, Namespace, Name string }
+	ObjectRef        struct{ APIGroup, Resource, Subresource, Namespace, Name string }
 }
 
 // Audit returns a function that reads the requests that have arrived since this call.

@@ -1,0 +1,13 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func (a *app) importCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import",
+		Short: "Write a profile from an audit log or a kperf file",
+		RunE:  needsSubcommand,
+	}
+	cmd.AddCommand()
+	return cmd
+}
