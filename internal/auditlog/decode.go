@@ -1,0 +1,132 @@
+package auditlog
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
+)
+
+const (
+	bufferSize = 64 << 10
+	headSize   = 4 << 10
+	// Firehose may compress what CloudWatch has compressed already.
+	maxGzipLayers = 3
+)
+
+// decode turns the bytes of a file into UTF-8 text whose lines end in LF.
+func (l *log) decode(r io.Reader) (*bufio.Reader, error) {
+	in := bufio.NewReaderSize(&sticky{r: r}, bufferSize)
+	for layers := 0; ; layers++ {
+		head, _ := in.Peek(512) // a failure comes again with the next read
+		if err := refuseArchive(head); err != nil {
+			return nil, err
+		}
+		if !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
+			var text io.Reader = in
+			if name, enc := wideEncoding(head); enc != nil {
+				l.saw(name)
+				text = transform.NewReader(in, enc.NewDecoder())
+			}
+			return bufio.NewReaderSize(&sticky{r: &lineEnds{ctx: l.ctx, r: text}}, bufferSize), nil
+		}
+		if layers == maxGzipLayers {
+			return nil, errors.New("this is gzip within gzip, many times over; unpack it first")
+		}
+		z, err := gzip.NewReader(in)
+		if err != nil {
+			return nil, fmt.Errorf("the gzip header is damaged (%w); copy the file again", err)
+		}
+		l.saw("gzip")
+		in = bufio.NewReaderSize(&sticky{r: &gunzip{z: z, log: l}}, bufferSize)
+	}
+}
+
+// wideEncoding recognises UTF-16 and UTF-32 by their mark or, without one, by the zeros in ASCII text.
+func wideEncoding(h []byte) (string, encoding.Encoding) {
+	if len(h) < 4 {
+		return "", nil
+	}
+	switch {
+	case string(h[:4]) == "\xff\xfe\x00\x00":
+		return "UTF-32", utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
+	case string(h[:4]) == "\x00\x00\xfe\xff":
+		return "UTF-32", utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
+	case string(h[:2]) == "\xff\xfe", h[0] != 0 && h[1] == 0 && h[2] != 0 && h[3] == 0:
+		return "UTF-16", unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	case string(h[:2]) == "\xfe\xff", h[0] == 0 && h[1] != 0 && h[2] == 0 && h[3] != 0:
+		return "UTF-16", unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	}
+	return "", nil
+}
+
+// sticky repeats a reader's first error, which bufio hands out only once, so that no Peek can lose it.
+type sticky struct {
+	r   io.Reader
+	err error
+}
+
+func (s *sticky) Read(p []byte) (n int, err error) {
+	if s.err == nil {
+		n, s.err = s.r.Read(p)
+	}
+	return n, s.err
+}
+
+// gunzip keeps what comes before a missing or foreign tail.
+type gunzip struct {
+	z   *gzip.Reader
+	log *log
+}
+
+func (g *gunzip) Read(p []byte) (int, error) {
+	n, err := g.z.Read(p)
+	switch {
+	case err == nil, errors.Is(err, io.EOF):
+		return n, err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		g.log.gzipTail = "the gzip data is cut off"
+		g.log.CutOff = true
+	case errors.Is(err, gzip.ErrHeader):
+		g.log.gzipTail = "what follows the gzip data is not gzip and was not read; give it as a file of its own"
+	default:
+		return n, fmt.Errorf("unpacking gzip: %w", err)
+	}
+	return n, io.EOF
+}
+
+// lineEnds turns CRLF and a lone CR into LF. Every byte passes through it, so it also watches the context.
+type lineEnds struct {
+	ctx     context.Context
+	r       io.Reader
+	afterCR bool
+}
+
+func (e *lineEnds) Read(p []byte) (int, error) {
+	if err := e.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := e.r.Read(p)
+	if !e.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
+		return n, err
+	}
+	out := p[:0]
+	for _, c := range p[:n] {
+		switch {
+		case c == '\r':
+			out = append(out, '\n')
+		case c != '\n' || !e.afterCR:
+			out = append(out, c)
+		}
+		e.afterCR = c == '\r'
+	}
+	return len(out), err
+}
