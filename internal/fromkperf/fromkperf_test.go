@@ -1,0 +1,147 @@
+package fromkperf
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"unicode/utf16"
+)
+
+func sample(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + name + ".yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func imported(t *testing.T, file string) *Imported {
+	t.Helper()
+	got, err := Import("in.yaml", []byte(file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return got
+}
+
+// oneLine joins wrapped comments, and a group's fields.
+func oneLine(text []byte) string {
+	return strings.Join(strings.Fields(strings.ReplaceAll(string(text), "# ", "")), " ")
+}
+
+const pods = "{staleList: {version: v1, resource: pods}, shares: 1}"
+
+func one(fields string, requests ...string) string {
+	return "version: 1\nspec: {" + fields + ", requests: [\n" + strings.Join(requests, ",\n") + "]}"
+}
+
+func TestKnownAnswers(t *testing.T) {
+	for name, test := range map[string]struct {
+		file        string
+		want, notes []string
+	}{
+		"one spec": {sample(t, "single-spec"), []string{
+			"{name: main, duration: 10s}", "count: 4 qps: -1 rate: 40 total: 400 arrivals: uniform contentType: protobuf",
+			"{verb: list, objects: pods, weight: 300, read: cached, scope: cluster, fieldSelector: spec.nodeName=node-7}",
+			"{verb: list, objects: configmaps, weight: 100, limit: 250, labelSelector: team=blue}", "existing: true, namespace: default}",
+		}, []string{"(25% of requests): every page is read", "no cap of 20 in flight"}},
+		"runner group": {sample(t, "runner-group"), []string{
+			"{name: spec-1, duration: 10s} - {name: spec-2, duration: 20s}", "count: 6 qps: -1 rate: 15 ", "rate: 90 arrivals: uniform retries: 2",
+			"existing: true, names: [default]}", "{verb: get, objects: namespaces, read: cached} stages: [spec-1]",
+			"resource: configmaps, count: 50, size: 2Ki}", "{verb: update, objects: generated-configmaps, weight: 3}",
+			"read: watch-list, labelSelector: team=blue} stages: [spec-2]",
+		}, []string{"(75% of requests): writes go to generated objects"}},
+		"the rest keep their rates": {one("rate: 100, total: 1000", pods,
+			"{getPodLog: {namespace: a, name: b}, shares: 2}", "{exec: {name: b}, shares: 1}",
+			"{postDel: {version: v1, resource: nodes}, shares: 6}"),
+			[]string{"duration: 10s", "rate: 10 total: 100 "},
+			[]string{"getPodLog (20% of requests): left out", "[2] (10% of requests): left out", "[2].exec: left out", "(60% of requests): left out: nodes"}},
+		"unlimited with a total": {one("rate: 0, total: 50, duration: 3, conns: 9, client: 4, disableHTTP2: true, maxRetries: -1", pods),
+			[]string{"duration: 10m", "count: 4 qps: -1 concurrency: 4 total: 50 http2: false"}, []string{"spec.duration: left out"}},
+		"unlimited for a time": {one("duration: 7, conns: 2", pods), []string{"duration: 7s", "concurrency: 2 requests"}, nil},
+		"a total that cannot end its stage": {
+			"specs: [{total: 5, requests: [" + pods + "]}, {rate: 1, duration: 2, requests: [" + pods + "]}, {total: 5, requests: [" + pods + "]}]",
+			[]string{"{name: spec-1, duration: 10s}", "{name: spec-3, duration: 10s}"},
+			[]string{"specs[0].total: this stage cannot end", "specs[2].total: this stage cannot end"}},
+		"a joined emoji":            {"description: a\U0001F469\u200d\U0001F527\n" + one("rate: 1, total: 1", pods), []string{"\u200d"}, nil},
+		"room for the last request": {one("rate: 3, total: 10", pods), []string{"duration: 3.334s", "total: 10 "}, nil},
+		"writes": {one("rate: 1, duration: 1",
+			`{patch: {group: core, version: v1, resource: secrets, name: s, keySpaceSize: 9, patchType: strategic-merge, body: "{}"}, shares: 1}`,
+			"{put: {version: v1, resource: secrets, name: s, keySpaceSize: 9, valueSize: 100}, shares: 1}",
+			"{postDel: {group: apps, version: v1, resource: deployments, deleteRatio: 0.3}, shares: 10}"),
+			[]string{
+				"{name: generated-secrets, resource: secrets, count: 9, size: 100}", "resource: deployments.v1.apps, count: 0}",
+				"{verb: patch, objects: generated-secrets, patchType: strategic}", "{verb: update, objects: generated-secrets}",
+				"{verb: create, objects: generated-deployments, weight: 7}", "{verb: delete, objects: generated-deployments, weight: 3}",
+			}, []string{"its body is left out", "objects do not pile up"}},
+		"modes and placement": {
+			"count: 2\nnodeAffinity: {pool: [a]}\nzone: b\nloadProfile: {version: 1, spec: {mode: weighted-random, modeConfig: {rate: 2.5, total: 5, requests: [" + pods + "]}}}",
+			[]string{"duration: 2s", "rate: 5 total: 10 "}, []string{"nodeAffinity: left out", "zone: left out"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := imported(t, test.file)
+			for _, want := range append(test.want, test.notes...) {
+				if !strings.Contains(oneLine(got.Text), want) {
+					t.Errorf("no %q in\n%s", want, got.Text)
+				}
+			}
+			for _, want := range test.notes {
+				if !strings.Contains(strings.Join(got.Notes, "\n"), want) {
+					t.Errorf("no %q in the notes %q", want, got.Notes)
+				}
+			}
+		})
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	const paced = "rate: 1, total: 1"
+	for want, file := range map[string]string{
+		"is not a kperf file":                       "apiVersion: cpload/v1\nkind: LoadProfile\nspec: {}",
+		`in.yaml:2: spec.rtae: unknown field; did`:  one("rtae: 5, total: 1", pods),
+		"in.yaml:2: spec.rate: must be from 0":      one("rate: -1, total: 1", pods),
+		"spec.total: give a total":                  one("rate: 1, until: 5", pods),
+		"in.yaml:1: version: must be 1":             strings.Replace(one(paced, pods), "1", "2", 1),
+		"only weighted-random":                      one("mode: time-series", pods),
+		"no request that can carry over":            one(paced, "{getPodLog: {name: a}, shares: 1}"),
+		"needs a request with shares":               one(paced, "{staleList: {version: v1, resource: pods}}"),
+		"a comma ends a value":                      one(paced, "{staleList: {version: v1, resource: pods, selector: a=b,c=d}, shares: 1}"),
+		"is the old name of selector":               one(paced, "{staleList: {version: v1, resource: pods, selector: a, seletor: b}, shares: 1}"),
+		"in.yaml:3: spec.requests[0].put: shares a": one(paced, "{staleGet: {name: a}, put: {name: a}, shares: 1}"),
+		"deleteRatio: must be from 0 to 0.5":        one(paced, "{postDel: {version: v1, resource: pods, deleteRatio: 0.9}, shares: 1}"),
+	} {
+		if _, err := Import("in.yaml", []byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	got := imported(t, "description: \"a\\e[2J\\nkind: x\"\n\"x\\nthresholds: \\e\\u2028y\": 1\n"+one("rate: 1, total: 1", pods))
+	all := string(got.Text) + strings.Join(got.Notes, " ")
+	if strings.ContainsAny(all, "\x1b\u2028") || strings.Contains(all, "\nthresholds") || strings.Contains(all, "\nkind: x") {
+		t.Errorf("text escaped its place:\n%q", all)
+	}
+}
+
+func TestOtherSavingsReadTheSame(t *testing.T) {
+	for _, name := range []string{"single-spec", "runner-group"} {
+		clean := sample(t, name)
+		wide := []byte{0xff, 0xfe}
+		for _, unit := range utf16.Encode([]rune(clean)) {
+			wide = append(wide, byte(unit), byte(unit>>8))
+		}
+		want := string(imported(t, clean).Text)
+		for how, file := range map[string]string{
+			"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "CR": strings.ReplaceAll(clean, "\n", "\r"),
+			"BOM": "\ufeff" + clean, "UTF-16": string(wide), "no-break spaces": strings.ReplaceAll(clean, "\n  ", "\n\u00a0\u00a0"),
+			"fenced":   "```yaml\n" + clean + "```\n",
+			"spelling": strings.NewReplacer("rate: 40", `Rate: "40"`, "duration: 10", "duration: 10s", "2048", "2Ki", "json", "JSON").Replace(clean),
+		} {
+			if got := string(imported(t, file).Text); got != want || !Is([]byte(file)) {
+				t.Errorf("%s, %s: got\n%s", name, how, got)
+			}
+		}
+	}
+}
