@@ -20,6 +20,8 @@ const (
 	headSize   = 4 << 10
 	// Firehose may compress what CloudWatch has compressed already.
 	maxGzipLayers = 3
+
+	gzipCutOff = "the gzip data is cut off"
 )
 
 // decode turns the bytes of a file into UTF-8 text whose lines end in LF.
@@ -93,8 +95,7 @@ func (g *gunzip) Read(p []byte) (int, error) {
 	case err == nil, errors.Is(err, io.EOF):
 		return n, err
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		g.log.gzipTail = "the gzip data is cut off"
-		g.log.CutOff = true
+		g.log.gzipTail = gzipCutOff
 	case errors.Is(err, gzip.ErrHeader):
 		g.log.gzipTail = "what follows the gzip data is not gzip and was not read; give it as a file of its own"
 	default:

@@ -76,6 +76,7 @@ func (l *log) read(r io.Reader) error {
 	if l.gzipTail != "" && (!l.CutOff || l.lastBad != l.Lines) {
 		l.bad(l.Lines, l.gzipTail)
 	}
+	l.CutOff = l.CutOff || l.gzipTail == gzipCutOff
 	if l.Events > 0 {
 		return nil
 	}

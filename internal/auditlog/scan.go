@@ -62,7 +62,11 @@ func (s *scanner) newline() {
 
 // keep moves n bytes into the record, which stops growing one byte past the limit.
 func (s *scanner) keep(n int) {
-	s.rec = appendBounded(s.rec, s.buf[:n])
+	if len(s.rec)+n <= cap(s.rec) {
+		s.rec = append(s.rec, s.buf[:n]...)
+	} else {
+		s.rec = appendBounded(s.rec, s.buf[:n])
+	}
 	s.buf = s.buf[n:]
 }
 
@@ -188,6 +192,8 @@ func (s *scanner) str() bool {
 	for s.more() {
 		for i, c := range s.buf {
 			switch {
+			case c > '"' && c != '\\':
+				escaped = false
 			case c == '\n':
 				s.keep(i)
 				return false
@@ -223,9 +229,9 @@ func (s *scanner) object(depth int) {
 	}
 	s.rec, s.begun = s.rec[:0], true
 	var (
-		listKey string // the last string at depth 1, if it names a list of records
-		prev    byte   // the last byte that was not space
-		flat    bool   // members are on lines of their own, but not indented
+		key  []byte // the last string, in the record
+		prev byte   // the last byte that was not space
+		flat bool   // members are on lines of their own, but not indented
 	)
 	for s.more() {
 		c := s.buf[0]
@@ -236,10 +242,7 @@ func (s *scanner) object(depth int) {
 				s.broken(at)
 				return
 			}
-			if depth == 1 {
-				listKey = listForms[string(s.rec[from:min(len(s.rec), from+16)])]
-			}
-			prev = c
+			key, prev = s.rec[from:], c
 			continue
 		case '\n':
 			s.newline()
@@ -257,8 +260,8 @@ func (s *scanner) object(depth int) {
 			s.rec, s.begun = appendBounded(s.rec, []byte{' '}), true
 			continue
 		case '[':
-			if depth == 1 && prev == ':' && listKey != "" && len(s.lists) < maxLists {
-				s.batch, s.buf = listKey, s.buf[1:]
+			if depth == 1 && prev == ':' && listForms[string(key)] != "" && len(s.lists) < maxLists {
+				s.batch, s.buf = listForms[string(key)], s.buf[1:]
 				s.lists = append(s.lists, list{member: true, line: at})
 				return
 			}
