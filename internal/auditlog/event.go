@@ -119,11 +119,15 @@ func (f *fields) lacks() string {
 	return ""
 }
 
-// parseTime gives the zero time for anything but RFC 3339.
+// timeLayouts are RFC 3339 and the ways in which other tools respell it. Each has a zone, so none is ambiguous.
+var timeLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z0700"}
+
+// parseTime gives the zero time for what it cannot read.
 func parseTime(s string) time.Time {
-	t, err := time.Parse(time.RFC3339Nano, s)
-	if err != nil {
-		return time.Time{}
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, s); err == nil {
+			return t.UTC()
+		}
 	}
-	return t.UTC()
+	return time.Time{}
 }

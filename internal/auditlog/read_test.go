@@ -110,6 +110,8 @@ func forms() []form {
 		{"lines", plain, "JSON Lines", 0},
 		{"no last line end", each(l, "RAW", "\n"), "JSON Lines", 0},
 		{"blank lines and spaces", each(l, "\n \tRAW \n\n", ""), "JSON Lines", 0},
+		{"a space in times", strings.ReplaceAll(plain, "-25T", "-25 "), "JSON Lines", 0},
+		{"zones with no colon", strings.NewReplacer("-25T03", "-25T05", `Z"`, `+0200"`).Replace(plain), "JSON Lines", 0},
 		{"CRLF", each(l, "RAW\r\n", ""), "JSON Lines", 0},
 		{"CR", each(l, "RAW\r", ""), "JSON Lines", 0},
 		{"BOMs", each(l, "\ufeffRAW\n", ""), "JSON Lines", 0},
