@@ -34,6 +34,9 @@ require (
 
 require (
 	github.com/NYTimes/gziphandler v1.1.1 // indirect
+	github.com/axiomhq/hyperloglog v0.2.6
+	github.com/dgryski/go-metro v0.0.0-20250106013310-edb8663e5e33 // indirect
+	github.com/kamstrup/intmap v0.5.2 // indirect
 	k8s.io/kms v0.37.2 // indirect
 	k8s.io/sample-apiserver v0.37.2 // indirect
 )

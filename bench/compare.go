@@ -124,13 +124,16 @@ func checkRuns(side Side) error {
 	if len(side.Result.Runs) == 0 {
 		return fmt.Errorf("%s holds no run", side.Label)
 	}
+	if side.Result.isShard() {
+		return fmt.Errorf("%s is one shard of a run; merge them all first", side.Label)
+	}
 	for i, run := range side.Result.Runs {
 		if run.Status == load.Complete {
 			continue
 		}
 		reason := ""
 		for _, w := range run.Warnings {
-			if w.Code == load.WarnFellBehind || w.Code == load.WarnNothingSucceeded {
+			if w.Code == load.WarnFellBehind || w.Code == load.WarnNothingSucceeded || w.Code == load.WarnWorkerLost {
 				reason = " (" + w.Message + ")"
 			}
 		}

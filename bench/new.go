@@ -21,10 +21,12 @@ func NewResult(version string, target Target, profile *profiles.Profile) *Result
 	}
 }
 
-// Add appends a run and judges the thresholds again.
+// Add appends a run and judges the thresholds again, unless it is only a shard.
 func (r *Result) Add(run load.Run) {
 	r.Runs = append(r.Runs, run)
-	r.Thresholds = judge(r.Profile.Spec.Thresholds, r.Runs)
+	if !r.isShard() {
+		r.Thresholds = judge(r.Profile.Spec.Thresholds, r.Runs)
+	}
 }
 
 // Valid reports whether every run was complete, and so can be relied on.
@@ -38,6 +40,7 @@ type Outcome string
 // The outcomes, from the one that outranks all others.
 const (
 	Interrupted      Outcome = "interrupted"
+	Incomplete       Outcome = "incomplete"
 	FellBehind       Outcome = "fell-behind"
 	ThresholdFailed  Outcome = "threshold-failed"
 	NothingSucceeded Outcome = "nothing-succeeded"
@@ -50,6 +53,8 @@ func (r *Result) Outcome() Outcome {
 	switch {
 	case anyRun(func(run load.Run) bool { return run.Status == load.Interrupted }):
 		return Interrupted
+	case anyRun(func(run load.Run) bool { return run.HasWarning(load.WarnWorkerLost) }):
+		return Incomplete
 	case anyRun(func(run load.Run) bool { return run.HasWarning(load.WarnFellBehind) }):
 		return FellBehind
 	case slices.ContainsFunc(r.Thresholds, func(c Check) bool { return !c.Passed }):

@@ -132,12 +132,15 @@ func checkResult(r *Result) error {
 	if r == nil || r.Runs == nil || r.Thresholds == nil {
 		return errors.New("its runs or thresholds are missing, as in a truncated file")
 	}
-	if len(r.Runs) > 0 && len(r.Thresholds) != len(judge(r.Profile.Spec.Thresholds, nil)) {
+	if len(r.Runs) > 0 && !r.isShard() && len(r.Thresholds) != len(judge(r.Profile.Spec.Thresholds, nil)) {
 		return errors.New("it does not have a verdict for each of its profile's thresholds, as in a truncated file")
 	}
 	for i, run := range r.Runs {
 		if !slices.Contains([]load.Status{load.Complete, load.Interrupted, load.Invalid}, run.Status) {
 			return fmt.Errorf("run %d has the unknown status %.40q", i+1, run.Status)
+		}
+		if s := run.Shard; s != nil && (s.Index < 0 || s.Index >= s.Count || s.Count > load.MaxShards) {
+			return fmt.Errorf("there is no shard %d of %d", s.Index, s.Count)
 		}
 		var offered int64
 		for _, s := range run.Series {

@@ -173,6 +173,9 @@ func whatGaveWay(result *Result, unloaded float64) (Limit, string) {
 	if run.HasWarning(load.WarnFellBehind) {
 		return LimitGenerator, "the generator fell behind, so the target may well take more"
 	}
+	if run.HasWarning(load.WarnWorkerLost) {
+		return LimitGenerator, "a worker was lost, so the target may well take more"
+	}
 	tolerated := lostShare
 	for _, t := range result.Profile.Spec.Thresholds {
 		if t.Failed != nil && narrowing(t) == "" {

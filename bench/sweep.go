@@ -16,7 +16,7 @@ func (s *Sweep) Outcome() Outcome {
 	if s.Interrupted {
 		return Interrupted
 	}
-	for _, outcome := range []Outcome{Interrupted, FellBehind, ThresholdFailed, NothingSucceeded} {
+	for _, outcome := range []Outcome{Interrupted, Incomplete, FellBehind, ThresholdFailed, NothingSucceeded} {
 		if slices.ContainsFunc(s.Points, func(p Point) bool { return p.Result.Outcome() == outcome }) {
 			return outcome
 		}

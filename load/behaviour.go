@@ -40,23 +40,27 @@ func (s *Session) newBehaviour(g *group, wg *watchGroup, spec actor.Behaviour) *
 		stats: newBehaviourStats(g.Name, spec.Kind),
 	}
 	b.env = actor.Env{
+		Size: g.Count, Clients: map[int]actor.Client{},
 		Sets: map[string]*actor.Set{}, Setup: rest.CopyConfig(s.plan.config), Seed: s.plan.seed(spec.Kind + "/" + g.Name),
 		NodeName:  func(n int) string { return nodeName(s.id, s.plan.groupIndex(g.Name), n) },
 		Measuring: e.measuring, Figures: b,
 		ChangeOf: func(obj metav1.Object) actor.Change {
 			stamp := parseStamp(obj.GetAnnotations()[stampAnnotation])
-			return actor.Change{ID: stamp.id, Sent: e.clock.origin.Add(stamp.sent), Measured: stamp.measured}
+			return actor.Change{ID: stamp.id, Sent: e.clock.origin.Add(stamp.sent), Measured: stamp.measured && e.clock.made(stamp)}
 		},
 	}
 	b.env.Setup.UserAgent, b.env.Setup.QPS, b.env.Setup.WarningHandler = s.admin.agent, -1, rest.NoWarnings{}
 	for _, set := range s.sets {
 		b.env.Sets[set.Name] = set.forActors(g.Group)
 	}
-	for _, c := range g.clients {
-		b.env.Clients = append(b.env.Clients, meter{
+	for n, c := range g.clients {
+		if c == nil {
+			continue
+		}
+		b.env.Clients[n] = meter{
 			group: g, client: c, watches: wg, gzip: s.plan.wantsGzip(g.Group),
 			agent: userAgent(s.plan.options.Version, g.Name), setupAgent: s.admin.agent, flying: new(sync.RWMutex),
-		})
+		}
 	}
 	return b
 }

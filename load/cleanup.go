@@ -44,9 +44,13 @@ func (o labelled) String() string {
 
 // Cleanup deletes the session's objects, then the namespaces that it made. It
 // does not wait for those to vanish, and never removes a finalizer. The error
-// names what is left.
+// names what is left. Of a shared run, only the host or shard 0 deletes anything.
 func (s *Session) Cleanup(ctx context.Context) error {
 	defer s.admin.conn.close()
+	if s.part.guest {
+		return nil
+	}
+	sleep(ctx, time.Until(s.othersEnd))
 	places := s.heartbeat.stop()
 	for _, set := range s.sets {
 		if set.Existing {

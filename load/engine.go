@@ -25,6 +25,7 @@ var (
 type engine struct {
 	stages    schedule
 	peakScale float64
+	part      part
 	drain     time.Duration
 	clock     *clock
 	recorder  *recorder
@@ -32,7 +33,7 @@ type engine struct {
 	groups    []*group
 	watches   []*watchGroup
 
-	// The fields below are set by run, before any call starts.
+	// The fields below are set before any call starts.
 	start, drained time.Time
 	// interrupted ends when the run is cut short, which stops the arrivals.
 	interrupted context.Context
@@ -59,7 +60,9 @@ func (e *engine) run(ctx context.Context, started func()) ending {
 	e.interrupted, e.abort = context.WithCancelCause(ctx)
 	defer e.abort(nil)
 	started()
-	e.start = time.Now()
+	if e.start.IsZero() {
+		e.start = time.Now()
+	}
 	e.drained = e.start.Add(e.stages.duration() + e.drain)
 	var stopSending, stopWire context.CancelFunc
 	e.sending, stopSending = context.WithDeadline(e.interrupted, e.drained)
@@ -93,15 +96,18 @@ func (e *engine) run(ctx context.Context, started func()) ending {
 	return end
 }
 
-// totalsReached reports whether the load is made of totals, and has offered them all.
+// totalsReached reports whether the load is made of totals, and has offered them all. A shard cannot know.
 func (e *engine) totalsReached() bool {
-	return slices.ContainsFunc(e.groups, func(g *group) bool { return g.Total > 0 }) &&
+	return !e.part.shared && slices.ContainsFunc(e.groups, func(g *group) bool { return g.Total > 0 }) &&
 		!slices.ContainsFunc(e.groups, func(g *group) bool { return !g.spent() })
 }
 
 // awaitWatchers waits until every acknowledged write has been seen, or the drain is over.
 func (e *engine) awaitWatchers() {
 	least := time.Now().Add(watchGrace)
+	if e.part.shared && len(e.watches) > 0 { // for the last writes of the others
+		sleep(e.interrupted, watchGrace)
+	}
 	for {
 		var missing int64
 		for _, wg := range e.watches {

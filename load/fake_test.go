@@ -135,6 +135,9 @@ func (f *fakeServer) watch(r *http.Request) *http.Response {
 			events, changed := f.events[next:], f.changed
 			f.mu.Unlock()
 			for _, event := range events {
+				if strings.Contains(event, `"kind":"Lease"`) != (path.Base(r.URL.Path) == "leases") {
+					continue
+				}
 				if f.deliver == nil || f.deliver(n) {
 					_, _ = io.WriteString(stream, event)
 				}
@@ -155,11 +158,22 @@ func (f *fakeServer) watch(r *http.Request) *http.Response {
 func (f *fakeServer) session(t *testing.T, spec string) *Session {
 	t.Helper()
 	f.objects, f.changed = map[string]manifest{}, make(chan struct{})
+	return f.join(t, spec, Options{})
+}
+
+func parseSpec(t *testing.T, spec string) *profiles.Profile {
+	t.Helper()
 	profile, err := profiles.Parse("test", []byte("apiVersion: cpload/v1\nkind: LoadProfile\nmetadata: {name: test}\nspec: {"+spec+"}"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := Prepare(t.Context(), &rest.Config{Host: "http://fake.invalid", Transport: f}, profile, Options{})
+	return profile
+}
+
+// join leaves the server's objects as they are.
+func (f *fakeServer) join(t *testing.T, spec string, options Options) *Session {
+	t.Helper()
+	plan, err := Prepare(t.Context(), &rest.Config{Host: "http://fake.invalid", Transport: f}, parseSpec(t, spec), options)
 	if err != nil {
 		t.Fatal(err)
 	}

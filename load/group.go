@@ -20,8 +20,10 @@ const (
 // group is the running form of a profile's group of clients.
 type group struct {
 	profiles.Group
-	engine     *engine
+	engine *engine
+	// clients has nil for those that part leaves to other processes.
 	clients    []*client
+	part       part
 	operations []*operation
 	mixer      mixer
 	seed       uint64
@@ -48,8 +50,12 @@ func (g *group) offer() {
 		g.openLoop(&calls)
 		return
 	}
-	for slot := range slotsAt(g.Group, g.engine.peakScale) {
-		calls.Go(func() { g.closedLoop(slot) })
+	slots := slotsAt(g.Group, g.engine.peakScale)
+	share := g.part.among(slots)
+	for slot := range slots {
+		if share.owns(slot) {
+			calls.Go(func() { g.closedLoop(slot, share) })
+		}
 	}
 }
 
@@ -62,14 +68,16 @@ func (g *group) openLoop(calls *sync.WaitGroup) {
 		if !ok {
 			return
 		}
-		due := e.start.Add(offset)
-		if !sleep(e.interrupted, time.Until(due)) {
+		// Every process follows the whole group's arrivals, and takes those of its own clients.
+		n, due := g.arrivals.Add(1)-1, e.start.Add(offset)
+		client := g.clients[n%uint64(len(g.clients))]
+		if client == nil {
+			continue
+		}
+		if !sleep(e.interrupted, time.Until(due)) || g.beyondTotal(n) {
 			return
 		}
-		c := g.newCall(due, stage)
-		if c == nil {
-			return
-		}
+		c := g.newCall(n, client, due, stage)
 		if g.outstanding.Load() >= backlog {
 			e.recorder.shed(c, time.Now())
 			continue
@@ -83,8 +91,9 @@ func (g *group) openLoop(calls *sync.WaitGroup) {
 }
 
 // closedLoop keeps one request in flight whenever the level calls for this slot.
-func (g *group) closedLoop(slot int) {
+func (g *group) closedLoop(slot int, share part) {
 	e := g.engine
+	own := (g.Count - g.part.index + g.part.count - 1) / g.part.count
 	needed := (float64(slot) + 0.5) / float64(g.Concurrency)
 	for offset := time.Duration(0); ; {
 		var stage int
@@ -96,10 +105,12 @@ func (g *group) closedLoop(slot int) {
 		if !sleep(e.interrupted, time.Until(due)) {
 			return
 		}
-		c := g.newCall(due, stage)
-		if c == nil {
+		turn := int(g.arrivals.Add(1) - 1)
+		n := uint64(share.nth(turn))
+		if g.beyondTotal(n) {
 			return
 		}
+		c := g.newCall(n, g.clients[g.part.nth(turn%own)], due, stage)
 		g.admit(c)
 		offset = c.run().Sub(e.start)
 		g.outstanding.Add(-1)
@@ -108,19 +119,17 @@ func (g *group) closedLoop(slot int) {
 
 // spent reports whether the group has no more requests to offer, whatever time is left.
 func (g *group) spent() bool {
-	return len(g.Requests) == 0 || g.Total > 0 && g.arrivals.Load() >= uint64(g.Total)
+	return len(g.Requests) == 0 || g.beyondTotal(g.arrivals.Load())
 }
 
-// newCall returns nil once the group has offered its total.
-func (g *group) newCall(due time.Time, stage int) *call {
-	n := g.arrivals.Add(1) - 1
-	if g.Total > 0 && n >= uint64(g.Total) {
-		return nil
-	}
+func (g *group) beyondTotal(n uint64) bool { return g.Total > 0 && n >= uint64(g.Total) }
+
+// newCall returns the group's nth request.
+func (g *group) newCall(n uint64, by *client, due time.Time, stage int) *call {
 	index, pick := g.mixer.deal(n)
 	op := g.operations[index]
 	c := &call{
-		group: g, client: g.clients[n%uint64(len(g.clients))], op: op, series: op.series[stage],
+		group: g, client: by, op: op, series: op.series[stage],
 		pick: pick, due: due, deadline: due.Add(g.Timeout),
 	}
 	if c.deadline.After(g.engine.drained) {

@@ -15,7 +15,8 @@ const ledgerMemory = 1 << 16
 //
 // A nil ledger, for a set that nobody watches, ignores writes.
 type ledger struct {
-	set *objectSet
+	set   *objectSet
+	clock *clock
 
 	mu        sync.Mutex
 	audiences map[string][]*audience // by namespace; "" for those that cover all
@@ -42,9 +43,9 @@ type sightings map[*audience]int64
 
 type sighting struct{ stamp, version uint64 }
 
-func newLedger(set *objectSet) *ledger {
+func newLedger(set *objectSet, c *clock) *ledger {
 	return &ledger{
-		set: set, audiences: map[string][]*audience{}, pending: map[uint64]sightings{},
+		set: set, clock: c, audiences: map[string][]*audience{}, pending: map[uint64]sightings{},
 		latest: make([]sighting, set.Count),
 	}
 }
@@ -123,7 +124,7 @@ func (l *ledger) saw(a *audience, event watchEvent) (stamp, bool) {
 	if s.id == 0 || l.isEcho(o, sighting{s.id, version}) {
 		return s, false
 	}
-	if !s.measured || l.doubtful.values[s.id] || !a.covers(o) {
+	if !s.measured || !l.clock.made(s) || l.doubtful.values[s.id] || !a.covers(o) {
 		return s, true
 	}
 	if early, inFlight := l.pending[s.id]; !inFlight {

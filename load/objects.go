@@ -34,6 +34,8 @@ type objectSet struct {
 	// entry belongs to whoever took its number from free; otherwise it is fixed.
 	stored []manifest
 	free   chan int
+	// writers is this process among those that change standing objects.
+	writers part
 
 	pool   *pool   // nil without creates and deletes
 	ledger *ledger // nil without watches
@@ -120,6 +122,18 @@ func (s *objectSet) take(ctx context.Context, waited *time.Duration) (object, bo
 	case <-ctx.Done():
 		return object{}, false
 	}
+}
+
+// learn takes what set-up needs from an object as the server stored it.
+func (s *objectSet) learn(o object, stored []byte) error {
+	version, _ := strconv.ParseUint(readObjectMeta(stored).version, 10, 64)
+	s.mu.Lock()
+	s.sample, s.newest = stored, max(s.newest, version)
+	s.mu.Unlock()
+	if s.stored != nil && !o.pooled {
+		return s.remember(o, stored)
+	}
+	return nil
 }
 
 // remember keeps what the server returned for a standing object that the caller holds.

@@ -36,6 +36,8 @@ type Options struct {
 	AllowUnsafe bool
 	// NoScheduler says that nothing on the target would put pods on a Node, so that node agents may register some.
 	NoScheduler bool
+	// Shard, if not nil, has each session send only that part of the load.
+	Shard *Shard
 	// Contexts holds the configuration of each context that the profile's groups name.
 	Contexts map[string]*rest.Config
 	// NoScrape leaves the server's /metrics alone, and Run.Server empty.
@@ -109,6 +111,9 @@ func Prepare(ctx context.Context, config *rest.Config, profile *profiles.Profile
 	if err := profile.Validate(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrProfile, err)
 	}
+	if err := options.Shard.check(); err != nil {
+		return nil, err
+	}
 	a, err := newAdmin(config, options.Version)
 	if err != nil {
 		return nil, err
@@ -129,6 +134,13 @@ func Prepare(ctx context.Context, config *rest.Config, profile *profiles.Profile
 		}
 	}
 	p.estimate()
+	if shard := options.Shard; shard != nil {
+		notes, err := p.CheckDivision(shard.Count)
+		if err != nil {
+			return nil, err
+		}
+		p.Notes = append(p.Notes, notes...)
+	}
 	return p, nil
 }
 

@@ -14,10 +14,12 @@ type pool struct {
 	set      *objectSet
 	capacity int
 	upkeep   *upkeep
+	// part numbers the objects, so that each process has its own.
+	part part
 
 	mu    sync.Mutex
 	ready []int // oldest first
-	next  int   // the next object's number
+	next  int   // how many objects it has named
 	// incoming and outgoing count upkeep's creates and deletes under way.
 	incoming, outgoing int
 	// waiting counts the deletes that have found the pool empty.
@@ -30,10 +32,11 @@ type pool struct {
 // upkeepLimit is how many creates, and how many deletes, upkeep may have under way.
 func upkeepLimit(capacity int) int { return max(capacity, minPool) }
 
-func newPool(set *objectSet, u *upkeep) *pool {
-	p := &pool{set: set, capacity: set.Pool, upkeep: u, next: set.poolSeed(), changed: make(chan struct{})}
-	for n := range p.next {
-		p.ready = append(p.ready, n)
+func newPool(set *objectSet, u *upkeep, share part) *pool {
+	divide := func(n int) int { return (n + share.count - 1) / share.count }
+	p := &pool{set: set, capacity: divide(set.Pool), upkeep: u, part: share, changed: make(chan struct{})}
+	for range divide(set.poolSeed()) {
+		p.ready = append(p.ready, p.name().n)
 	}
 	return p
 }
@@ -96,7 +99,7 @@ func (p *pool) stats() PoolStats {
 
 func (p *pool) name() object {
 	p.next++
-	return object{n: p.next - 1, pooled: true}
+	return object{n: p.part.nth(p.next - 1), pooled: true}
 }
 
 func (p *pool) pop() object {

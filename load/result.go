@@ -39,6 +39,9 @@ type Run struct {
 	// Generator is nil if the load never began.
 	Generator *GeneratorStats `json:"generator,omitempty"`
 	Findings  []Finding       `json:"findings"`
+	// Workers is empty unless the run was merged from shards. Shard is nil unless it is one.
+	Workers []Worker `json:"workers"`
+	Shard   *Shard   `json:"shard,omitempty"`
 }
 
 // Event is a moment in a run, such as a fault or a change of leader.

@@ -41,9 +41,13 @@ type edge struct {
 
 func (s *Session) newWitness() *witness {
 	p := s.plan
+	options := p.options
+	if s.part.guest { // one reading of the server is enough
+		options.NoScrape, options.ProfileDir = true, ""
+	}
 	return &witness{
-		admin: s.admin, stages: p.stages, options: p.options, edges: make([]edge, len(p.stages)+1),
-		profiler: profiler{admin: s.admin, dir: p.options.ProfileDir, runID: s.id},
+		admin: s.admin, stages: p.stages, options: options, edges: make([]edge, len(p.stages)+1),
+		profiler: profiler{admin: s.admin, dir: options.ProfileDir, runID: s.id},
 	}
 }
 

@@ -21,6 +21,9 @@ type Session struct {
 	plan  *Plan
 	id    string
 	admin *admin
+	part  part
+	// othersEnd is when the other shards are done with the objects, if only the clock can tell.
+	othersEnd time.Time
 	// namespaces is those that set-up has tried to make.
 	namespaces []string
 	sets       []*objectSet
@@ -32,7 +35,9 @@ type Session struct {
 
 // Observer is told how a run is going. Any function may be nil.
 type Observer struct {
-	// Started is called when set-up is over, just before timing begins.
+	// Ready is called when set-up is over, and returns the time at which to start. An error ends the run.
+	Ready func(context.Context) (time.Time, error)
+	// Started is called just before timing begins.
 	Started func()
 	// Stopped is called, after Started, when the load and its drain are over.
 	Stopped func()
@@ -63,7 +68,11 @@ func (p *Plan) NewSession() (*Session, error) {
 		return nil, err
 	}
 	// Starting with a letter keeps an ID from being read as a number in YAML.
-	return &Session{plan: p, admin: a, id: "r" + strings.ToLower(rand.Text()[:9])}, nil
+	s := &Session{plan: p, admin: a, id: "r" + strings.ToLower(rand.Text()[:9]), part: p.options.Shard.part()}
+	if s.part.shared {
+		s.id = p.options.Shard.runID(p.profile)
+	}
+	return s, nil
 }
 
 // ID is the value of the label cpload/run-id on everything that the session makes.
@@ -86,7 +95,7 @@ func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
 	}
 	e := &engine{
 		stages: p.stages, peakScale: p.profile.PeakScale(), drain: p.profile.Spec.Drain,
-		clock: &clock{origin: time.Now()}, recorder: newRecorder(p.stages, p.profile.Spec.Drain, hidden),
+		part: s.part, clock: &clock{origin: time.Now(), part: s.part}, recorder: newRecorder(p.stages, p.profile.Spec.Drain, hidden),
 	}
 	e.recorder.observer = observer
 	s.witness = s.newWitness()
@@ -98,7 +107,9 @@ func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
 	var end ending
 	err := s.setUp(ctx, e, func(w *watcher) { watchers.Go(func() { w.run(watching) }) })
 	if err == nil {
-		s.witness.scrape(ctx, 0)
+		e.start, err = s.awaitStart(ctx, observer.Ready)
+	}
+	if err == nil {
 		end = e.run(ctx, func() {
 			if observer.Started != nil {
 				observer.Started()
@@ -109,6 +120,9 @@ func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
 			observer.Stopped()
 		}
 		s.witness.finish(ctx, end)
+		if s.part.shared && s.part.index == 0 && end.cause == nil {
+			s.othersEnd = e.drained.Add(2 * watchGrace)
+		}
 	}
 	stopProgress()
 	stopWatching()

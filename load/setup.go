@@ -31,15 +31,15 @@ func (s *Session) setUp(ctx context.Context, e *engine, watch func(*watcher)) er
 	// A create that is cut off may still land, and after clean-up has looked.
 	wire, cancel := withGrace(ctx)
 	defer cancel()
-	for n := range p.Namespaces {
-		s.namespaces = append(s.namespaces, s.name(strconv.Itoa(n)))
-	}
+	s.namespaces = s.Namespaces()
 	for _, plan := range p.sets {
 		s.sets = append(s.sets, s.newObjectSet(plan, e))
 	}
-	s.heartbeat = s.startHeartbeat()
-	if err := s.inSteps(ctx, len(s.namespaces), func(i int) error { return s.makeNamespace(wire, s.namespaces[i]) }); err != nil {
-		return err
+	if !s.part.guest {
+		s.heartbeat = s.startHeartbeat()
+		if err := s.inSteps(ctx, len(s.namespaces), func(i int) error { return s.makeNamespace(wire, s.namespaces[i]) }); err != nil {
+			return err
+		}
 	}
 	for _, set := range s.sets {
 		if err := s.fill(ctx, wire, set); err != nil {
@@ -47,6 +47,9 @@ func (s *Session) setUp(ctx context.Context, e *engine, watch func(*watcher)) er
 		}
 	}
 	for _, spec := range p.profile.Spec.Clients {
+		if !s.part.ofGroup(spec).has() {
+			continue
+		}
 		if err := s.connect(ctx, e, spec); err != nil {
 			return fmt.Errorf("connecting clients %q: %w", spec.Name, err)
 		}
@@ -87,7 +90,7 @@ func (s *Session) makeNamespace(ctx context.Context, name string) error {
 func (s *Session) newObjectSet(plan *setPlan, e *engine) *objectSet {
 	set := &objectSet{
 		setPlan: plan, runID: s.id, prefix: s.name(strconv.Itoa(plan.index) + "-"),
-		wide: s.plan.fixedNamespace(plan), namespaces: s.namespaces,
+		wide: s.plan.fixedNamespace(plan), namespaces: s.namespaces, writers: s.plan.ofWriters(s.part, plan, changesStanding),
 	}
 	if plan.spec.AsNodes {
 		set.prefix = strings.TrimSuffix(nodeName(s.id, plan.spec.group, 0), "0")
@@ -101,14 +104,16 @@ func (s *Session) newObjectSet(plan *setPlan, e *engine) *objectSet {
 	if plan.exclusive() {
 		set.free = make(chan int, plan.Count)
 		for n := range plan.Count {
-			set.free <- n
+			if set.writers.owns(n) {
+				set.free <- n
+			}
 		}
 	}
-	if plan.Pool > 0 {
-		set.pool = newPool(set, e.upkeep)
+	if share := s.plan.ofWriters(s.part, plan, usesPool); plan.Pool > 0 && share.has() {
+		set.pool = newPool(set, e.upkeep, share)
 	}
 	if plan.watched && !plan.Existing {
-		set.ledger = newLedger(set)
+		set.ledger = newLedger(set, e.clock)
 	}
 	return set
 }
@@ -116,14 +121,17 @@ func (s *Session) newObjectSet(plan *setPlan, e *engine) *objectSet {
 // fill makes or finds a set's objects, and waits until the server's cache has them.
 func (s *Session) fill(ctx, wire context.Context, set *objectSet) error {
 	var err error
-	if set.Existing {
+	switch {
+	case set.Existing:
 		err = s.find(ctx, set)
-	} else {
-		err = s.inSteps(ctx, set.Count+set.poolSeed(), func(i int) error {
-			if i < set.Count {
-				return s.seed(wire, set, object{n: i})
-			}
-			return s.seed(wire, set, object{n: i - set.Count, pooled: true})
+	case s.part.guest:
+		err = s.join(ctx, set)
+	default:
+		err = s.inSteps(ctx, set.Count, func(n int) error { return s.seed(wire, set, object{n: n}) })
+	}
+	if err == nil && set.pool != nil {
+		err = s.inSteps(ctx, len(set.pool.ready), func(i int) error {
+			return s.onceHosted(ctx, func() error { return s.seed(wire, set, object{n: set.pool.ready[i], pooled: true}) })
 		})
 	}
 	if err != nil {
@@ -157,14 +165,7 @@ func (s *Session) seed(ctx context.Context, set *objectSet, o object) error {
 	if err != nil {
 		return err
 	}
-	version, _ := strconv.ParseUint(readObjectMeta(stored).version, 10, 64)
-	set.mu.Lock()
-	set.sample, set.newest = stored, max(set.newest, version)
-	set.mu.Unlock()
-	if set.stored != nil && !o.pooled {
-		return set.remember(o, stored)
-	}
-	return nil
+	return set.learn(o, stored)
 }
 
 // find learns the names of an existing set's objects, and the namespaces that they are in.
@@ -207,7 +208,7 @@ func (s *Session) find(ctx context.Context, set *objectSet) error {
 func (s *Session) connect(ctx context.Context, e *engine, spec profiles.Group) error {
 	seed := s.plan.seed("clients/" + spec.Name)
 	g := &group{Group: spec, engine: e, seed: seed, mixer: newMixer(spec.Requests, seed), clients: make([]*client, spec.Count)}
-	g.stages = e.stages.only(spec.Stages)
+	g.stages, g.part = e.stages.only(spec.Stages), s.part.ofGroup(spec)
 	e.groups = append(e.groups, g)
 	for _, r := range spec.Requests {
 		op := s.newOperation(spec, r)
@@ -215,6 +216,9 @@ func (s *Session) connect(ctx context.Context, e *engine, spec profiles.Group) e
 		g.operations = append(g.operations, op)
 	}
 	err := s.inSteps(ctx, spec.Count, func(n int) error {
+		if !g.part.owns(n) {
+			return nil
+		}
 		c, err := newConn(s.plan.clientConfig(spec, n), spec.HTTP2)
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -39,10 +40,15 @@ func parseStamp(text string) stamp {
 type clock struct {
 	origin time.Time
 	stamps atomic.Uint64
+	// part keeps the IDs of each process apart.
+	part part
 }
 
 func (c *clock) now() time.Duration { return time.Since(c.origin) }
 
 func (c *clock) stamp(measured bool) stamp {
-	return stamp{id: c.stamps.Add(1), sent: c.now(), measured: measured}
+	return stamp{id: uint64(c.part.nth(int(c.stamps.Add(1)))), sent: c.now(), measured: measured}
 }
+
+// made reports whether a stamp is from this process, and so whether its time is on this clock.
+func (c *clock) made(s stamp) bool { return c.part.owns(int(s.id & math.MaxInt64)) }

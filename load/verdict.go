@@ -22,12 +22,19 @@ const (
 	namingPatience = 3 * time.Second
 )
 
+func newRun() *Run {
+	return &Run{
+		Status: Complete, Warnings: []Warning{}, Stages: []StageSpan{}, Series: []Series{}, Watches: []WatchStats{}, Behaviours: []BehaviourStats{},
+		FlowControl: []FlowStats{}, Causes: []CauseDetail{}, Pools: []PoolStats{}, Events: []Event{}, Server: []ServerStage{}, Workers: []Worker{},
+	}
+}
+
 // result assembles the Run, and decides whether it can be relied on.
 func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
-	run := &Run{
-		ID: s.id, Status: Complete, StartedAt: e.clock.origin.UTC(),
-		Warnings: append([]Warning{}, s.plan.Notes...), Stages: []StageSpan{}, Series: []Series{}, Watches: []WatchStats{},
-		FlowControl: []FlowStats{}, Causes: []CauseDetail{}, Pools: []PoolStats{}, Events: []Event{}, Behaviours: []BehaviourStats{},
+	run := newRun()
+	run.ID, run.StartedAt, run.Warnings = s.id, e.clock.origin.UTC(), append(run.Warnings, s.plan.Notes...)
+	if shard := s.plan.options.Shard; shard != nil {
+		run.Shard = &Shard{Index: shard.Index, Count: shard.Count}
 	}
 	if !e.start.IsZero() {
 		run.StartedAt = e.start.UTC()
@@ -61,9 +68,13 @@ func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
 			run.Pools = append(run.Pools, set.pool.stats())
 		}
 	}
-	s.nameFlows(ctx, run)
+	if !s.plan.options.Shard.hosted() {
+		s.nameFlows(ctx, run)
+	}
 	s.witness.fill(run, e.recorder)
-	judge(run, e.recorder, end.cause)
+	if judge(run, e.recorder, end.cause); end.cause == nil && !s.part.shared {
+		run.requireSuccess()
+	}
 	run.Findings = Diagnose(s.plan.profile, run)
 	return run
 }
@@ -118,7 +129,6 @@ func judge(run *Run, r *recorder, cutShort error) {
 		run.warn(WarnFellBehind, "the generator fell behind: its own lateness has a p99 of %s, over %s; lower the load or give it more CPU",
 			late.Round(time.Millisecond), maxLateness)
 	}
-	watchesOnly := totals.Offered == 0 && slices.ContainsFunc(run.Watches, func(w WatchStats) bool { return w.Opened > 0 })
 	switch {
 	case errors.Is(cutShort, errCredentialsLost):
 		run.Status = Invalid
@@ -128,9 +138,15 @@ func judge(run *Run, r *recorder, cutShort error) {
 		run.warn("stopped", "%s", cutShort)
 	case cutShort != nil:
 		run.Status = Interrupted
-	case totals.Succeeded == 0 && !watchesOnly:
-		run.Status = Invalid
-		run.warn(WarnNothingSucceeded, "none of the %d requests succeeded", totals.Offered)
+	}
+}
+
+// requireSuccess is for a whole run: a shard may have had nothing to do.
+func (r *Run) requireSuccess() {
+	watchesOnly := r.Totals.Offered == 0 && slices.ContainsFunc(r.Watches, func(w WatchStats) bool { return w.Opened > 0 })
+	if r.Totals.Succeeded == 0 && !watchesOnly {
+		r.Status = Invalid
+		r.warn(WarnNothingSucceeded, "none of the %d requests succeeded", r.Totals.Offered)
 	}
 }
 

@@ -83,6 +83,9 @@ func (wg *watchGroup) addWatchers(g *group, spec profiles.Watch, kind *watchKind
 	}
 	audiences := map[string]*audience{}
 	for n := range g.Count * spec.Count {
+		if g.clients[n/spec.Count] == nil {
+			continue
+		}
 		namespace := set.scopeNamespace(spec.Scope, uint64(n))
 		w := &watcher{
 			watchKind: kind, group: wg, conn: g.clients[n/spec.Count].conn,
@@ -239,7 +242,9 @@ func (w *watcher) record(event watchEvent, received time.Duration, size int) {
 		wg.stats.Bookmarks++
 	case ours && cause.measured:
 		wg.stats.Events++
-		wg.lag.record(received - cause.sent)
+		if wg.engine.clock.made(cause) {
+			wg.lag.record(received - cause.sent)
+		}
 	case !ours && (cause.id == 0 || cause.measured) && wg.engine.measuring():
 		wg.stats.Events++
 	}

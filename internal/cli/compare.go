@@ -96,20 +96,31 @@ func verdictError(c *bench.Comparison) error {
 }
 
 func (a *app) readSide(argument string) (bench.Side, error) {
-	var parts []bench.Side
-	for _, path := range sideFiles(argument) {
-		doc, err := a.readDocument(path)
-		if err != nil {
-			return bench.Side{}, err
-		}
-		result, ok := doc.(*bench.Result)
-		if !ok {
-			return bench.Side{}, usagef("%s is not the result of `run`; `report` shows it", path)
-		}
-		parts = append(parts, bench.Side{Label: path, Result: result})
+	parts, err := a.readResults(argument)
+	if err != nil {
+		return bench.Side{}, err
 	}
 	side, err := bench.Pool(argument, parts...)
 	return side, badInput(err)
+}
+
+// readResults takes files, folders, patterns and lists of them.
+func (a *app) readResults(arguments ...string) ([]bench.Side, error) {
+	var parts []bench.Side
+	for _, argument := range arguments {
+		for _, path := range sideFiles(argument) {
+			doc, err := a.readDocument(path)
+			if err != nil {
+				return nil, err
+			}
+			result, ok := doc.(*bench.Result)
+			if !ok {
+				return nil, usagef("%s is not the result of `run`; `report` shows it", path)
+			}
+			parts = append(parts, bench.Side{Label: path, Result: result})
+		}
+	}
+	return parts, nil
 }
 
 // sideFiles leaves a name that matches nothing as it is, for reading it to fail on.

@@ -82,6 +82,8 @@ func outcomeError(outcome bench.Outcome) error {
 	switch outcome {
 	case bench.Interrupted:
 		return &exitError{code: exitInterrupted}
+	case bench.Incomplete:
+		return &exitError{exitInvalid, errors.New("the run is invalid: a worker was lost")}
 	case bench.FellBehind:
 		return &exitError{exitInvalid, errors.New("the run is invalid: the generator fell behind")}
 	case bench.ThresholdFailed:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/report"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -43,6 +44,9 @@ func (s *setup) describe() string {
 		length += fmt.Sprintf(", %d times", s.flags.repeat)
 	}
 	row("Profile", s.profile.Metadata.Name+", for "+length)
+	if shard := s.flags.shard; shard != nil {
+		row("Shard", fmt.Sprintf("%d/%d, starting at %s; what follows is all the shards together", shard.Index, shard.Count, shard.StartAt.UTC().Format(time.RFC3339)))
+	}
 	row("Peak", s.peak())
 	row("Acts as", s.behaviours()...)
 	row("Creates", s.creates()...)

@@ -37,7 +37,12 @@ Exit codes: 0 every threshold held, 1 could not run, 2 bad usage or input,
 	flags := newRunFlags(cmd.Flags())
 	var output outputFlags
 	output.add(cmd.Flags())
-	cmd.RunE = action(func(ctx context.Context, args []string) error {
+	var shard shardFlags
+	shard.add(cmd.Flags())
+	cmd.RunE = action(func(ctx context.Context, args []string) (err error) {
+		if flags.shard, err = shard.parse(flags); err != nil {
+			return err
+		}
 		name := defaultProfile
 		if len(args) > 0 {
 			name = args[0]

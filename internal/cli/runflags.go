@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -19,6 +20,8 @@ type runFlags struct {
 	set     *pflag.FlagSet
 	cluster clusterFlags
 	core    coreFlags
+	// shard is nil except in run --shard.
+	shard *load.Shard
 
 	target, metricsAddr      string
 	yes, allowUnsafe, dryRun bool

@@ -101,8 +101,8 @@ func (a *app) search(ctx context.Context, name string, o *searchOptions) error {
 	if err = errors.Join(err, a.deliver(&o.output, search)); err != nil || search.Best >= 0 {
 		return err
 	}
-	if search.Steps[len(search.Steps)-1].Result.Outcome() == bench.FellBehind {
-		return outcomeError(bench.FellBehind)
+	if last := search.Steps[len(search.Steps)-1].Result.Outcome(); last == bench.FellBehind || last == bench.Incomplete {
+		return outcomeError(last)
 	}
 	return &exitError{exitThreshold, errors.New("no load held")}
 }

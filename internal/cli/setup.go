@@ -49,6 +49,9 @@ func (a *app) newSetup(ctx context.Context, flags *runFlags, profile *profiles.P
 	if s.cluster, err = flags.chooseCluster(); err != nil {
 		return nil, err
 	}
+	if s.options.Shard = flags.shard; s.cluster == nil && flags.shard != nil {
+		return nil, usagef("shards need one server between them, and each would start a core of its own; start one with serve, and pass its --kubeconfig")
+	}
 	if s.cluster != nil {
 		err = s.useCluster()
 	} else {

@@ -69,22 +69,3 @@ func mergeSeries(series []load.Series) load.Stats {
 	}
 	return load.MergeStats(stats...)
 }
-
-func mergeWatches(watches []load.WatchStats) load.WatchStats {
-	sum := load.WatchStats{Rejections: load.Rejections{}}
-	lags := make([]load.Histogram, len(watches))
-	for i, w := range watches {
-		sum.Opened += w.Opened
-		sum.Events += w.Events
-		sum.Expected += w.Expected
-		sum.Missed += w.Missed
-		sum.Restarts += w.Restarts
-		sum.Expired += w.Expired
-		for cause, n := range w.Rejections {
-			sum.Rejections[cause] += n
-		}
-		lags[i] = w.Lag
-	}
-	sum.Lag = load.MergeHistograms(lags...)
-	return sum
-}

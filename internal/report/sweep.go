@@ -96,7 +96,7 @@ func pointOutcomeCell(r *bench.Result) cell {
 		return cell{"interrupted", caution}
 	case bench.ThresholdFailed:
 		return cell{"FAIL", bad}
-	case bench.FellBehind, bench.NothingSucceeded:
+	case bench.Incomplete, bench.FellBehind, bench.NothingSucceeded:
 		return cell{"INVALID", bad}
 	}
 	if len(r.Thresholds) == 0 {
@@ -132,7 +132,7 @@ func sweepRuling(s *bench.Sweep) ruling {
 		return ruling{cell{"INVALID", bad}, "cpload fell behind its schedule at " + where + ", whose figures do not describe the target."}
 	case outcome == bench.ThresholdFailed:
 		return ruling{cell{"FAILED", bad}, "A threshold failed at " + where + "." + firstPass}
-	case outcome == bench.NothingSucceeded:
+	case outcome == bench.NothingSucceeded, outcome == bench.Incomplete:
 		return ruling{cell{"INVALID", bad}, "The figures of " + where + " cannot be relied on: see the warnings."}
 	case !judged:
 		return ruling{cell{"DONE", strong}, "The profile sets no threshold, so nothing was judged."}

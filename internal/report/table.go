@@ -55,6 +55,7 @@ func (p *page) result(r *bench.Result) {
 	p.folded("More detail", func() {
 		p.stages(all)
 		p.runs(r.Runs)
+		p.workers(r.Runs)
 		p.events(r.Runs)
 		p.timeSpent(all.totals.Latency)
 		p.rejections(all)
@@ -82,6 +83,10 @@ func (p *page) header(r *bench.Result, seconds float64) {
 		measured += ", from " + r.Runs[0].StartedAt.UTC().Format("2006-01-02 15:04:05 UTC")
 	}
 	p.field("Measured", cell{text: measured})
+	if len(r.Runs) > 0 && r.Runs[0].Shard != nil {
+		shard := r.Runs[0].Shard
+		p.field("Shard", cell{fmt.Sprintf("%d/%d: only a part of the load; merge the shards to judge it", shard.Index, shard.Count), caution})
+	}
 	p.field("Status", statusCell(worstStatus(r.Runs)))
 }
 
@@ -221,7 +226,7 @@ func (p *page) flowControl(flows []load.FlowStats) {
 func (p *page) watches(watches []load.WatchStats) {
 	var rows [][]cell
 	for _, same := range groupBy(watches, func(w load.WatchStats) string { return w.Clients }) {
-		w := mergeWatches(same)
+		w := load.MergeWatches(same)
 		missed := alarming(w.Missed, bad)
 		if w.Expected == 0 && w.Missed == 0 {
 			missed.text = unmeasured

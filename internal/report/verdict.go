@@ -81,6 +81,8 @@ func resultRuling(r *bench.Result) ruling {
 		word, text = cell{"EMPTY", caution}, "The result holds no run."
 	case status == load.Interrupted:
 		word, text = cell{"INTERRUPTED", caution}, "The figures cover only the part that ran."
+	case warned(load.WarnWorkerLost):
+		word, text = cell{"INVALID", bad}, "A worker was lost, so the load was smaller than the profile's."
 	case warned(load.WarnFellBehind):
 		word, text = cell{"INVALID", bad}, "cpload fell behind its schedule, so the figures do not describe the target."
 	case status != load.Complete && !warned(load.WarnNothingSucceeded):
@@ -89,6 +91,8 @@ func resultRuling(r *bench.Result) ruling {
 		word, text = cell{"FAILED", bad}, fmt.Sprintf("%d of %s did not hold.", failed, checks)
 	case warned(load.WarnNothingSucceeded):
 		word, text = cell{"INVALID", bad}, "No request succeeded."
+	case r.Runs[0].Shard != nil:
+		word, text = cell{"DONE", strong}, "This is one shard. Thresholds are judged when all are merged."
 	case len(r.Thresholds) == 0:
 		word, text = cell{"DONE", strong}, "The profile sets no threshold, so nothing was judged."
 	}

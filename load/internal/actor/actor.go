@@ -67,8 +67,10 @@ func Of(g profiles.Group) []Behaviour {
 // Env is what the engine gives a behaviour.
 type Env struct {
 	// Start is when the load began.
-	Start   time.Time
-	Clients []Client
+	Start time.Time
+	// Clients holds, by number, those of the group's Size clients that are in this process. An election or a fight has all.
+	Clients map[int]Client
+	Size    int
 	// Sets holds the profile's sets and the implied ones, by name. One that was not made is absent.
 	Sets map[string]*Set
 	// Setup is the user's own identity, with no limit. Nothing sent with it is measured.
@@ -86,7 +88,8 @@ type Env struct {
 
 // Change is one write by a group's mix of requests. Its ID is 0 for an object as set-up made it.
 type Change struct {
-	ID       uint64
+	ID uint64
+	// Sent means something only if Measured, which a write from another process never is.
 	Sent     time.Time
 	Measured bool
 }

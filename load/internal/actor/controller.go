@@ -43,7 +43,7 @@ type recordingController struct {
 }
 
 func (c *recordingController) observe(n int, obj apiObject) {
-	if n%len(c.env.Clients) != c.shard {
+	if n%c.env.Size != c.shard {
 		return
 	}
 	if fresh := c.owed.note(n, c.changeIn(obj)); fresh {

@@ -33,7 +33,7 @@ func runDiscovery(ctx context.Context, env *Env, spec profiles.Discovery) error 
 		env.Count(name, 0)
 	}
 	env.Peak("resources", 0)
-	clients := make([]*clientdiscovery.DiscoveryClient, len(env.Clients))
+	clients := map[int]*clientdiscovery.DiscoveryClient{}
 	for n, c := range env.Clients {
 		var err error
 		if clients[n], err = clientdiscovery.NewDiscoveryClientForConfig(c.Config("discovery")); err != nil {

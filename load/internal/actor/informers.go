@@ -80,7 +80,10 @@ func (f fleet) live(ctx context.Context) error {
 	defer running.Wait()
 	defer stop()
 	sizes := newCacheSizes(f.env)
-	for n := range len(f.env.Clients) * f.perClient {
+	for n := range f.env.Size * f.perClient {
+		if f.env.Clients[n/f.perClient] == nil {
+			continue
+		}
 		informer, handlers, err := f.build(ctx, n/f.perClient, sizes.newCache(f.spec.Trim))
 		if err != nil {
 			return err

@@ -53,7 +53,7 @@ func nodeAgent(g profiles.Group) Behaviour {
 	}
 }
 
-// agent is the client of one node. Its ith pod is number n + i*len(env.Clients) of the set.
+// agent is the client of one node. Its ith pod is number n + i*env.Size of the set.
 type agent struct {
 	profiles.NodeAgent
 	env          *Env
@@ -76,7 +76,7 @@ func runAgents(ctx context.Context, env *Env, spec profiles.NodeAgent, leases, p
 	if err != nil {
 		return err
 	}
-	agents := make([]*agent, len(env.Clients))
+	agents := map[int]*agent{}
 	for n, client := range env.Clients {
 		a := &agent{
 			NodeAgent: spec, env: env, n: n, leases: env.Sets[leases], pods: env.Sets[pods], setup: setup,
@@ -149,7 +149,7 @@ func (a *agent) renew(ctx context.Context) {
 	})
 }
 
-func (a *agent) podNumber(i int) int { return a.n + i*len(a.env.Clients) }
+func (a *agent) podNumber(i int) int { return a.n + i*a.env.Size }
 
 func (a *agent) report(ctx context.Context) {
 	turn := 0
@@ -185,7 +185,7 @@ func (a *agent) own(obj any) (pod *corev1.Pod, i int, ok bool) {
 		return nil, 0, false
 	}
 	n, standing := a.pods.Number(pod.Name)
-	i = n / len(a.env.Clients)
+	i = n / a.env.Size
 	return pod, i, standing && i >= 0 && i < a.Pods && a.podNumber(i) == n
 }
 

@@ -1,0 +1,285 @@
+package fromaudit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/internal/profiletext"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const (
+	longestByDefault = 5 * time.Minute
+	maxNamespaces    = 100
+	minObjects       = 10
+	maxObjects       = 20_000
+	maxAllObjects    = 200_000
+)
+
+// ErrNothing means that no request is left to make a profile of.
+var ErrNothing = errors.New("the log holds no request that a profile can send")
+
+// Result is a profile and an account of it.
+type Result struct {
+	// Text is the profile, as commented YAML.
+	Text []byte
+	// Summary says, in lines, what the profile stands for and what it does not. It is set with an error too.
+	Summary []string
+}
+
+// Finish ends the import.
+func (im *Importer) Finish() (Result, error) {
+	im.once.flush(im.once.old)
+	im.once.flush(im.once.young)
+	// The load lasts from the first request to the last, unless the log is mostly of watches.
+	if t := &im.timeline; im.logged.any && (!t.any || t.length() < im.logged.length()/2) {
+		t.widen(im.logged.from)
+		t.widen(im.logged.to)
+	}
+	im.timeline.widen(im.timeline.from)
+	im.timeline.widen(im.timeline.from + second)
+
+	groups := im.choose()
+	result := Result{Summary: im.account(groups)}
+	if len(groups) == 0 {
+		return result, ErrNothing
+	}
+	w := writer{Importer: im, comments: map[string]string{}, sets: map[*kind]string{}, groupNames: namer{"setup": true}}
+	w.spec.Drain = 10 * time.Second
+	w.spec.Namespaces = min(max(im.namespaces.count(), 1), maxNamespaces)
+	if seen := im.namespaces.count(); seen > maxNamespaces {
+		w.notes = append(w.notes, fmt.Sprintf("The log's namespaces, about %d, are cut to %d.", seen, maxNamespaces))
+	}
+	w.addStages(im.fit(groups))
+	w.addSets(groups)
+	w.addGroups(groups)
+	result.Summary = append(result.Summary, w.notes...)
+	w.comments[""] = "Made by kubectl cpload import audit. It works only on objects that it generates.\n" + strings.Join(result.Summary, "\n")
+	var err error
+	result.Text, err = profiletext.Write(&profiles.Profile{Metadata: profiles.Metadata{Name: "from-audit"}, Spec: w.spec}, w.comments)
+	return result, err
+}
+
+func (im *Importer) account(groups []*group) []string {
+	var covered, sent, pages int64
+	for _, g := range groups {
+		covered, sent = covered+g.covered, sent+g.sent
+		for _, n := range g.pages {
+			pages += n
+		}
+	}
+	// Rounded down, so that 100% means all.
+	share := float64(covered*1000/max(im.total, 1)) / 10
+	lines := []string{fmt.Sprintf("The profile stands for %d of the log's %d requests (%g%%).", covered, im.total, share)}
+	add := func(n int64, what reason) {
+		if n > 0 {
+			lines = append(lines, fmt.Sprintf("  %*d  %s", len(fmt.Sprint(im.total)), n, what))
+		}
+	}
+	add(sent, "as requests")
+	add(pages, "as the later pages of its lists")
+	add(covered-sent-pages, "as the openings of its standing watches")
+	if covered < im.total {
+		lines = append(lines, fmt.Sprintf("Left out: %d.", im.total-covered))
+	}
+	for _, why := range slices.SortedFunc(maps.Keys(im.leftOut), func(a, b reason) int {
+		return cmp.Or(cmp.Compare(im.leftOut[b], im.leftOut[a]), cmp.Compare(a, b))
+	}) {
+		add(im.leftOut[why], why)
+	}
+	return lines
+}
+
+// writer builds the profile.
+type writer struct {
+	*Importer
+	spec       profiles.Spec
+	comments   map[string]string
+	notes      []string
+	sets       map[*kind]string
+	groupNames namer
+}
+
+func (w *writer) addStages(stages []stage) {
+	logged := float64(w.timeline.length()) / float64(second)
+	length := cmp.Or(w.options.Duration.Seconds(), min(logged, longestByDefault.Seconds()))
+	var elapsed float64
+	var written time.Duration
+	for i, s := range stages {
+		elapsed += s.seconds / logged * length
+		d := max(tidy(elapsed, length)-written, time.Millisecond)
+		written += d
+		w.spec.Stages = append(w.spec.Stages, profiles.Stage{Name: fmt.Sprint("stage-", i+1), Duration: d, Measure: true, Scale: round3(s.scale)})
+	}
+	if len(stages) == 1 {
+		w.spec.Stages, w.spec.Duration = nil, written
+	}
+	note := "The requests cover " + tidy(logged, logged).String()
+	if !w.options.Anonymize {
+		note += " from " + time.UnixMicro(w.timeline.from).UTC().Format(time.RFC3339)
+	}
+	if length != logged {
+		note += fmt.Sprintf(". The profile plays that in %s at the same rates, so it sends %g times as many; --duration sets its length", written, round3(length/logged))
+	}
+	w.notes = append(w.notes, note+".")
+}
+
+// tidy rounds seconds to a step that suits the whole of which they are a part.
+func tidy(seconds, whole float64) time.Duration {
+	step := min(max(math.Pow(10, math.Floor(math.Log10(whole))-2), 0.001), 1)
+	return time.Duration(min(seconds, 1e9) * float64(time.Second)).Round(time.Duration(math.Round(step*1000)) * time.Millisecond)
+}
+
+func (w *writer) addSets(groups []*group) {
+	peak := 1.0
+	for _, s := range w.spec.Stages {
+		peak = max(peak, s.Scale)
+	}
+	var kinds []*kind
+	paged, writes := map[*kind]float64{}, map[*kind]float64{}
+	use := func(k *kind) {
+		if !slices.Contains(kinds, k) {
+			kinds = append(kinds, k)
+		}
+	}
+	for _, g := range groups {
+		for _, l := range g.requests {
+			use(l.kind)
+			if l.verb == profiles.Update || l.verb == profiles.Patch || l.verb == profiles.Apply {
+				writes[l.kind] += peak * g.rate * float64(l.n) / float64(g.sent)
+			}
+			if g.pages[l] > 0 {
+				listed := (float64(g.pages[l])/float64(l.n) + 0.5) * float64(l.limit)
+				if !l.clustered {
+					listed *= float64(w.spec.Namespaces)
+				}
+				paged[l.kind] = max(paged[l.kind], listed)
+			}
+		}
+		for _, l := range g.watches {
+			use(l.kind)
+		}
+	}
+	most := min(maxObjects, maxAllObjects/len(kinds))
+	w.comments["spec.objects"] = fmt.Sprintf("A count is the names seen in the log, or what the pages of its lists imply; at least %d and one second "+
+		"of writes, and at most %d. A log does not show objects that nobody named, nor sizes: each size is a guess.", minObjects, most)
+	names, standIns := namer{}, 0
+	for i, k := range kinds {
+		set := profiles.ObjectSet{Name: slug(k.resource), Resource: k.String(), Size: k.size}
+		set.Count = nearest(min(max(float64(k.names.count()), paged[k], writes[k], minObjects), float64(most)))
+		if k.standIn {
+			standIns++
+			source := k.String()
+			if w.options.Anonymize && !k.builtIn() {
+				set.Name, source = "custom", "a custom kind"
+			}
+			set.Resource, w.comments[fmt.Sprintf("spec.objects[%d]", i)] = "configmaps", "Stands in for "+source+"."
+		}
+		set.Name = names.take(set.Name)
+		w.sets[k], w.spec.Objects = set.Name, append(w.spec.Objects, set)
+	}
+	if standIns > 0 {
+		w.notes = append(w.notes, fmt.Sprintf("ConfigMaps stand in for %d of the %d kinds, which are not harmless to generate or not served by the core. "+
+			"A request for the status of one becomes a plain request.", standIns, len(kinds)))
+	}
+}
+
+func (w *writer) addGroups(groups []*group) {
+	var members, watches float64
+	narrowed := false
+	for _, g := range groups {
+		members += float64(g.members.count())
+		for _, l := range g.watches {
+			watches, narrowed = watches+l.open, narrowed || l.narrowing != everything
+		}
+		narrowed = narrowed || slices.ContainsFunc(g.requests, func(l *line) bool { return l.narrowing != everything })
+	}
+	w.comments["spec.clients"] = "A weight is a number of requests in the log."
+	if narrowed {
+		w.comments["spec.clients"] += " Selectors are replaced: one for a single object or node by one that matches nothing, any other by one that matches a tenth."
+	}
+	share := min(1, maxMembers/members, maxWatches/watches)
+	if share < 1 {
+		w.notes = append(w.notes, fmt.Sprintf("Clients and watches are cut to %g%%, to fit in one run. Rates are not.", round3(100*share)))
+	}
+	for i, g := range groups {
+		w.addGroup(g, i+1, share)
+	}
+}
+
+func (w *writer) addGroup(g *group, rank int, share float64) {
+	name, about := g.name(), fmt.Sprintf("User %q, agent %q: ", g.user, g.agent)
+	switch {
+	case w.options.Anonymize:
+		name, about = fmt.Sprint("group-", rank), ""
+	case g.own:
+		about = "A group of kubectl cpload: "
+	}
+	out := profiles.Group{Name: w.groupNames.take(name), Count: max(nearest(float64(g.members.count())*share), 1), QPS: -1, Gzip: true, HTTP2: true}
+	if w.options.Impersonate && g.first != "" {
+		out.As = &profiles.Identity{User: g.first, Groups: g.groups}
+	}
+	rest := out
+	out.Rate = profiles.Rate(round3(g.rate))
+	for _, l := range g.requests {
+		r := profiles.Request{Verb: l.verb, Objects: w.sets[l.kind], Weight: float64(l.n), Read: l.read, Limit: int(l.limit)}
+		if l.verb == profiles.List {
+			r.Selection = l.selection()
+		}
+		if l.status {
+			r.Subresource = profiles.Status
+		}
+		out.Requests = append(out.Requests, r)
+	}
+	out.Stages = w.activeStages(g)
+	for _, l := range g.watches {
+		open := max(nearest(l.open*share), 1)
+		each := nearest(float64(open) / float64(out.Count))
+		standing := profiles.Watch{Objects: w.sets[l.kind], Count: each, Bookmarks: l.bookmarks, Selection: l.selection()}
+		if l.timed*2 > l.n {
+			standing.Timeout = time.Duration(nearest(min(l.timeouts/float64(l.timed), time.Hour.Seconds()))) * time.Second
+		}
+		if math.Abs(float64(each*out.Count-open)) <= 0.05*float64(open) {
+			out.Watches = append(out.Watches, standing)
+		} else {
+			standing.Count = open
+			rest.Watches = append(rest.Watches, standing)
+		}
+	}
+	about += fmt.Sprintf("%d of the log's requests.", g.covered)
+	if len(out.Requests)+len(out.Watches) > 0 {
+		w.appendGroup(out, about)
+		rest.Name, about = w.groupNames.take(clip(out.Name, 55)+"-watches"), "The watches of the group above that do not divide evenly among its clients."
+	}
+	if rest.Count = 1; len(rest.Watches) > 0 {
+		w.appendGroup(rest, about)
+	}
+}
+
+// activeStages is nil for a group that sends whenever any does.
+func (w *writer) activeStages(g *group) []string {
+	var names []string
+	restricted := false
+	for s, stage := range w.spec.Stages {
+		if g.sent > 0 && !g.idle[s] {
+			names = append(names, stage.Name)
+		} else if stage.Scale > 0 {
+			restricted = true
+		}
+	}
+	if !restricted {
+		return nil
+	}
+	return names
+}
+
+func (w *writer) appendGroup(g profiles.Group, comment string) {
+	w.comments[fmt.Sprintf("spec.clients[%d]", len(w.spec.Clients))] = comment
+	w.spec.Clients = append(w.spec.Clients, g)
+}

@@ -1,0 +1,113 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cpload/kubectl-cpload/profiles"
+	"github.com/cpload/kubectl-cpload/test/internal/plugin"
+)
+
+func importAudit(t *testing.T, stdin string, args ...string) *plugin.Process {
+	t.Helper()
+	return plugin.Start(t, plugin.Command{Args: append([]string{"import", "audit"}, args...), Stdin: stdin})
+}
+
+func runsOnBothTargets(t *testing.T, text string) {
+	t.Helper()
+	for _, target := range [][]string{{"--target=core"}, {"--yes", "--kubeconfig", newest(t).Kubeconfig(t)}} {
+		p := plugin.Start(t, plugin.Command{Args: append([]string{"run", "-", "-o=json"}, target...), Stdin: text})
+		flawless(t, p.Exits(0).Result().Runs[0])
+	}
+}
+
+func TestImportAuditOfAControllerManagerRuns(t *testing.T) {
+	sample, err := filepath.Abs("testdata/audit.jsonl.gz")
+	must(t, err)
+	p := importAudit(t, "", sample, "--duration=4s").Exits(0).Says("of the log's 393 requests")
+	runsOnBothTargets(t, p.Stdout())
+}
+
+func TestImportAuditOfEveryKindRuns(t *testing.T) {
+	kinds := strings.Fields(`configmaps secrets events leases.coordination.k8s.io serviceaccounts endpoints
+		endpointslices.discovery.k8s.io controllerrevisions.apps namespaces services pods deployments.apps replicasets.apps
+		statefulsets.apps daemonsets.apps jobs.batch cronjobs.batch nodes widgets.example.com`)
+	requests := []string{"get", "list", "create", "update", "patch", "delete", "update/status", "patch/status"}
+	var log strings.Builder
+	for _, kind := range kinds {
+		resource, group, _ := strings.Cut(kind, ".")
+		for i := range 2 * len(requests) {
+			verb, subresource, _ := strings.Cut(requests[i%len(requests)], "/")
+			fmt.Fprintf(&log, `{"kind":"Event","apiVersion":"audit.k8s.io/v1","auditID":"%s-%d","stage":"ResponseComplete","requestURI":"/",`+
+				`"verb":%q,"user":{"username":"ann"},"userAgent":%q,"objectRef":{"resource":%q,"apiGroup":%q,"subresource":%q,"namespace":"a"},`+
+				`"requestReceivedTimestamp":"2025-06-01T09:00:0%[8]d.000000Z","stageTimestamp":"2025-06-01T09:00:0%[8]d.000000Z"}`+"\n",
+				kind, i, verb, resource, resource, group, subresource, i/4)
+		}
+	}
+	p := importAudit(t, log.String(), "-").Exits(0).Says("(100%)", "ConfigMaps stand in for 2 of the 19 kinds")
+	runsOnBothTargets(t, p.Stdout())
+}
+
+func TestImportAuditRefusesWhatItCannotUse(t *testing.T) {
+	importAudit(t, "not a log\n", "-").Exits(2)
+	importAudit(t, "", "absent.log").Exits(2).Says("cannot read absent.log")
+	importAudit(t, "", "-", "--since=yesterday").Exits(2).Says("--since")
+	importAudit(t, "", "-", "--anonymise", "--impersonate").Exits(2).Says("keep one")
+}
+
+// The mix is drawn at random, so the import is held to what the run says that it sent.
+func TestImportAuditRoundTrip(t *testing.T) {
+	const spec = `
+  namespaces: 2
+  objects:
+    - {name: configmaps, resource: configmaps, count: 50}
+    - {name: pods, resource: pods, count: 40}
+  duration: 10s
+  clients:
+    - {name: readers, STEADY, rate: 40, requests: [{verb: get, objects: configmaps, weight: 3, read: cached}, {verb: get, objects: pods},
+        {verb: list, objects: configmaps, limit: 10}, {verb: list, objects: pods, read: cached, scope: cluster}]}
+    - {name: writers, STEADY, rate: 20, requests: [{verb: patch, objects: pods, subresource: status, weight: 2},
+        {verb: apply, objects: configmaps}, {verb: create, objects: configmaps}, {verb: delete, objects: configmaps}]}
+    - {name: watchers, watches: [{objects: pods, count: 4, scope: cluster, timeout: 3s}, {objects: configmaps, count: 2}]}`
+	c := newest(t)
+	logged := c.AuditLog(t)
+	r := run(t, c.Endpoint, spec)
+	flawless(t, r)
+	text := importAudit(t, logged(), "-").Exits(0).Stdout()
+	t.Log(text)
+	got, err := profiles.Parse("imported", []byte(text))
+	must(t, err)
+	want, err := profiles.Parse("original", []byte(profile(spec)))
+	must(t, err)
+
+	sent := map[string]float64{}
+	for _, s := range r.Series {
+		sent[s.Clients+s.Verb+s.Objects] += float64(s.Offered)
+	}
+	lines := func(p *profiles.Profile) map[string]int {
+		all := map[string]int{}
+		for _, g := range p.Spec.Clients {
+			for _, request := range g.Requests {
+				request.Weight = 0
+				all[fmt.Sprint(g.Name, request)]++
+			}
+			for _, watch := range g.Watches {
+				all[fmt.Sprint(g.Name, watch)] += g.Count
+			}
+		}
+		return all
+	}
+	equalCounts(t, "requests and watches", lines(got), lines(want))
+	rates := map[string]float64{"readers": 40, "writers": 20}
+	for _, g := range got.Spec.Clients {
+		between(t, g.Name+"' rate", float64(g.Rate), 0.95*rates[g.Name], 1.05*rates[g.Name])
+		for _, request := range g.Requests {
+			key := g.Name + string(request.Verb) + request.Objects
+			equal(t, key, request.Weight, sent[key])
+		}
+	}
+}
