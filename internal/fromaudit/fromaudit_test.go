@@ -192,6 +192,16 @@ func TestNodesFoldAndWatchesAreThoseOpenAtOnce(t *testing.T) {
 	near(t, "rate", float64(spec.Clients[0].Rate), 30)
 }
 
+func TestStandInsThatAreOnlyWatchedShareASet(t *testing.T) {
+	var l log
+	l.steady("ann", "patch nodes -/a", 1, 0, 10)
+	for _, resource := range []string{"nodes", "pods", "limitranges", "widgets.example.com"} {
+		l.add("ann", "watch "+resource+" - ?allowWatchBookmarks=true", 0, 10)
+	}
+	_, text := l.profile(t, Options{})
+	holds(t, text, "{objects: only-watched, count: 2,", "{objects: nodes, scope", "{objects: pods, scope", "3 of the 4 kinds")
+}
+
 func TestNoiseIsOneStage(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for _, rate := range []float64{0.2, 5, 100} {
@@ -265,4 +275,18 @@ func TestWhatIsKeptIsBounded(t *testing.T) {
 		t.Fatal(err)
 	}
 	holds(t, strings.Join(result.Summary, "\n"), fmt.Sprintf("of the log's %d requests", n), fmt.Sprintf("%d  %s", n/2, tooVaried))
+}
+
+func TestARequestThatFillsAGenerationCountsOnce(t *testing.T) {
+	counted := 0
+	o := once{count: func(request) { counted++ }}
+	for id := range uint64(maxOpen + 1) {
+		o.begin(id, request{})
+		o.begin(id, request{})
+	}
+	o.flush(o.old)
+	o.flush(o.young)
+	if counted != maxOpen+1 {
+		t.Errorf("%d requests counted as %d", maxOpen+1, counted)
+	}
 }

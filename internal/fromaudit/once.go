@@ -44,6 +44,7 @@ func (o *once) open(id uint64) bool {
 }
 
 func (o *once) begin(id uint64, r request) {
+	delete(o.young, id)
 	delete(o.old, id)
 	if o.young == nil || len(o.young) >= maxOpen {
 		o.flush(o.old)

@@ -57,6 +57,7 @@ func (im *Importer) Finish() (Result, error) {
 		w.notes = append(w.notes, fmt.Sprintf("The log's namespaces, about %d, are cut to %d.", seen, maxNamespaces))
 	}
 	w.addStages(im.fit(groups))
+	w.shareQuietSet(groups)
 	w.addSets(groups)
 	w.addGroups(groups)
 	result.Summary = append(result.Summary, w.notes...)
@@ -104,6 +105,9 @@ type writer struct {
 	notes      []string
 	sets       map[*kind]string
 	groupNames namer
+	// quiet stands for the stood-in kinds that are only watched, of which there are quietKinds.
+	quiet      *kind
+	quietKinds int
 }
 
 func (w *writer) addStages(stages []stage) {
@@ -136,6 +140,33 @@ func tidy(seconds, whole float64) time.Duration {
 	return time.Duration(min(seconds, 1e9) * float64(time.Second)).Round(time.Duration(math.Round(step*1000)) * time.Millisecond)
 }
 
+// shareQuietSet merges the watches of stand-ins that no request touches. They get no events, and a controller manager has dozens.
+func (w *writer) shareQuietSet(groups []*group) {
+	requested, merged := map[*kind]bool{}, map[*kind]bool{}
+	for _, g := range groups {
+		for _, l := range g.requests {
+			requested[l.kind] = true
+		}
+	}
+	w.quiet = newKind("only-watched", "")
+	for _, g := range groups {
+		var kept []standing
+		for _, l := range g.watches {
+			if l.kind.standIn && !requested[l.kind] {
+				merged[l.kind], l.kind, l.open = true, w.quiet, math.Round(l.open)
+			}
+			if at := slices.IndexFunc(kept, func(k standing) bool { return k.shape == l.shape }); at >= 0 {
+				into := &kept[at]
+				into.open, into.n, into.timed, into.timeouts = into.open+l.open, into.n+l.n, into.timed+l.timed, into.timeouts+l.timeouts
+			} else {
+				kept = append(kept, l)
+			}
+		}
+		g.watches = kept
+	}
+	w.quietKinds = len(merged)
+}
+
 func (w *writer) addSets(groups []*group) {
 	peak := 1.0
 	for _, s := range w.spec.Stages {
@@ -166,27 +197,33 @@ func (w *writer) addSets(groups []*group) {
 			use(l.kind)
 		}
 	}
-	most := min(maxObjects, maxAllObjects/len(kinds))
+	most := min(maxObjects, maxAllObjects/len(kinds)/100*100)
 	w.comments["spec.objects"] = fmt.Sprintf("A count is the names seen in the log, or what the pages of its lists imply; at least %d and one second "+
 		"of writes, and at most %d. A log does not show objects that nobody named, nor sizes: each size is a guess.", minObjects, most)
-	names, standIns := namer{}, 0
+	names, standIns, asTheyAre := namer{}, w.quietKinds, 0
 	for i, k := range kinds {
 		set := profiles.ObjectSet{Name: slug(k.resource), Resource: k.String(), Size: k.size}
 		set.Count = nearest(min(max(float64(k.names.count()), paged[k], writes[k], minObjects), float64(most)))
-		if k.standIn {
+		at := fmt.Sprintf("spec.objects[%d]", i)
+		switch {
+		case !k.standIn:
+			asTheyAre++
+		case k == w.quiet:
+			set.Resource, w.comments[at] = "configmaps", fmt.Sprintf("Stands in for the kinds that are only watched: %d.", w.quietKinds)
+		default:
 			standIns++
 			source := k.String()
 			if w.options.Anonymize && !k.builtIn() {
 				set.Name, source = "custom", "a custom kind"
 			}
-			set.Resource, w.comments[fmt.Sprintf("spec.objects[%d]", i)] = "configmaps", "Stands in for "+source+"."
+			set.Resource, w.comments[at] = "configmaps", "Stands in for "+source+"."
 		}
 		set.Name = names.take(set.Name)
 		w.sets[k], w.spec.Objects = set.Name, append(w.spec.Objects, set)
 	}
 	if standIns > 0 {
 		w.notes = append(w.notes, fmt.Sprintf("ConfigMaps stand in for %d of the %d kinds, which are not harmless to generate or not served by the core. "+
-			"A request for the status of one becomes a plain request.", standIns, len(kinds)))
+			"A request for the status of one becomes a plain request.", standIns, standIns+asTheyAre))
 	}
 }
 

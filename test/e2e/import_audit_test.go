@@ -28,7 +28,7 @@ func runsOnBothTargets(t *testing.T, text string) {
 func TestImportAuditOfAControllerManagerRuns(t *testing.T) {
 	sample, err := filepath.Abs("testdata/audit.jsonl.gz")
 	must(t, err)
-	p := importAudit(t, "", sample, "--duration=4s").Exits(0).Says("of the log's 393 requests")
+	p := importAudit(t, "", sample, "--duration=3s").Exits(0).Says("of the log's 393 requests")
 	runsOnBothTargets(t, p.Stdout())
 }
 
@@ -66,7 +66,7 @@ func TestImportAuditRoundTrip(t *testing.T) {
   objects:
     - {name: configmaps, resource: configmaps, count: 50}
     - {name: pods, resource: pods, count: 40}
-  duration: 10s
+  duration: 8s
   clients:
     - {name: readers, STEADY, rate: 40, requests: [{verb: get, objects: configmaps, weight: 3, read: cached}, {verb: get, objects: pods},
         {verb: list, objects: configmaps, limit: 10}, {verb: list, objects: pods, read: cached, scope: cluster}]}
