@@ -15,12 +15,7 @@ import (
 // ends here, with an error or after a dry run.
 func (a *app) begin(ctx context.Context, flags *runFlags, setups ...*setup) (stop func(), err error) {
 	if flags.dryRun {
-		for _, s := range setups {
-			if _, err := fmt.Fprintln(a.Out, s.describe()); err != nil {
-				return nil, err
-			}
-		}
-		return nil, nil
+		return nil, a.showDryRun(setups)
 	}
 	if stop, err = a.serveMetrics(flags.metricsAddr); err != nil {
 		return nil, err

@@ -100,7 +100,7 @@ limits, at a cluster or at the control-plane core inside this binary.`,
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		a.runCommand(), a.reportCommand(), a.mergeCommand(), a.compareCommand(), a.abCommand(), a.searchCommand(), a.sweepCommand(),
-		a.profilesCommand(), a.importCommand(), a.serveCommand(), a.etcdCommand(), a.cleanupCmd(), a.versionCommand(),
+		a.profilesCommand(), a.importCommand(), a.serveCommand(), a.etcdCommand(), a.cleanupCmd(), a.versionCommand(), a.workerCommand(),
 	)
 	registerCompletions(root)
 	return root

@@ -48,6 +48,7 @@ func (s *setup) describe() string {
 		row("Shard", fmt.Sprintf("%d/%d, starting at %s; what follows is all the shards together", shard.Index, shard.Count, shard.StartAt.UTC().Format(time.RFC3339)))
 	}
 	row("Peak", s.peak())
+	s.describeWorkers(row)
 	row("Acts as", s.behaviours()...)
 	row("Creates", s.creates()...)
 	for _, set := range plan.Sets {

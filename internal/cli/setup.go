@@ -14,6 +14,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/internal/workers"
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -33,6 +34,9 @@ type setup struct {
 	core    core.Config
 	plan    *load.Plan
 	target  bench.Target
+	// fleet is nil without --workers, and runner unless they are in another cluster.
+	fleet  *workers.Fleet
+	runner *cluster
 }
 
 // newSetup changes nothing on the target.
@@ -43,6 +47,10 @@ func (a *app) newSetup(ctx context.Context, flags *runFlags, profile *profiles.P
 	if s.profile, err = flags.apply(profile); err != nil {
 		return nil, err
 	}
+	onWorkers, err := s.workerOptions()
+	if err != nil {
+		return nil, err
+	}
 	if s.options.Namespace, err = flags.cluster.namespace(); err != nil {
 		return nil, err
 	}
@@ -51,6 +59,9 @@ func (a *app) newSetup(ctx context.Context, flags *runFlags, profile *profiles.P
 	}
 	if s.options.Shard = flags.shard; s.cluster == nil && flags.shard != nil {
 		return nil, usagef("shards need one server between them, and each would start a core of its own; start one with serve, and pass its --kubeconfig")
+	}
+	if s.cluster == nil && onWorkers != nil {
+		return nil, usagef(noWorkersOnCore)
 	}
 	if s.cluster != nil {
 		err = s.useCluster()
@@ -69,6 +80,9 @@ func (a *app) newSetup(ctx context.Context, flags *runFlags, profile *profiles.P
 	s.target.Version, s.target.User, s.target.Namespace = plan.ServerVersion, plan.User, s.options.Namespace
 	if s.cluster != nil {
 		s.target.Server = plan.Server
+	}
+	if onWorkers != nil {
+		return s, s.planWorkers(ctx, *onWorkers)
 	}
 	return s, nil
 }
@@ -151,6 +165,9 @@ func (s *setup) newResult() *bench.Result {
 // run makes one run, and hands it to keep before cleaning up, so that a clean-up
 // that hangs cannot lose it. keep is not called if set-up failed.
 func (s *setup) run(ctx context.Context, keep func(load.Run) error) error {
+	if s.fleet != nil {
+		return s.runOnWorkers(ctx, keep)
+	}
 	a := s.app
 	plan, server, err := s.prepare(ctx, s.core)
 	if err != nil {

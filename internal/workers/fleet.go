@@ -1,0 +1,205 @@
+package workers
+
+import (
+	"context"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// ErrUnusableTarget marks a target that pods in another cluster could not use.
+var ErrUnusableTarget = errors.New("workers in another cluster cannot use this target")
+
+// Options say what workers run, and where.
+type Options struct {
+	Count       int
+	Image       string
+	CPU, Memory resource.Quantity
+	// Timeout is how long the workers have to become ready.
+	Timeout time.Duration
+	Profile *profiles.Profile
+	Load    load.Options
+	// Runner is nil when the Job is in the target.
+	Target, Runner *rest.Config
+}
+
+// Fleet is workers that have been checked against their clusters. It serves any number of runs.
+type Fleet struct {
+	Options
+	// RunnerServer is the address of the Job's cluster, without any credentials.
+	RunnerServer string
+
+	plan           *load.Plan
+	target, runner *client
+	// server and authority are how pods in another cluster reach and trust the target.
+	server    string
+	authority []byte
+	// sample is the objects of a run that is never made.
+	sample layout
+}
+
+// Prepare checks that the user may make the workers. It stores nothing.
+func Prepare(ctx context.Context, plan *load.Plan, options Options) (*Fleet, error) {
+	f := &Fleet{Options: options, plan: plan, server: plan.Server, RunnerServer: plan.Server}
+	session, err := plan.NewHost(f.Count)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Abandon()
+	f.sample = f.layout(session)
+	if f.target, err = newClient(f.Target, f.Load.Version); err != nil {
+		return nil, err
+	}
+	if f.runner = f.target; f.Runner != nil {
+		if err := f.useRunner(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return f, f.checkRights(ctx)
+}
+
+func (f *Fleet) useRunner(ctx context.Context) (err error) {
+	switch {
+	case f.Target.Proxy != nil:
+		return fmt.Errorf("%w: it is reached through a proxy; use a context with an address that pods can reach, or leave out --runner-context", ErrUnusableTarget)
+	case f.Target.Insecure || !strings.HasPrefix(f.server, "https://"):
+		return fmt.Errorf("%w: their token would go to a server that is not verified; use https with a certificate authority", ErrUnusableTarget)
+	}
+	if f.authority = f.Target.CAData; len(f.authority) == 0 && f.Target.CAFile != "" {
+		if f.authority, err = os.ReadFile(f.Target.CAFile); err != nil {
+			return fmt.Errorf("reading the target's certificate authority: %w", err)
+		}
+	}
+	f.authority = certificatesOnly(f.authority)
+	if f.runner, err = newClient(f.Runner, f.Load.Version); err != nil {
+		return fmt.Errorf("--runner-context: %w", err)
+	}
+	address := f.runner.CoreV1().RESTClient().Get().AbsPath("/").URL()
+	f.RunnerServer = address.Scheme + "://" + address.Host + strings.TrimSuffix(address.Path, "/")
+
+	ctx, cancel := context.WithTimeout(ctx, tryPatience)
+	defer cancel()
+	if err := f.runner.CoreV1().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
+		return fmt.Errorf("cannot use %s, the cluster of --runner-context: %w", f.RunnerServer, f.runner.hide(err))
+	}
+	if name := f.Load.Namespace; name != "" {
+		if _, err := f.runner.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return fmt.Errorf("the namespace %q does not exist in the cluster of --runner-context; create it there too, or leave out -n", name)
+		}
+	}
+	return nil
+}
+
+// certificatesOnly drops any key that shares a file with the certificates.
+func certificatesOnly(bundle []byte) (certificates []byte) {
+	for block, more := pem.Decode(bundle); block != nil; block, more = pem.Decode(more) {
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+	return certificates
+}
+
+// lead is the time from the word to start until the start: enough for a worker whose watch is broken to poll.
+func (f *Fleet) lead() time.Duration {
+	return 3*time.Second + time.Duration(f.Count)*10*time.Millisecond
+}
+
+func (f *Fleet) loadTime() time.Duration { return f.Profile.Duration() + f.Profile.Spec.Drain }
+
+// lifetime is the longest that a worker can have work to do.
+func (f *Fleet) lifetime() time.Duration {
+	return f.Timeout + f.lead() + f.loadTime() + sendPatience + time.Minute
+}
+
+// rights is what the user needs in one cluster.
+type rights []authorizationv1.ResourceAttributes
+
+func (f *Fleet) need(needed *rights, k kind, namespace, subresource string, verbs ...string) {
+	if strings.HasPrefix(namespace, f.sample.assignment.name("")) {
+		namespace = "" // only a cluster-wide right reaches a namespace that is yet to be made
+	}
+	for _, verb := range verbs {
+		r := authorizationv1.ResourceAttributes{Verb: verb, Group: k.Group, Resource: k.Resource, Subresource: subresource, Namespace: namespace}
+		if !slices.Contains(*needed, r) {
+			*needed = append(*needed, r)
+		}
+	}
+}
+
+func (f *Fleet) checkRights(ctx context.Context) error {
+	l := f.sample
+	var inTarget rights
+	inRunner := &inTarget
+	if f.Runner != nil {
+		inRunner = &rights{}
+		f.need(&inTarget, accountKind, l.loadAccount().Namespace, "token", "create")
+	}
+	for _, o := range l.inTarget() {
+		f.need(&inTarget, o.kind, o.GetNamespace(), "", "create", "delete")
+	}
+	objects, err := l.inRunner(f.Profile, "")
+	if err != nil {
+		return err
+	}
+	for _, o := range objects {
+		f.need(inRunner, o.kind, o.GetNamespace(), "", "create", "delete")
+	}
+	f.need(inRunner, configMapKind, l.assignment.Home, "", "get", "list", "watch", "patch")
+	f.need(inRunner, podKind, l.assignment.Home, "", "list", "delete")
+	f.need(inRunner, jobKind, l.assignment.Home, "", "get")
+
+	missing, err := f.target.denied(ctx, inTarget, "")
+	if err == nil && f.Runner != nil {
+		var more []string
+		more, err = f.runner.denied(ctx, *inRunner, ", in the cluster of --runner-context")
+		missing = append(missing, more...)
+	}
+	if err != nil {
+		return fmt.Errorf("asking whether you may make workers: %w", err)
+	}
+	if len(missing) > 0 {
+		return errors.New("rights to make workers are missing:\n  " + strings.Join(missing, "\n  ") +
+			"\nask for them, pass -n with a namespace that you own, or divide the run by hand with --shard")
+	}
+	return nil
+}
+
+func (c *client) denied(ctx context.Context, needed rights, where string) (lines []string, err error) {
+	for _, r := range needed {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &r}}
+		var answer *authorizationv1.SelfSubjectAccessReview
+		err := c.call(ctx, func(ctx context.Context) (err error) {
+			answer, err = c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+			return err
+		})
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			return nil, nil // the server does not say, so making them will
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !answer.Status.Allowed {
+			scope := "cluster-wide"
+			if r.Namespace != "" {
+				scope = "in the namespace " + r.Namespace
+			}
+			what := strings.TrimSuffix(strings.TrimSuffix(r.Resource+"."+r.Group, ".")+"/"+r.Subresource, "/")
+			lines = append(lines, fmt.Sprintf("you may not %s %s %s%s", r.Verb, what, scope, where))
+		}
+	}
+	return lines, nil
+}
