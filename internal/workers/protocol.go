@@ -145,6 +145,11 @@ func (a assignment) decodeRun(index int, r report, chunks [][]byte) (*load.Run, 
 	if t := run.Totals; t.Offered != t.Succeeded+t.Failed+t.Unsent || t.Offered != offered || min(t.Succeeded, t.Failed, t.Unsent) < 0 {
 		return nil, errors.New("its counts do not add up")
 	}
+	for i := range run.Causes {
+		if run.Causes[i].Codes == nil { // merging adds to it
+			run.Causes[i].Codes = map[int]int64{}
+		}
+	}
 	return &run, nil
 }
 

@@ -1,0 +1,172 @@
+package workers
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+var told = assignment{RunID: "rabcdefghi", Count: 2, Version: "v1", Home: "home", WaitSeconds: 60}
+
+func noise(n int) string {
+	data := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return base64.StdEncoding.EncodeToString(data)
+}
+
+func secretLayout(t *testing.T, value string) layout {
+	t.Helper()
+	profile, err := profiles.Parse("test", []byte(`{"apiVersion": "cpload/v1", "kind": "LoadProfile", "metadata": {"name": "test"}, "spec": {
+		"stages": [{"name": "only", "duration": "1s"}],
+		"objects": [{"name": "keys", "resource": "secrets", "count": 2, "template": {"stringData": {"key": "`+value+`"}}}],
+		"clients": [{"name": "readers", "rate": 1, "requests": [{"verb": "get", "objects": "keys"}]}]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := &Fleet{Options: Options{Count: 2, Image: "image", Profile: profile, Target: &rest.Config{BearerToken: "users-token"}, Runner: &rest.Config{}}}
+	f.sample = layout{Fleet: f, assignment: told}
+	return f.sample
+}
+
+func TestProfileReachesAPodWholeAtAnySize(t *testing.T) {
+	for _, value := range []string{"small", noise(chunkSize + 1000)} {
+		l, dir := secretLayout(t, value), t.TempDir()
+		objects, _, err := l.profileFiles(l.Profile)
+		if err != nil || len(objects) != 1+len(value)/chunkSize {
+			t.Fatalf("%d objects for %d bytes: %v", len(objects), len(value), err)
+		}
+		for _, o := range objects {
+			secret, ok := o.Object.(*corev1.Secret)
+			if !ok {
+				t.Fatalf("a template is in the %s", o)
+			}
+			for key, data := range secret.Data {
+				if err := os.WriteFile(filepath.Join(dir, key), data, 0o600); err != nil || len(data) >= 1<<20 {
+					t.Fatalf("%d bytes: %v", len(data), err)
+				}
+			}
+		}
+		got, err := readProfile(dir)
+		if err != nil || got.Validate() != nil || !strings.Contains(string(got.Spec.Objects[0].Template), value) {
+			t.Fatalf("the template did not arrive: %v", err)
+		}
+	}
+}
+
+func TestManifestsHoldNoSecret(t *testing.T) {
+	var out bytes.Buffer
+	if err := secretLayout(t, "very-private").WriteManifests(&out); err != nil {
+		t.Fatal(err)
+	}
+	text := out.String()
+	for _, word := range strings.Fields(text) {
+		decoded, _ := base64.StdEncoding.DecodeString(word)
+		text += string(decoded)
+	}
+	if !strings.Contains(text, `"readers"`) || strings.Contains(text, "very-private") || strings.Contains(text, "users-token") {
+		t.Errorf("want the profile, without its secret or the user's token:\n%s", text)
+	}
+}
+
+func TestResultsAreReadDefensively(t *testing.T) {
+	decode := func(change func(*load.Run)) (*load.Run, int, error) {
+		run := load.Run{ID: told.RunID, Status: load.Complete, Shard: &load.Shard{Index: 1, Count: 2}}
+		change(&run)
+		data, err := json.Marshal(run)
+		if err != nil {
+			t.Fatal(err)
+		}
+		chunks := pack(data)
+		got, err := told.decodeRun(1, report{SHA256: checksum(chunks)}, chunks)
+		return got, len(chunks), err
+	}
+	large := noise(2 * chunkSize)
+	if got, chunks, err := decode(func(r *load.Run) { r.Warnings = []load.Warning{{Message: large}} }); err != nil || chunks != 3 || got.Warnings[0].Message != large {
+		t.Errorf("a large result, in %d chunks: %v", chunks, err)
+	}
+	for name, change := range map[string]func(*load.Run){
+		"another run":    func(r *load.Run) { r.ID = "other" },
+		"another worker": func(r *load.Run) { r.Shard.Index = 0 },
+		"no shard":       func(r *load.Run) { r.Shard = nil },
+		"status":         func(r *load.Run) { r.Status = "fine" },
+		"counts":         func(r *load.Run) { r.Totals.Succeeded = 1 },
+	} {
+		if _, _, err := decode(change); err == nil {
+			t.Errorf("%s: accepted", name)
+		}
+	}
+	if _, err := told.decodeRun(1, report{SHA256: "00"}, pack([]byte("{}"))); err == nil || !strings.Contains(err.Error(), "checksum") {
+		t.Errorf("a wrong checksum: %v", err)
+	}
+	if _, err := unpack(pack(make([]byte, 101)), 100); err == nil {
+		t.Error("unpacked past the limit")
+	}
+}
+
+func TestSkewIsCorrectedOnlyWhenProved(t *testing.T) {
+	// read is what a machine that is behind the server learns from a worker's readings.
+	read := func(behind, phase time.Duration) offset {
+		var clock serverClock
+		for n := range time.Duration(clockReadings) {
+			server := time.Unix(1e9, 0).Add(phase + n*time.Second/clockReadings)
+			clock.observe(server.Add(-behind-time.Millisecond), server.Truncate(time.Second), server.Add(-behind+time.Millisecond))
+		}
+		return clock.read()
+	}
+	for phase := time.Duration(0); phase < time.Second; phase += 37 * time.Millisecond {
+		for _, want := range []time.Duration{0, 700 * time.Millisecond, -time.Hour} {
+			got := skew(read(time.Minute, 0), read(time.Minute+want, phase))
+			if want == 0 && got != 0 || (got-want).Abs() > 210*time.Millisecond {
+				t.Errorf("a clock %s behind was taken for %s", want, got)
+			}
+		}
+	}
+}
+
+func TestReadinessSaysWhy(t *testing.T) {
+	status := func(phase corev1.PodPhase, state corev1.ContainerState) func(*sighting) {
+		return func(s *sighting) {
+			s.pods[1] = []corev1.Pod{{
+				Spec:   corev1.PodSpec{Containers: []corev1.Container{{Image: "typo"}}},
+				Status: corev1.PodStatus{Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{State: state}}},
+			}}
+		}
+	}
+	for _, c := range []struct {
+		change func(*sighting)
+		want   string
+		fatal  bool
+	}{
+		{func(s *sighting) { s.refusal = "exceeded quota" }, "1 of 2 are ready, and worker 1 has no pod: exceeded quota", false},
+		{status(corev1.PodRunning, corev1.ContainerState{}), "still setting up", false},
+		{status(corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}), "cannot pull the image typo", true},
+		{status(corev1.PodFailed, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled"}}), "--worker-memory", true},
+		{func(s *sighting) { s.job.Status.FailedIndexes = new("1-3,7") }, "worker 1: its pod was deleted", true},
+		{func(s *sighting) { s.job = nil }, "its Job was deleted", true},
+		{func(s *sighting) { s.reports[told.readyName(1)] = report{Version: "v0"} }, `version "v0"`, true},
+		{func(s *sighting) { s.reports[told.resultName(1)] = report{Version: "v1", Error: "forbidden"} }, "worker 1: forbidden", true},
+	} {
+		s := &sighting{assignment: told, job: &batchv1.Job{}, pods: map[int][]corev1.Pod{0: {{}}}, reports: map[string]report{told.readyName(0): {Version: "v1"}}}
+		c.change(s)
+		claims, got, err := s.readiness()
+		if err != nil {
+			got = err.Error()
+		}
+		if claims != nil || (err != nil) != c.fatal || !strings.Contains(got, c.want) {
+			t.Errorf("got %q (fatal: %t), want %q", got, err != nil, c.want)
+		}
+	}
+}
