@@ -61,6 +61,9 @@ func (h *Host) collect(ctx context.Context) []load.Part {
 		if !settled[i] {
 			parts[i].Problem = "no result came in time: " + cmp.Or(brief(troubles[i]), "its pod has not ended, so its node may be lost")
 		}
+		if parts[i].Problem != "" {
+			h.say(fmt.Sprintf("warning: worker %d: %s", i, parts[i].Problem))
+		}
 	}
 	return parts
 }
