@@ -2,8 +2,8 @@
 
 // Package cluster runs a real kube-apiserver on loopback, over embedded etcd.
 //
-// It has RBAC and an audit log, but no controller and no kubelet: nothing runs,
-// and a deleted namespace stays Terminating.
+// It has RBAC and an audit log, but no kubelet. Without [Options.Jobs] it has no
+// controller either, so a deleted namespace stays Terminating.
 package cluster
 
 import (
@@ -39,6 +39,9 @@ type Options struct {
 	Version string
 	// Flags go to kube-apiserver after the usual ones.
 	Flags []string
+	// Jobs adds what a Job meets in a strict cluster: the controllers that make and remove
+	// its pods, the admission of service accounts, and the restricted pod standard.
+	Jobs bool
 }
 
 // Cluster is a running server.
@@ -52,6 +55,8 @@ type Cluster struct {
 	dir    string
 	etcd   *embed.Etcd
 	server *child.Process
+	// controllers is nil without Options.Jobs.
+	controllers *child.Process
 }
 
 // Start returns a cluster that is ready. The caller closes it.
@@ -68,10 +73,13 @@ func Start(o Options) (*Cluster, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	if err = c.startEtcd(ctx); err == nil {
-		err = c.startServer(o.Flags)
+		err = c.startServer(o)
 	}
 	if err == nil {
 		err = c.awaitReady(ctx)
+	}
+	if err == nil && o.Jobs {
+		err = c.startControllers(ctx)
 	}
 	if err != nil {
 		log, _ := os.ReadFile(c.path("apiserver.log")) // absent if it never started
@@ -83,6 +91,9 @@ func Start(o Options) (*Cluster, error) {
 
 // Close stops the servers and removes their files.
 func (c *Cluster) Close() {
+	if c.controllers != nil {
+		c.controllers.Kill()
+	}
 	if c.server != nil {
 		c.server.Kill()
 	}
@@ -128,12 +139,12 @@ func (c *Cluster) startEtcd(ctx context.Context) error {
 	}
 }
 
-func (c *Cluster) startServer(flags []string) error {
+func (c *Cluster) startServer(o Options) error {
 	key, err := signingKey()
 	if err != nil {
 		return err
 	}
-	for name, content := range map[string]string{"sa.key": key, "tokens.csv": tokenFile(), "audit.yaml": auditPolicy} {
+	for name, content := range map[string]string{"sa.key": key, "tokens.csv": tokenFile(), "audit.yaml": auditPolicy, "admission.yaml": restrictedByDefault} {
 		if err := os.WriteFile(c.path(name), []byte(content), 0o600); err != nil {
 			return err
 		}
@@ -151,6 +162,11 @@ func (c *Cluster) startServer(flags []string) error {
 		return err
 	}
 	defer log.Close()
+	// No controller makes the default service accounts that this plugin waits for.
+	admission := "--disable-admission-plugins=ServiceAccount"
+	if o.Jobs {
+		admission = "--admission-control-config-file=" + c.path("admission.yaml")
+	}
 	cmd := exec.Command(filepath.Join(c.Binaries, "kube-apiserver"), append([]string{
 		"--etcd-servers=" + c.EtcdURL(),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
@@ -159,11 +175,10 @@ func (c *Cluster) startServer(flags []string) error {
 		"--token-auth-file=" + c.path("tokens.csv"), "--authorization-mode=RBAC",
 		"--service-account-key-file=" + c.path("sa.key"), "--service-account-signing-key-file=" + c.path("sa.key"),
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.0.0.0/20",
-		// No controller makes the default service accounts that this plugin waits for.
-		"--disable-admission-plugins=ServiceAccount",
+		admission,
 		"--audit-policy-file=" + c.path("audit.yaml"), "--audit-log-path=" + c.path("audit.log"),
 		"--audit-log-mode=blocking", "--audit-log-maxsize=100000",
-	}, flags...)...)
+	}, o.Flags...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{}, log, log
 	c.server, err = child.Start(cmd)
 	return err

@@ -41,6 +41,14 @@ type Run struct {
 		Cause   string
 		Samples []string
 	}
+	Workers []Worker
+}
+
+// Worker is the health of one of the processes that shared a run.
+type Worker struct {
+	Index, Offered, Attempts, CPUs int
+	Status, Message                string
+	ScheduleP99Ms, CPUSeconds      float64
 }
 
 // Series is the requests of one stage, group, verb and set.
