@@ -13,18 +13,20 @@ export CGO_ENABLED := 0
 LINT_VERSION       := v2.15.0
 ACTIONLINT_VERSION := v1.7.12
 KREW_VERSION       := v0.4.3
+VEGETA_VERSION     := v12.13.0
 # The version is part of the path, so a new pin installs again.
 LINT       := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 ACTIONLINT := .tools/actionlint-$(ACTIONLINT_VERSION)/actionlint
 KREW_DIR   := .tools/krew-$(KREW_VERSION)
 KREW       := $(KREW_DIR)/krew $(KREW_DIR)/validate-krew-manifest
+VEGETA     := .tools/vegeta-$(VEGETA_VERSION)/vegeta
 
 BINARY        := bin/kubectl-cpload
 WORKFLOWS     := $(wildcard .github/workflows/*.yml examples/github/*.yml)
 RACE_PACKAGES := ./core/internal/cache/... ./core/internal/store/... ./load/...
 PACK           = $(GO) run ./internal/dist -go '$(GO)' -version '$(VERSION)'
 
-.PHONY: build test lint e2e bench-gate dist clean
+.PHONY: build test lint docs e2e bench bench-gate dist clean
 
 build:
 	$(GO) build -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/kubectl-cpload
@@ -43,12 +45,23 @@ lint: $(LINT) $(ACTIONLINT)
 	$(ACTIONLINT) $(WORKFLOWS)
 	$(LINT) run --allow-parallel-runners ./...
 
+# docs/commands.md, which `make test` checks.
+docs:
+	$(GO) test ./internal/cli -run Reference -update
+
 # E2E_FLAGS='-run Watch -v' narrows the suite. Its archive stays out of dist/, which may hold a release.
 e2e: build $(KREW)
 	$(PACK) -out bin/dist -platforms "$$($(GO) env GOHOSTOS)/$$($(GO) env GOHOSTARCH)"
 	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_DIST='$(CURDIR)/bin/dist' CPLOAD_KREW='$(CURDIR)/$(KREW_DIR)' \
 		$(GO) test -tags e2e -count=1 -p 1 -timeout 30m ./test/... $(E2E_FLAGS)
 	$(GO) test -tags e2e -count=1 -run E2E ./core/internal/etcd $(E2E_FLAGS)
+
+# The speed table, on Linux. It needs an otherwise idle machine. BENCH_FLAGS='-run SpeedOfGets -rounds 5' narrows it.
+bench: build $(VEGETA)
+	@command -v hey >/dev/null && command -v h2load >/dev/null || \
+		{ echo 'make bench needs hey and h2load. On Debian: apt-get install hey nghttp2-client' >&2; exit 1; }
+	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_VEGETA='$(CURDIR)/$(VEGETA)' \
+		$(GO) test -tags bench,e2e -count=1 -timeout 60m -v ./test/benchmarks -run Speed $(BENCH_FLAGS)
 
 # How often the regression gate is right. It needs an otherwise idle machine.
 bench-gate: build
@@ -68,3 +81,6 @@ $(ACTIONLINT):
 
 $(KREW):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install sigs.k8s.io/krew/cmd/$(@F)@$(KREW_VERSION)
+
+$(VEGETA):
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/tsenart/vegeta/v12@$(VEGETA_VERSION)
