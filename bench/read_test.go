@@ -48,7 +48,7 @@ func missing(path string, old, now gjson.Result) (where string) {
 
 // The samples are files that this format's first release saved. They are never made again.
 func TestSavedDocumentsOpenWhole(t *testing.T) {
-	for _, name := range []string{"result.json", "comparison.json", "search.json", "sweep.json"} {
+	for _, name := range []string{"result.json", "behaviours.json", "shard.json", "merged.json", "comparison.json", "search.json", "sweep.json"} {
 		saved := sample(t, name)
 		asYAML, _ := yaml.JSONToYAML(saved)
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(saved)

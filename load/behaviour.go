@@ -46,7 +46,8 @@ func (s *Session) newBehaviour(g *group, wg *watchGroup, spec actor.Behaviour) *
 		Measuring: e.measuring, Figures: b,
 		ChangeOf: func(obj metav1.Object) actor.Change {
 			stamp := parseStamp(obj.GetAnnotations()[stampAnnotation])
-			return actor.Change{ID: stamp.id, Sent: e.clock.origin.Add(stamp.sent), Measured: stamp.measured && e.clock.made(stamp)}
+			ours := e.clock.made(stamp)
+			return actor.Change{ID: stamp.id, Sent: e.clock.origin.Add(stamp.sent), Measured: stamp.measured && ours, Elsewhere: stamp.measured && !ours}
 		},
 	}
 	b.env.Setup.UserAgent, b.env.Setup.QPS, b.env.Setup.WarningHandler = s.admin.agent, -1, rest.NoWarnings{}

@@ -3,10 +3,14 @@ package load
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/cpload/kubectl-cpload/load/internal/actor"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
+
+// orphanGrace is how long the pod garbage collector waits for a pod's node to appear.
+const orphanGrace = 40 * time.Second
 
 // setSpec is a set of the profile's, or one that a behaviour of a group implies.
 type setSpec struct {
@@ -52,6 +56,10 @@ func (p *Plan) estimateBehaviours(group profiles.Group) {
 	for _, b := range actor.Of(group) {
 		p.PeakRate += b.Rate
 		p.Behaviours = append(p.Behaviours, PlannedBehaviour{Clients: group.Name, Kind: b.Kind, Watches: b.Watches})
+	}
+	if agents := group.NodeAgent; agents != nil && !p.options.NoScheduler && p.stages.duration() > orphanGrace {
+		p.note("pods-collected", "after %s a cluster starts deleting the %d pods of clients %q, whose nodes do not exist, and they are made again; that load is in no figure here",
+			orphanGrace, group.Count*agents.Pods, group.Name)
 	}
 	allowed := p.mostRequests(profiles.Group{Count: group.Count, QPS: group.QPS, Burst: group.Burst})
 	for _, set := range p.sets {

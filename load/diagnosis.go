@@ -161,10 +161,9 @@ func (d diagnosis) droppedWatchers() Finding {
 	var finding Finding
 	var most int64
 	for _, w := range d.run.Watches {
-		ended := w.Restarts // which leaves out the ends that a client asked for
-		if terminated > 0 {
-			ended += w.Expired
-		} else if d.profile.Duration()+d.profile.Spec.Drain >= serverWatchTimeout {
+		// Restarts leaves out the ends that a client asked for. A 410 may be ours or the server's doing, which its count bounds.
+		ended := w.Restarts + min(w.Expired, terminated)
+		if terminated == 0 && d.profile.Duration()+d.profile.Spec.Drain >= serverWatchTimeout {
 			continue
 		}
 		if ended <= most {
@@ -176,7 +175,7 @@ func (d diagnosis) droppedWatchers() Finding {
 			"Check the idle and stream time-outs of any proxy or load balancer on the way, and that the watchers keep up.",
 		}
 		if terminated > 0 {
-			finding.Evidence += fmt.Sprintf(", and the server closed %d for falling behind", terminated)
+			finding.Evidence += fmt.Sprintf(", and the server closed %d, of all its users', for falling behind", terminated)
 			finding.Advice = "Send each watcher less, with labelSelector, fieldSelector or metadataOnly, or read faster, with contentType protobuf."
 		}
 		finding.Evidence += "."

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -35,8 +36,14 @@ func (s *Session) ShardRights() []Grant {
 		if namespaces[0] == "" && set.resource.Namespaced && !set.Existing && scope != profiles.ClusterScope {
 			namespaces = s.Namespaces()
 		}
-		for _, namespace := range namespaces {
-			g.allow(namespace, set.resource.Group, strings.TrimSuffix(set.resource.Name+"/"+subresource, "/"), verbs...)
+		for _, verb := range verbs {
+			key := grantKey{group: set.resource.Group, resource: strings.TrimSuffix(set.resource.Name+"/"+subresource, "/")}
+			if verb == "get" {
+				key.names = strings.Join(set.spec.Names, "/")
+			}
+			for _, namespace := range namespaces {
+				g.add(namespace, key, verb)
+			}
 		}
 	}
 	for _, set := range p.sets {
@@ -74,8 +81,8 @@ func (s *Session) ShardRights() []Grant {
 			for _, use := range usesOf(group, set.Name) {
 				for _, verb := range use.Verbs {
 					scope := profiles.NamespaceScope
-					if verb == "list" || verb == "watch" { // an informer usually covers every namespace
-						scope = profiles.ClusterScope
+					if verb == "list" || verb == "watch" {
+						scope = cmp.Or(use.Scope, profiles.ClusterScope)
 					}
 					allow(set, scope, use.Subresource, verb)
 				}
@@ -90,7 +97,9 @@ type grants map[string]map[grantKey]map[string]bool
 
 type grantKey struct {
 	group, resource string
-	impersonation   bool
+	// names are the only objects meant, with slashes between; empty means all.
+	names         string
+	impersonation bool
 }
 
 func (g grants) add(namespace string, key grantKey, word string) {
@@ -101,12 +110,6 @@ func (g grants) add(namespace string, key grantKey, word string) {
 		g[namespace][key] = map[string]bool{}
 	}
 	g[namespace][key][word] = true
-}
-
-func (g grants) allow(namespace, group, resource string, verbs ...string) {
-	for _, verb := range verbs {
-		g.add(namespace, grantKey{group: group, resource: resource}, verb)
-	}
 }
 
 // impersonate follows the server, which takes a service account's user name for that account.
@@ -124,6 +127,9 @@ func (g grants) sorted() []Grant {
 		grant := Grant{Namespace: namespace}
 		for key, words := range g[namespace] {
 			rule := rbacv1.PolicyRule{APIGroups: []string{key.group}, Resources: []string{key.resource}, Verbs: slices.Sorted(maps.Keys(words))}
+			if key.names != "" {
+				rule.ResourceNames = strings.Split(key.names, "/")
+			}
 			if key.impersonation {
 				rule.Verbs, rule.ResourceNames = []string{"impersonate"}, rule.Verbs
 			}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,6 +94,9 @@ func (p part) ofGroup(g profiles.Group) part {
 	if g.Election != nil || g.Fight != nil {
 		return p.among(1)
 	}
+	if g.Concurrency > 0 { // a client needs a slot in its process to use its token bucket
+		p = p.among(g.Concurrency)
+	}
 	return p.among(g.Count)
 }
 
@@ -127,16 +131,20 @@ func (p *Plan) CheckDivision(count int) ([]Warning, error) {
 		}
 	}
 	var narrow []string
+	var notes []Warning
+	if slices.ContainsFunc(p.profile.Spec.Clients, func(g profiles.Group) bool { return g.Total > 0 }) {
+		notes = append(notes, Warning{"total-divided", "a shared run does not end when its totals are sent, so its rates are over the whole duration"})
+	}
 	for _, g := range p.profile.Spec.Clients {
 		if all.ofGroup(g).count < count {
 			narrow = append(narrow, fmt.Sprintf("%q in %d", g.Name, all.ofGroup(g).count))
 		}
 	}
-	if len(narrow) == 0 {
-		return nil, nil
+	if len(narrow) > 0 {
+		notes = append(notes, Warning{"uneven-division", fmt.Sprintf(
+			"a client stays in one process, as does a slot, an election or a fight, so these groups are in fewer than all %d: %s", count, strings.Join(narrow, ", "))})
 	}
-	return []Warning{{"uneven-division", fmt.Sprintf("a client stays in one process, as does an election or a fight, so these groups are in fewer than all %d: %s",
-		count, strings.Join(narrow, ", "))}}, nil
+	return notes, nil
 }
 
 // NewHost returns the session that makes and removes the objects for count hosted

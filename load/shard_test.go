@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -77,10 +79,11 @@ func TestMergingAnySplitEqualsRecordingWhole(t *testing.T) {
 }
 
 func TestShardsAddUpToTheProfile(t *testing.T) {
-	const spec = `duration: 2s, drain: 1s, objects: [{name: o, resource: leases, count: 9}, {name: c, resource: cm, count: 5}], clients: [
+	const spec = `duration: 2s, drain: 3s, objects: [{name: o, resource: leases, count: 9}, {name: c, resource: cm, count: 5}], clients: [
   {name: open, count: 7, qps: -1, rate: 200, requests: [{verb: update, objects: o}, {verb: create, objects: c}, {verb: delete, objects: c}]},
   {name: lone, qps: -1, rate: 20, requests: [{verb: get, objects: c}]},
   {name: closed, count: 4, qps: -1, concurrency: 5, total: 50, requests: [{verb: get, objects: o}]},
+  {name: limited, count: 6, qps: 5, burst: 1, concurrency: 2, requests: [{verb: get, objects: c}]},
   {name: watchers, count: 5, watches: [{objects: o}]}]`
 	scenario(t, "three by hand", func(t *testing.T) {
 		whole := (&fakeServer{intercept: takes(time.Millisecond)}).run(t, spec)
@@ -106,7 +109,12 @@ func TestShardsAddUpToTheProfile(t *testing.T) {
 		equal(t, "failed", merged.Totals.Failed+merged.Totals.Unsent, 0)
 		equal(t, "series", len(merged.Series), len(whole.Series))
 		for i, s := range whole.Series {
-			equal(t, s.Clients+" "+string(s.Verb), merged.Series[i].Offered, s.Offered)
+			if got := merged.Series[i].Offered; s.Clients == "limited" {
+				// When the last token falls due depends on the order of the turns.
+				equal(t, fmt.Sprint(got, " against ", s.Offered, " differs by at most one for each slot"), max(got-s.Offered, s.Offered-got) <= 2, true)
+			} else {
+				equal(t, s.Clients+" "+string(s.Verb), got, s.Offered)
+			}
 		}
 		w := merged.Watches[0]
 		equal(t, "watches", w.Opened, 5)
@@ -119,4 +127,17 @@ func TestShardsAddUpToTheProfile(t *testing.T) {
 		parts[1] = Part{Problem: "it was killed"}
 		equal(t, "status without a shard", Merge(parseSpec(t, spec), parts).Status, Invalid)
 	})
+}
+
+func TestShardsGetNoWiderRightsThanTheProfileNeeds(t *testing.T) {
+	session := (&fakeServer{}).session(t, `duration: 1s, objects: [{name: o, resource: cm}, {name: one, resource: leases, existing: true, namespace: theirs, names: [a]}],
+  clients: [{name: i, informers: {objects: o, scope: namespace}}, {name: g, rate: 1, requests: [{verb: get, objects: one}]},
+    {name: bots, count: 2, as: "bot-{n}", rate: 1, requests: [{verb: patch, objects: o}]}]`)
+	var got []string
+	for _, grant := range session.ShardRights() {
+		for _, rule := range grant.Rules {
+			got = append(got, fmt.Sprint(strings.Replace(grant.Namespace, session.ID(), "ID", 1), rule.Verbs, rule.Resources, rule.ResourceNames))
+		}
+	}
+	equal(t, "rights", strings.Join(got, "\n"), "[impersonate] [users] [bot-0 bot-1]\ncpload-ID-0[list watch] [configmaps] []\ntheirs[get] [leases] [a]")
 }

@@ -99,6 +99,19 @@ func (g Group) behaves() bool {
 	return g.Informers != nil || g.Controller != nil || g.Election != nil || g.Fight != nil || g.NodeAgent != nil || g.Discovery != nil
 }
 
+// activities counts the kinds of thing that the group does.
+func (g Group) activities() (n int) {
+	for _, does := range []bool{
+		len(g.Requests) > 0, len(g.Watches) > 0,
+		g.Informers != nil, g.Controller != nil, g.Election != nil, g.Fight != nil, g.NodeAgent != nil, g.Discovery != nil,
+	} {
+		if does {
+			n++
+		}
+	}
+	return n
+}
+
 // behaviourSets points at each name of a set in the group's behaviours.
 func (g Group) behaviourSets() []*string {
 	var names []*string

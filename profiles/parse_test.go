@@ -272,3 +272,34 @@ func TestExampleInTheDocs(t *testing.T) {
 	example, _, _ = bytes.Cut(example, []byte("```"))
 	wantEqual(t, mustParse(t, string(example)).Warnings(), nil)
 }
+
+// The result holds this profile as the format's first release read it.
+func TestBehavioursKeepTheirMeaning(t *testing.T) {
+	text, err := os.ReadFile("testdata/v1-behaviours.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	saved, err := os.ReadFile("../bench/testdata/v1/behaviours.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var result struct{ Profile *Profile }
+	if err := json.Unmarshal(saved, &result); err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, mustParse(t, string(text)), result.Profile)
+
+	for old, want := range map[[2]string]string{
+		{"- name: controllers\n      controller", "  controller"}: "restartAt: closes connections",
+		{"renewDeadline: 600ms", "renewDeadline: 1s"}:             "two could lead at once",
+		{"stopLeaderAt: [500ms]", "stopLeaderAt: [1s, 2s]"}:       "nobody to lead",
+		{"restartAt: [1500ms]", "restartAt: [3s]"}:                "not before the end",
+		{"fight: {objects: contested", "fight: {objects: home"}:   "only ever read",
+		{"stages: [second]", "stages: [secnod]"}:                  `did you mean "second"`,
+		{"names: [default]", "names: [../secrets]"}:               "not an object's name",
+	} {
+		if _, err := Parse("", []byte(strings.Replace(string(text), old[0], old[1], 1))); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", old[1], err, want)
+		}
+	}
+}

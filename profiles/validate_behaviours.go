@@ -10,6 +10,8 @@ const (
 	maxConsumers, maxWorkers, maxPodsOnNode = 1000, 1000, 1000
 	// electionJitter is the factor by which client-go may stretch a retry period.
 	electionJitter = 1.2
+
+	sharedConnection = "closes connections that the rest of the group would be using; give this behaviour a group of its own"
 )
 
 func (c *checker) behaviours(path string, g Group) {
@@ -19,6 +21,7 @@ func (c *checker) behaviours(path string, g Group) {
 		oneOf(c, at+".sync", b.Sync, syncModes)
 		c.require(b.Resync == 0 || b.Resync >= time.Second, at+".resync", "must be at least 1s, client-go's shortest, or left out")
 		c.moments(at+".restartAt", b.RestartAt)
+		c.require(len(b.RestartAt) == 0 || g.activities() == 1, at+".restartAt", sharedConnection)
 		c.selection(at, b.Selection)
 	}
 	if b, at := g.Controller, path+".controller"; b != nil {
@@ -59,6 +62,7 @@ func (c *checker) election(path string, g Group) {
 	c.require(float64(b.RenewDeadline) > electionJitter*float64(b.RetryPeriod), path+".renewDeadline", "must be over %g times retryPeriod", electionJitter)
 	between(c, path+".hang", b.Hang, 0, maxWait)
 	c.moments(path+".stopLeaderAt", b.StopLeaderAt)
+	c.require(len(b.StopLeaderAt) == 0 || g.activities() == 1, path+".stopLeaderAt", sharedConnection)
 	c.require(g.Count > len(b.StopLeaderAt), path+".stopLeaderAt",
 		"would leave nobody to lead, as a stopped leader stays down; give the group a count of at least %d", len(b.StopLeaderAt)+1)
 	if b.Objects != "" {

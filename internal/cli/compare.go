@@ -18,7 +18,7 @@ import (
 func (a *app) compareCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare BASE CANDIDATE",
-		Short: "Judge saved results: did the candidate regress?",
+		Short: "Judge whether a saved candidate regressed from a saved base",
 		Long: `Judge a candidate's saved runs against a base's.
 
 Each side is a file, a folder of .json files, a comma-separated list or a quoted

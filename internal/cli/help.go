@@ -19,7 +19,10 @@ const (
 	sectionKubectl = "kubectl's flags"
 )
 
-func init() { cobra.AddTemplateFunc("flagSections", flagSections) }
+func init() {
+	cobra.AddTemplateFunc("flagSections", flagSections)
+	cobra.EnableCommandSorting = false // they are added in the order in which a user meets them
+}
 
 // usageTemplate keeps a command's own flags from being lost among kubectl's.
 func usageTemplate(standard string) string {

@@ -24,15 +24,22 @@ func (a *app) readInput(path string, limit int64) (source string, data []byte, e
 			return path, nil, cannotRead(path, err)
 		}
 		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Size() > limit {
+			return path, nil, tooLarge(path, limit)
+		}
 		from, source = file, path
 	}
 	if data, err = io.ReadAll(io.LimitReader(from, limit+1)); err != nil {
 		return source, nil, cannotRead(source, err)
 	}
 	if int64(len(data)) > limit {
-		return source, nil, usagef("%s is over %d MiB, the most that is read; is it the right file?", source, limit>>20)
+		return source, nil, tooLarge(source, limit)
 	}
 	return source, data, nil
+}
+
+func tooLarge(source string, limit int64) error {
+	return usagef("%s is over %d MiB, the most that is read; is it the right file?", source, limit>>20)
 }
 
 func cannotRead(path string, err error) error {

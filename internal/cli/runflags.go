@@ -36,7 +36,7 @@ type runFlags struct {
 
 func newRunFlags(flags *pflag.FlagSet) *runFlags {
 	f := &runFlags{set: flags}
-	flags.StringVar(&f.target, "target", "", "`cluster` or core (default: the cluster if there is a kubeconfig)")
+	flags.StringVar(&f.target, "target", "", "`kind` of target: cluster or core (default: the cluster if there is a kubeconfig)")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "load a cluster, or an external etcd, without asking")
 	flags.BoolVar(&f.allowUnsafe, "allow-unsafe", false, "allow objects that could run containers, provision resources or affect others")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check the profile and your rights, show the plan, and stop")

@@ -83,7 +83,7 @@ func (a *app) search(ctx context.Context, name string, o *searchOptions) error {
 			if err != nil {
 				return nil, err
 			}
-			if s.target.Server != highest.target.Server {
+			if s.target.Server != highest.target.Server || s.fleet != nil && s.fleet.RunnerServer != highest.fleet.RunnerServer {
 				return nil, errors.New("the kubeconfig now leads to another server than the one that was confirmed")
 			}
 			result := s.newResult()

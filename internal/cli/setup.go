@@ -84,7 +84,7 @@ func (a *app) newSetup(ctx context.Context, flags *runFlags, profile *profiles.P
 	if onWorkers != nil {
 		return s, s.planWorkers(ctx, *onWorkers)
 	}
-	return s, nil
+	return s, plan.CheckDescriptors()
 }
 
 func (s *setup) useCluster() error {

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/spf13/pflag"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/cpload/kubectl-cpload/internal/workers"
@@ -53,7 +54,7 @@ func (s *setup) workerOptions() (*workers.Options, error) {
 	for _, clash := range [][2]string{
 		{"shard", "the workers divide the run among themselves"}, {"start-at", "the workers start when all are ready"},
 		{"metrics-addr", "the load is not sent from this process"},
-		{"as", asAdvice}, {"as-group", asAdvice}, {"as-uid", asAdvice},
+		{"as", asAdvice}, {"as-group", asAdvice}, {"as-uid", asAdvice}, {"as-user-extra", asAdvice},
 	} {
 		if set.Changed(clash[0]) {
 			return nil, usagef("--workers cannot be used with --%s: %s", clash[0], clash[1])
@@ -127,11 +128,26 @@ func (s *setup) describeWorkers(row func(label string, values ...string)) {
 		fmt.Sprintf("%s of %s, each with %s CPU and %s of memory", plural(f.Count, "pod", "pods"), f.Image, &f.CPU, &f.Memory),
 		fmt.Sprintf("as a Job in %s, in %s", where, home),
 		"they send the load as a service account with only the rights that the profile needs")
+	for _, rule := range s.clusterWideRules() {
+		row("", "cluster-wide, it may "+strings.Join(rule.Verbs, ", ")+" "+rule.Resources[0])
+	}
 	if address, err := url.Parse(s.plan.Server); err == nil && s.runner != nil {
 		if ip, _ := netip.ParseAddr(address.Hostname()); ip.IsLoopback() || address.Hostname() == "localhost" {
 			row("Warning", "the target's address is a loopback one, which pods in another cluster are unlikely to reach")
 		}
 	}
+}
+
+func (s *setup) clusterWideRules() []rbacv1.PolicyRule {
+	session, err := s.plan.NewHost(s.fleet.Count)
+	if err != nil {
+		return nil // the run fails on the same, before it grants anything
+	}
+	defer session.Abandon()
+	if grants := session.ShardRights(); len(grants) > 0 && grants[0].Namespace == "" {
+		return grants[0].Rules
+	}
+	return nil
 }
 
 // showDryRun leaves stdout to the manifests, if any set-up has workers.

@@ -67,12 +67,14 @@ func (h *Host) Run(ctx context.Context, observer load.Observer) (*load.Run, erro
 		h.beats.Go(func() { h.beat(alive) })
 		return h.start(ctx)
 	}
+	var parts []load.Part
+	// The last reading of the server's metrics follows this, and so the workers' drain.
+	observer.Stopped = func() { parts = h.collect(ctx) }
 	own, err := h.session.Run(ctx, observer)
 	if own == nil {
 		return nil, err
 	}
-	var parts []load.Part
-	if !h.control.StartAt.IsZero() {
+	if parts == nil && !h.control.StartAt.IsZero() {
 		collecting, giveUp := context.WithCancel(ctx)
 		defer giveUp()
 		if err != nil {

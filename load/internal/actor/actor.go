@@ -43,6 +43,8 @@ type Implied struct {
 type Use struct {
 	Objects, Subresource string
 	Verbs                []string
+	// Scope is how far its lists and watches reach. Empty is the cluster.
+	Scope profiles.Scope
 	// WriteRate is its writes a second over all clients, or infinite if only their QPS bounds them.
 	WriteRate float64
 }
@@ -92,6 +94,8 @@ type Change struct {
 	// Sent means something only if Measured, which a write from another process never is.
 	Sent     time.Time
 	Measured bool
+	// Elsewhere marks a measured write from another process.
+	Elsewhere bool
 }
 
 // Client is one simulated client, with its own identity, connection and token bucket.

@@ -148,17 +148,23 @@ func (b *backlog) note(n int, change seenChange) bool {
 		return false
 	}
 	p.noted, p.seen = true, change.ID
-	if change.Measured && !change.Sent.Before(b.env.Start) {
+	if change.Elsewhere || change.Measured && !change.Sent.Before(b.env.Start) {
 		b.env.Count("changes", 1)
 		if p.settled.includes(change) {
 			// A worker reads the cache, which is ahead of the handler.
-			b.env.Time("reconcile", p.settledAt.Sub(change.Sent))
+			b.time(change, p.settledAt)
 		} else {
 			p.waiting = append(p.waiting, change)
 		}
 	}
 	// An object as set-up made it needs nothing.
 	return change.ID != 0 || n < b.failing
+}
+
+func (b *backlog) time(change seenChange, end time.Time) {
+	if !change.Elsewhere {
+		b.env.Time("reconcile", end.Sub(change.Sent))
+	}
 }
 
 func (b *backlog) covers(n int, change seenChange) bool {
@@ -178,7 +184,7 @@ func (b *backlog) settle(n int, upTo seenChange) {
 	p.settled, p.settledAt = upTo, time.Now()
 	p.waiting = slices.DeleteFunc(p.waiting, func(change seenChange) bool {
 		if upTo.includes(change) {
-			b.env.Time("reconcile", p.settledAt.Sub(change.Sent))
+			b.time(change, p.settledAt)
 		}
 		return upTo.includes(change)
 	})
@@ -193,7 +199,7 @@ func (b *backlog) close() {
 		b.env.Count("pending", int64(len(p.waiting)))
 		if n >= b.failing {
 			for _, change := range p.waiting {
-				b.env.Time("reconcile", time.Since(change.Sent))
+				b.time(change, time.Now())
 			}
 		}
 		p.waiting = nil

@@ -28,7 +28,7 @@ func informers(g profiles.Group) Behaviour {
 	return Behaviour{
 		Kind: "informers", Watches: g.Count * perClient,
 		// A watch-list that is refused falls back to a list.
-		Uses: []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch"}}},
+		Uses: []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch"}, Scope: spec.Scope}},
 		Run: func(ctx context.Context, env *Env) error {
 			return fleet{spec, env, perClient, handlers}.run(ctx)
 		},

@@ -69,7 +69,7 @@ type agent struct {
 }
 
 func runAgents(ctx context.Context, env *Env, spec profiles.NodeAgent, leases, pods string) error {
-	for _, name := range []string{"skipped", "lateRenewals", "podsRecreated"} {
+	for _, name := range []string{"skipped", "unsynced", "lateRenewals", "podsRecreated"} {
 		env.Count(name, 0)
 	}
 	setup, err := coreclient.NewForConfig(env.Setup)
@@ -114,9 +114,10 @@ func (a *agent) timeSync(ctx context.Context) {
 	began := time.Now()
 	select {
 	case <-a.informer.HasSyncedChecker().Done():
-		a.env.Time("sync", time.Since(began))
 	case <-ctx.Done():
+		a.env.Count("unsynced", 1)
 	}
+	a.env.Time("sync", time.Since(began))
 }
 
 func (a *agent) renew(ctx context.Context) {
