@@ -138,7 +138,7 @@ func (h *Handler) objectVerbs(storage rest.Patcher, scope *handlers.RequestScope
 
 func (h *Handler) addCollectionVerbs(verbs map[string]http.Handler, resource *registry.Resource, scope *handlers.RequestScope) {
 	storage := resource.Storage()
-	verbs["list"] = h.read(handlers.ListResource(storage, storage, scope, false, minWatchTimeout))
+	verbs["list"] = h.read(lister(resource, *scope))
 	verbs["watch"] = handlers.ListResource(storage, storage, scope, true, minWatchTimeout)
 	verbs["create"] = h.writing(func(admit admission.Interface) http.HandlerFunc {
 		return handlers.CreateResource(storage, scope, admit)

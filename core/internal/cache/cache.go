@@ -135,7 +135,7 @@ func (c *Cache[T]) Reset(entries []store.Entry, revision int64) error {
 		if trees[event.resource] == nil {
 			trees[event.resource] = newTree[T]()
 		}
-		trees[event.resource].ReplaceOrInsert(item[T]{event.key, event.Object})
+		set(trees[event.resource], event.key, event.Object, true)
 	}
 
 	c.mu.Lock()

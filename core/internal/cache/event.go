@@ -1,9 +1,6 @@
 package cache
 
-import (
-	"sync"
-	"time"
-)
+import "time"
 
 // Event is one write, shared by every ring and watcher that it concerns.
 type Event[T any] struct {
@@ -15,30 +12,7 @@ type Event[T any] struct {
 	exists, existed          bool
 	at                       time.Time
 
-	mu        sync.Mutex
-	encodings []encoding
-}
-
-type encoding struct {
-	format string
-	data   []byte
-}
-
-// Encoded returns the event in the named format, calling encode only for the
-// first watcher that asks. Nobody may change the bytes.
-func (e *Event[T]) Encoded(format string, encode func() ([]byte, error)) ([]byte, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, known := range e.encodings {
-		if known.format == format {
-			return known.data, nil
-		}
-	}
-	data, err := encode()
-	if err == nil {
-		e.encodings = append(e.encodings, encoding{format, data})
-	}
-	return data, err
+	Encodings
 }
 
 // Type is what an event is to one watcher. An object that starts or stops

@@ -9,8 +9,9 @@ import (
 )
 
 type item[T any] struct {
-	key    string // "namespace/name" or "name"
-	object T
+	key       string // "namespace/name" or "name"
+	object    T
+	encodings *Encodings
 }
 
 type tree[T any] = btree.BTreeG[item[T]]
@@ -23,7 +24,7 @@ func newTree[T any]() *tree[T] {
 // set stores or removes the object at key, and returns what was there.
 func set[T any](objects *tree[T], key string, object T, exists bool) (item[T], bool) {
 	if exists {
-		return objects.ReplaceOrInsert(item[T]{key, object})
+		return objects.ReplaceOrInsert(item[T]{key, object, new(Encodings)})
 	}
 	return objects.Delete(item[T]{key: key})
 }
@@ -79,11 +80,18 @@ func (s Snapshot[T]) Len() int {
 
 // Get returns the object at a key, "namespace/name" or "name".
 func (s Snapshot[T]) Get(key string) (object T, ok bool) {
+	object, encodings := s.Lookup(key)
+	return object, encodings != nil
+}
+
+// Lookup returns the object at a key, and encodings that last as long as that
+// version of it does. They are nil if there is no such object.
+func (s Snapshot[T]) Lookup(key string) (object T, encodings *Encodings) {
 	if s.objects == nil {
-		return object, false
+		return object, nil
 	}
-	found, ok := s.objects.Get(item[T]{key: key})
-	return found.object, ok
+	found, _ := s.objects.Get(item[T]{key: key})
+	return found.object, found.encodings
 }
 
 // Range yields, in order, the keys that have the prefix and are not below from, with their objects.

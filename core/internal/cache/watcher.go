@@ -84,12 +84,17 @@ func (w *Watcher[T]) Stop() {
 	delete(w.shard.watchers, w)
 }
 
-func (w *Watcher[T]) setDue(revision int64) {
-	w.due = revision
+// Wake signals Ready. Any goroutine may call it, at any time.
+func (w *Watcher[T]) Wake() {
 	select {
 	case w.ready <- struct{}{}:
 	default:
 	}
+}
+
+func (w *Watcher[T]) setDue(revision int64) {
+	w.due = revision
+	w.Wake()
 }
 
 func (w *Watcher[T]) sees(event *Event[T]) Type {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -92,8 +93,14 @@ func (s *stream) Stop() {
 }
 
 func (s *stream) send(ctx context.Context, eventType watch.EventType, obj runtime.Object) bool {
+	event := watch.Event{Type: eventType, Object: obj}
 	select {
-	case s.events <- watch.Event{Type: eventType, Object: obj}:
+	case s.events <- event: // there is nearly always room, and this needs no lock on the context
+		return ctx.Err() == nil
+	default:
+	}
+	select {
+	case s.events <- event:
 		return true
 	case <-ctx.Done():
 		return false
@@ -119,23 +126,27 @@ func (s *stream) sendInitial(ctx context.Context, snapshot cache.Snapshot[Object
 // follow returns when the watch ends or falls behind the history. Like
 // kube-apiserver it then just closes the stream: the 410 comes on resuming.
 func (s *stream) follow(ctx context.Context, cursor *cache.Watcher[Object], bookmarks bool) {
-	var periodic, closing <-chan time.Time
-	if bookmarks {
-		periodic = time.Tick(s.resource.registry.bookmarks)
-		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > lastBookmark {
-			closing = time.After(time.Until(deadline) - lastBookmark)
-		}
+	// Everything wakes the cursor: a select over timers would be a sixth of the cost of an event.
+	defer context.AfterFunc(ctx, cursor.Wake)()
+	var bookmarkDue atomic.Bool
+	remind := func() { bookmarkDue.Store(true); cursor.Wake() }
+	interval := s.resource.registry.bookmarks
+	var periodic *time.Timer
+	if bookmarks && interval > 0 {
+		periodic = time.AfterFunc(interval, remind)
+		defer periodic.Stop()
+	}
+	if deadline, ok := ctx.Deadline(); bookmarks && ok && time.Until(deadline) > lastBookmark {
+		defer time.AfterFunc(time.Until(deadline)-lastBookmark, remind).Stop()
 	}
 	var buffer []cache.Delivery[Object]
-	for {
-		bookmark := true
-		select {
-		case <-ctx.Done():
+	for range cursor.Ready() {
+		if ctx.Err() != nil {
 			return
-		case <-cursor.Ready():
-			bookmark = false
-		case <-periodic:
-		case <-closing:
+		}
+		bookmark := bookmarkDue.Swap(false)
+		if bookmark && periodic != nil {
+			periodic.Reset(interval)
 		}
 		deliveries, head, err := cursor.Drain(buffer)
 		if err != nil {
