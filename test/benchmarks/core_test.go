@@ -1,0 +1,78 @@
+//go:build bench && e2e
+
+package benchmarks
+
+import (
+	"fmt"
+	"testing"
+)
+
+const (
+	stored = `{name: o, resource: configmaps, existing: true, namespace: stored-0}`
+	own    = `{name: o, resource: configmaps, count: 1000, size: 1Ki}`
+)
+
+// closedLoop keeps 16 requests in flight on 4 connections.
+func closedLoop(objects, request string, gzip bool) string {
+	return fmt.Sprintf(`{duration: 3m, objects: [%s], clients: [
+  {name: c, count: 4, qps: -1, concurrency: 16, total: TOTAL, gzip: %t, requests: [{objects: o, %s}]}]}`, objects, gzip, request)
+}
+
+// toWatchers paces its writes, so that a server cannot save by sending several events at once.
+func toWatchers(connections int) string {
+	return fmt.Sprintf(`{duration: 3m, objects: [{name: o, resource: configmaps, count: 10, size: 1Ki}], clients: [
+  {name: writer, qps: -1, rate: 8, arrivals: uniform, total: TOTAL, requests: [{verb: patch, objects: o}]},
+  {name: watchers, count: %d, watches: [{objects: o, count: %d}]}]}`, connections, 1000/connections)
+}
+
+func TestSpeedCoreAgainstKubernetes(t *testing.T) {
+	core, kubernetes := serveCore(t, "{}").fill(1, 1000), serveKubernetes(t).fill(1, 1000)
+	for _, c := range []struct {
+		name, what string
+		workload
+	}{
+		{"get", "a get", workload{closedLoop(stored, "verb: get", true), 5000}},
+		{"list", "a list of 1,000", workload{closedLoop(stored, "verb: list", false), 200}},
+		{"gzip", "a list of 1,000, with gzip", workload{closedLoop(stored, "verb: list", true), 50}},
+		{"event", "an event to 1,000 watchers on 10 connections", workload{toWatchers(10), 20}},
+		{"apart", "an event to 1,000 watchers on 1,000 connections", workload{toWatchers(1000), 20}},
+		{"create", "a create", workload{closedLoop(`{name: o, resource: configmaps, count: 0, size: 1Ki, pool: POOL}`, "verb: create", true), 1000}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			core.t, kubernetes.t = t, t
+			cost := interleave(core.marginal(c.workload), kubernetes.marginal(c.workload))
+			row(t, "Core CPU for "+c.what, fmt.Sprintf("%.0f µs, %.2f of kube-apiserver's and etcd's %.0f µs", cost[0], cost[0]/cost[1], cost[1]),
+				"at most 0.5", cost[0] <= cost[1]/2)
+		})
+	}
+}
+
+func growthRow(t *testing.T, what string, cost []float64) {
+	t.Helper()
+	row(t, what, fmt.Sprintf("%.0f and %.0f µs, %.2fx", cost[0], cost[1], cost[1]/cost[0]), "within 1.5x", cost[1] <= 1.5*cost[0])
+}
+
+// The runs are long enough for the larger heap to be collected in each.
+func TestSpeedCoreWithManyObjects(t *testing.T) {
+	few, many := serveCore(t, "{}").fill(100, 100), serveCore(t, "{}").fill(1000, 100)
+	for _, c := range []struct {
+		what string
+		workload
+	}{
+		{"a get", workload{closedLoop(`{name: o, resource: configmaps, existing: true, count: 10000}`, "verb: get", true), 30000}},
+		{"a patch", workload{closedLoop(own, "verb: patch", true), 5000}},
+		{"one namespace's list of 100", workload{closedLoop(stored, "verb: list", false), 2000}},
+	} {
+		growthRow(t, "Core CPU for "+c.what+", at 10,000 and 100,000 objects", interleave(few.marginal(c.workload), many.marginal(c.workload)))
+	}
+}
+
+// One write at a time, so that each is also one event sent by itself, whatever the number of watchers.
+func TestSpeedCoreWithManyNamespaces(t *testing.T) {
+	watched := func(namespaces int) func() float64 {
+		return serveCore(t, "{}").marginal(workload{fmt.Sprintf(`{duration: 3m, namespaces: %[1]d, objects: [%[2]s], clients: [
+  {name: writer, qps: -1, concurrency: 1, total: TOTAL, requests: [{verb: patch, objects: o}]},
+  {name: watchers, watches: [{objects: o, count: %[1]d}]}]}`, namespaces, own), 2000})
+	}
+	growthRow(t, "Core CPU for a patch, with 1 and 1,000 watched namespaces", interleave(watched(1), watched(1000)))
+}
