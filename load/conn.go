@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -25,6 +26,8 @@ const (
 	dialTimeout = 15 * time.Second
 	// maxErrorBody is how much of a refusal is read to find its cause.
 	maxErrorBody = 1 << 20
+	// longBody is how much of a body has come before it is worth a large buffer.
+	longBody = 64 << 10
 )
 
 // conn is one identity's own connection to the server. It uses client-go for
@@ -33,6 +36,9 @@ type conn struct {
 	transport http.RoundTripper
 	base      url.URL
 	dialer    *connrotation.Dialer
+	// copyHeader is set where the transport may write into the header that it is
+	// given, as client-go's exec plugin does with its token.
+	copyHeader bool
 }
 
 func newConn(config *rest.Config, http2 bool) (*conn, error) {
@@ -60,7 +66,10 @@ func newConn(config *rest.Config, http2 bool) (*conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the credentials or TLS settings cannot be used: %w", err)
 	}
-	return &conn{transport: newDialGate(transport), base: *base, dialer: dialer}, nil
+	return &conn{
+		transport: newDialGate(transport), base: *base, dialer: dialer,
+		copyHeader: config.ExecProvider != nil || config.AuthProvider != nil || config.WrapTransport != nil || config.Transport != nil,
+	}, nil
 }
 
 func (c *conn) close() { c.dialer.CloseAll() }
@@ -87,8 +96,10 @@ func newHeader(agent, accept, contentType string, gzip bool) http.Header {
 func (c *conn) open(ctx context.Context, r request) (*http.Response, error) {
 	target := c.base
 	target.Path, target.RawPath, target.RawQuery = target.Path+r.path, "", r.query
-	// client-go's exec plugin writes its token into the header that it is given.
-	out := http.Request{Method: r.method, URL: &target, Host: target.Host, Header: maps.Clone(r.header)}
+	out := http.Request{Method: r.method, URL: &target, Host: target.Host, Header: r.header}
+	if c.copyHeader {
+		out.Header = maps.Clone(r.header)
+	}
 	if r.body != nil {
 		// HTTP/2 needs GetBody to resend what a GOAWAY says was not processed.
 		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.body)), nil }
@@ -124,7 +135,7 @@ func consume(ctx context.Context, response *http.Response, read bodyReader) repl
 	var refusal []byte
 	if !succeeded(response) {
 		read = func(body io.Reader, _ bool) (err error) {
-			refusal, err = io.ReadAll(io.LimitReader(body, maxErrorBody))
+			refusal, err = io.ReadAll(&boundedReader{from: body, limit: maxErrorBody})
 			return err
 		}
 	}
@@ -132,8 +143,8 @@ func consume(ctx context.Context, response *http.Response, read bodyReader) repl
 	if read != nil {
 		unreadable = readDecompressed(wire, response.Header, read)
 	}
-	if wire.err == nil {
-		_, _ = io.Copy(io.Discard, wire) // wire keeps the error
+	if wire.err == nil && !isOversize(unreadable) {
+		wire.drain()
 	}
 	out.bytes = wire.n
 	switch {
@@ -172,10 +183,7 @@ func readDecompressed(body io.Reader, header http.Header, read bodyReader) error
 // readAll keeps a body of at most limit bytes.
 func readAll(into *[]byte, limit int64) bodyReader {
 	return func(body io.Reader, _ bool) (err error) {
-		*into, err = io.ReadAll(io.LimitReader(body, limit+1))
-		if int64(len(*into)) > limit {
-			return fmt.Errorf("it is over %d MiB", limit>>20)
-		}
+		*into, err = io.ReadAll(&boundedReader{from: body, limit: limit})
 		return err
 	}
 }
@@ -195,6 +203,30 @@ func (r *countingReader) Read(p []byte) (int, error) {
 		r.err = err
 	}
 	return n, err
+}
+
+var (
+	smallBuffers = sync.Pool{New: func() any { return new([8 << 10]byte) }}
+	largeBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+)
+
+// drain reads to the end or to an error. HTTP/2 answers each read of 4 KiB or more
+// with a write, so a body that turns out to be long is read in long steps.
+func (r *countingReader) drain() {
+	small := smallBuffers.Get().(*[8 << 10]byte)
+	defer smallBuffers.Put(small)
+	for r.n < longBody {
+		if _, err := r.Read(small[:]); err != nil {
+			return
+		}
+	}
+	large := largeBuffers.Get().(*[256 << 10]byte)
+	defer largeBuffers.Put(large)
+	for {
+		if _, err := r.Read(large[:]); err != nil {
+			return
+		}
+	}
 }
 
 // sleep waits for d, and reports false if ctx ended first.

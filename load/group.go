@@ -63,6 +63,8 @@ func (g *group) openLoop(calls *sync.WaitGroup) {
 	e := g.engine
 	backlog := int64(min(max(5*float64(g.Rate)*e.peakScale, minBacklog), maxBacklog))
 	pace := newPacer(g.stages, float64(g.Rate), g.Arrivals, g.seed)
+	runners := &crew{members: calls, next: make(chan *call)}
+	defer close(runners.next)
 	for {
 		offset, stage, ok := pace.next()
 		if !ok {
@@ -83,10 +85,7 @@ func (g *group) openLoop(calls *sync.WaitGroup) {
 			continue
 		}
 		g.admit(c)
-		calls.Go(func() {
-			c.run()
-			g.outstanding.Add(-1)
-		})
+		runners.start(c)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -20,7 +21,14 @@ import (
 // version is set by the linker.
 var version string
 
+// heapFloor is how much more garbage the collector waits for: the live heap of most runs
+// is so small that it would start every thousand requests. Unlike a higher GOGC, a floor
+// does not multiply the heap of a large run.
+const heapFloor = 16 << 20
+
 func main() {
+	defer runtime.KeepAlive(make([]byte, heapFloor)) // never written, so never resident
+
 	// The libraries log each failed request. Those are counted and reported by cause instead.
 	klog.SetLogger(logr.Discard())
 	log.SetOutput(io.Discard)

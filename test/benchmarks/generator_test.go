@@ -128,7 +128,7 @@ func generate(t *testing.T, kubeconfig, spec string, args ...any) (plugin.Run, u
 const oneObject = `objects: [{name: o, resource: configmaps, existing: true, namespace: ` + benchNamespace + `, names: [` + benchObject + `]}]`
 
 func (a arena) gets(t *testing.T) {
-	const short, long = 20 * inFlight, 160 * inFlight
+	const short, long = 40 * inFlight, 200 * inFlight
 	ours := func(n int) (int, time.Duration) {
 		run, u := generate(t, a.kubeconfig, oneObject+`, duration: 4m,
 			clients: [{name: g, qps: -1, concurrency: %d, total: %d, requests: [{verb: get, objects: o, read: cached}]}]`, inFlight, n)
@@ -182,7 +182,7 @@ func timelyRate(t *testing.T, document string) float64 {
 }
 
 func (a arena) events(t *testing.T, encoding string) {
-	const short, long = 50 * fanOut, 450 * fanOut
+	const short, long = 50 * fanOut, 350 * fanOut
 	// The set is the run's own, so each event is also timed and checked against its write.
 	ours := func(n int) (int, time.Duration) {
 		run, u := generate(t, a.kubeconfig, `objects: [{name: o, resource: configmaps, size: 1Ki}], duration: 4m,
@@ -198,7 +198,7 @@ func (a arena) events(t *testing.T, encoding string) {
 }
 
 func (a arena) lists(t *testing.T, encoding string) {
-	const short, long = 10, 110
+	const short, long = 10, 90
 	// No gzip: a typed client would have to inflate what cpload only counts.
 	ours := func(n int) (int, time.Duration) {
 		run, u := generate(t, a.kubeconfig, oneObject+`, duration: 4m,
