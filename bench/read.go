@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	nodes "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
@@ -24,6 +25,8 @@ const (
 	searchKind     = "Search"
 	sweepKind      = "Sweep"
 )
+
+const maxYAML = 64 << 20
 
 // Read opens a document that was saved as JSON or YAML. source names it in errors.
 func Read(source string, data []byte) (Document, error) {
@@ -72,6 +75,9 @@ func toJSON(data []byte) ([]byte, error) {
 		return nil, errors.New("the file is empty; the run that was to write it may have failed")
 	}
 	if data[0] != '{' {
+		if err := checkYAML(data); err != nil {
+			return nil, err
+		}
 		if data, err = yaml.YAMLToJSON(data); err != nil {
 			return nil, fmt.Errorf("this is not a cpload result in JSON or YAML, or it is cut short: %w", err)
 		}
@@ -88,6 +94,23 @@ func toJSON(data []byte) ([]byte, error) {
 		return nil, errors.New("there is more after the first JSON document; keep one result in a file")
 	}
 	return data, nil
+}
+
+// checkYAML bounds the memory that converting takes, which is many times the text's size, and more with aliases.
+func checkYAML(data []byte) error {
+	if len(data) > maxYAML {
+		return fmt.Errorf("it is not JSON, and YAML is read only up to %d MiB; use the file that --out saved", maxYAML>>20)
+	}
+	var root nodes.Node
+	// The conversion reports what does not parse.
+	if bytes.IndexByte(data, '*') >= 0 && nodes.Unmarshal(data, &root) == nil && hasAlias(&root) {
+		return errors.New("it has YAML aliases, which no result does; use the file that --out saved")
+	}
+	return nil
+}
+
+func hasAlias(n *nodes.Node) bool {
+	return n.Kind == nodes.AliasNode || slices.ContainsFunc(n.Content, hasAlias)
 }
 
 // check refuses what no version of cpload writes, so that nothing false is shown from it.

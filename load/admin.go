@@ -117,9 +117,9 @@ func failedWith(err error, causes ...Cause) bool {
 	return false
 }
 
-func decodeInto[T any](out *T) bodyReader {
+func decodeInto[T any](out *T, limit int64) bodyReader {
 	return func(body io.Reader, _ bool) error {
-		return json.NewDecoder(io.LimitReader(body, 8*maxFrame)).Decode(out)
+		return json.NewDecoder(&boundedReader{from: body, limit: limit}).Decode(out)
 	}
 }
 
@@ -129,7 +129,7 @@ func review[T any](ctx context.Context, a *admin, path string, question *T) erro
 	if err != nil {
 		return err
 	}
-	_, err = a.do(ctx, request{method: http.MethodPost, path: path, body: body}, decodeInto(question))
+	_, err = a.do(ctx, request{method: http.MethodPost, path: path, body: body}, decodeInto(question, maxFrame))
 	return err
 }
 
@@ -175,7 +175,7 @@ func (a *admin) listPage(ctx context.Context, path string, query url.Values) (me
 	header, err := a.do(ctx, request{
 		method: http.MethodGet, path: path, query: query.Encode(),
 		header: newHeader(a.agent, acceptMetadataList, "", true),
-	}, decodeInto(&page.PartialObjectMetadataList))
+	}, decodeInto(&page.PartialObjectMetadataList, maxMetadataPage))
 	if err != nil {
 		return page, err
 	}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +51,12 @@ func transportFailure(ctx context.Context, err error) *failure {
 	switch {
 	case ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) && deadlinePassed(ctx):
 		f.cause, f.message = CauseClientTimeout, "no answer before the request's timeout or the end of the run"
+	case errors.Is(err, bufio.ErrTooLong):
+		f.cause, f.message = CauseOther, "a watch event cannot be read: "+oversizeError(maxFrame).Error()
+	case isOversize(err):
+		f.cause, f.message = CauseOther, "the response cannot be read: "+f.message
+	case errors.Is(err, syscall.EMFILE):
+		f.cause, f.message = CauseOther, "the generator ran out of file descriptors; raise `ulimit -n`"
 	case strings.Contains(f.message, "stream error: stream ID"):
 		// The HTTP/2 error types differ between net/http and x/net; the text does not.
 		f.cause = CauseStreamReset

@@ -156,15 +156,19 @@ func (m meter) send(caller context.Context, c *call, r request) (*http.Response,
 	response.Body = io.NopCloser(body)
 	if response.Header.Get("Content-Encoding") == "gzip" {
 		response.Header.Del("Content-Encoding")
-		response.Body, err = gzip.NewReader(body)
+		plain, err := gzip.NewReader(body)
+		if err != nil {
+			return nil, err
+		}
+		response.Body = io.NopCloser(&boundedReader{from: plain, limit: maxKeptBody})
 	}
-	return response, err
+	return response, nil
 }
 
 // keepBody returns a copy, yet to be filled, of all that is read of the response.
 func keepBody(response *http.Response) *bytes.Buffer {
 	kept := new(bytes.Buffer)
-	response.Body = io.NopCloser(io.TeeReader(response.Body, kept))
+	response.Body = io.NopCloser(io.TeeReader(&boundedReader{from: response.Body, limit: maxKeptBody}, kept))
 	return kept
 }
 

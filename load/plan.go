@@ -175,7 +175,7 @@ func contact(ctx context.Context, a *admin) (serverVersion string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, contactPatience)
 	defer cancel()
 	var info version.Info
-	_, err = a.do(ctx, request{method: http.MethodGet, path: "/version"}, decodeInto(&info))
+	_, err = a.do(ctx, request{method: http.MethodGet, path: "/version"}, decodeInto(&info, maxFrame))
 	switch server := a.conn.base.String(); {
 	case err == nil:
 		return info.GitVersion, nil

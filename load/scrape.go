@@ -70,6 +70,8 @@ func readScrape(body io.Reader, hidden secrets) (scrape, error) {
 		}
 	}
 	switch {
+	case errors.Is(lines.Err(), bufio.ErrTooLong):
+		return nil, errors.New("it has a line of over 1 MiB")
 	case lines.Err() != nil:
 		return nil, lines.Err()
 	case limited.N == 0 || kept.Len() >= maxScrapeKept:

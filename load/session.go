@@ -89,6 +89,9 @@ func (s *Session) set(name string) *objectSet {
 // the load had to be stopped, and the Run is Invalid.
 func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
 	p := s.plan
+	if err := p.checkDescriptors(s.part); err != nil {
+		return nil, err
+	}
 	hidden := secretsOf(p.config)
 	for _, config := range p.options.Contexts {
 		hidden = append(hidden, secretsOf(config)...)

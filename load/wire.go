@@ -220,7 +220,7 @@ type listMeta struct {
 // readListMeta reads no further into body than it must.
 func readListMeta(body io.Reader, protobuf bool) (listMeta, error) {
 	if !protobuf {
-		return jsonListMeta(json.NewDecoder(body))
+		return jsonListMeta(boundedDecoder(body, maxFrame))
 	}
 	head, err := io.ReadAll(io.LimitReader(body, listHead))
 	if err != nil {

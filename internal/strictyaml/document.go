@@ -49,6 +49,14 @@ const (
 	damagedSelf
 )
 
+// valueMarks counts what can start a value. The parser builds its whole tree, at 160 bytes a value, before any can be counted.
+func valueMarks(text string) (n int) {
+	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? "} {
+		n += strings.Count(text, mark)
+	}
+	return n
+}
+
 // Load parses the one YAML or JSON document in data. Errors call it source.
 func Load(source string, data []byte) (*Document, error) {
 	d := newDocument(source)
@@ -58,6 +66,9 @@ func Load(source string, data []byte) (*Document, error) {
 	text, err := decodeText(data)
 	if err != nil {
 		return nil, d.fatal(0, "%v", err)
+	}
+	if valueMarks(text) > maxNodes {
+		return nil, d.fatal(0, "the file passes the limit of %d lines and list items", maxNodes)
 	}
 	text = stripFence(text)
 	if plain := []byte(slashComment.ReplaceAllString(text, "")); json.Valid(plain) {
