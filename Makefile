@@ -26,7 +26,7 @@ WORKFLOWS     := $(wildcard .github/workflows/*.yml examples/github/*.yml)
 RACE_PACKAGES := ./core/internal/cache/... ./core/internal/store/... ./load/...
 PACK           = $(GO) run ./internal/dist -go '$(GO)' -version '$(VERSION)'
 
-.PHONY: build test lint docs e2e bench bench-gate dist clean
+.PHONY: build test lint docs e2e bench bench-gate fuzz soak dist clean
 
 build:
 	$(GO) build -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/kubectl-cpload
@@ -66,6 +66,23 @@ bench: build $(VEGETA)
 # How often the regression gate is right. It needs an otherwise idle machine.
 bench-gate: build
 	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(GO) test -tags bench -count=1 -timeout 60m -v -run Gate ./test/benchmarks
+
+# What a fuzzer finds lands in its package's testdata/fuzz, which make test replays. Only this module
+# is instrumented: go test -fuzz would build all of Kubernetes again, and spend its time there.
+FUZZTIME ?= 30s
+fuzz:
+	@set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' .); do \
+		$(GO) test -c -gcflags "$$($(GO) list -m)/...=-d=libfuzzer" -o bin/fuzz.test $$(dirname $$file); \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+			echo "$$name in $$file"; \
+			(cd $$(dirname $$file) && '$(CURDIR)/bin/fuzz.test' -test.run '^$$' -test.fuzz "^$$name\$$" -test.fuzztime $(FUZZTIME) \
+				-test.fuzzminimizetime 20x -test.fuzzcachedir '$(CURDIR)/bin/fuzz' $(FUZZ_FLAGS)); \
+		done; \
+	done
+
+SOAKTIME ?= 10m
+soak: build
+	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(GO) test -tags e2e,soak -count=1 -timeout 0 -v -run Soak ./test/e2e -soak $(SOAKTIME)
 
 dist:
 	$(PACK) -out dist -platforms '$(PLATFORMS)'

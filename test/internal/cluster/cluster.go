@@ -55,6 +55,8 @@ type Cluster struct {
 	dir    string
 	etcd   *embed.Etcd
 	server *child.Process
+	// arguments are kube-apiserver's.
+	arguments []string
 	// controllers is nil without Options.Jobs.
 	controllers *child.Process
 }
@@ -114,6 +116,15 @@ func (c *Cluster) Freeze(d time.Duration) (time.Duration, error) {
 	return time.Since(start), c.server.Signal(syscall.SIGCONT)
 }
 
+// Crash kills kube-apiserver, starts it again on the same port and etcd, and waits until it is ready.
+func (c *Cluster) Crash(ctx context.Context) error {
+	c.server.Kill()
+	if err := c.launch(); err != nil {
+		return err
+	}
+	return poll(ctx, func(ctx context.Context) (bool, error) { return c.ready(ctx) == nil, nil })
+}
+
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
 
 func (c *Cluster) startEtcd(ctx context.Context) error {
@@ -157,17 +168,12 @@ func (c *Cluster) startServer(o Options) error {
 	listener.Close()
 	c.URL = "https://" + address
 
-	log, err := os.Create(c.path("apiserver.log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
 	// No controller makes the default service accounts that this plugin waits for.
 	admission := "--disable-admission-plugins=ServiceAccount"
 	if o.Jobs {
 		admission = "--admission-control-config-file=" + c.path("admission.yaml")
 	}
-	cmd := exec.Command(filepath.Join(c.Binaries, "kube-apiserver"), append([]string{
+	c.arguments = append([]string{
 		"--etcd-servers=" + c.EtcdURL(),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--secure-port=" + strings.TrimPrefix(address, "127.0.0.1:"),
@@ -178,7 +184,17 @@ func (c *Cluster) startServer(o Options) error {
 		admission,
 		"--audit-policy-file=" + c.path("audit.yaml"), "--audit-log-path=" + c.path("audit.log"),
 		"--audit-log-mode=blocking", "--audit-log-maxsize=100000",
-	}, o.Flags...)...)
+	}, o.Flags...)
+	return c.launch()
+}
+
+func (c *Cluster) launch() error {
+	log, err := os.Create(c.path("apiserver.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(filepath.Join(c.Binaries, "kube-apiserver"), c.arguments...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{}, log, log
 	c.server, err = child.Start(cmd)
 	return err

@@ -31,6 +31,10 @@ type Command struct {
 	// Env is added to an environment that has only an empty HOME.
 	Env   []string
 	Stdin string
+	// Stdout, if set, takes the output in place of the Process.
+	Stdout *os.File
+	// Ulimit is one limit for the shell's ulimit, such as "-n 64".
+	Ulimit string
 }
 
 // Process is a running invocation. It is killed when the test ends.
@@ -57,9 +61,15 @@ func Start(t testing.TB, c Command) *Process {
 
 	p, home := &Process{t: t, args: c.Args}, t.TempDir()
 	cmd := exec.Command(binary, c.Args...)
+	if c.Ulimit != "" {
+		cmd = exec.Command("sh", append([]string{"-c", "ulimit " + c.Ulimit + ` && exec "$0" "$@"`, binary}, c.Args...)...)
+	}
 	cmd.Dir = home
 	cmd.Env = append([]string{"HOME=" + home, "TMPDIR=" + t.TempDir(), "KUBERNETES_MASTER=" + trap.URL}, c.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.Stdin), &p.stdout, &p.stderr
+	if c.Stdout != nil {
+		cmd.Stdout = c.Stdout
+	}
 	var err error
 	if p.child, err = child.Start(cmd); err != nil {
 		t.Fatal(err)

@@ -1,0 +1,36 @@
+package fromkperf
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+func FuzzImport(f *testing.F) {
+	for _, name := range []string{"single-spec", "runner-group"} {
+		data, err := os.ReadFile("testdata/" + name + ".yaml")
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(data)
+	}
+	f.Add([]byte(one("rate: 1, total: 5", pods)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		const controls = "\x1b\r\x00"
+		got, err := Import("in.yaml", data)
+		if err != nil {
+			if strings.ContainsAny(err.Error(), controls) {
+				t.Errorf("a control character in %q", err)
+			}
+			return
+		}
+		if _, err := profiles.Parse("out.yaml", got.Text); err != nil || !Is(data) {
+			t.Errorf("recognised: %t; %v in\n%s", Is(data), err, got.Text)
+		}
+		if all := string(got.Text) + strings.Join(got.Notes, " "); strings.ContainsAny(all, controls) {
+			t.Errorf("a control character in %q", all)
+		}
+	})
+}
