@@ -163,7 +163,13 @@ func (a arena) paced(t *testing.T) {
 		return a.vegeta(t, time.Duration(n/pacedRate)*time.Second, fmt.Sprint("-rate=", pacedRate))
 	}
 	us := interleave(marginal(ours, short, long), marginal(vegeta, short, long))
-	ratioRow(t, "Generator CPU for a GET at 2,000/s, to vegeta's", us[0], us[1], 0.85)
+	const what = "Generator CPU for a GET at 2,000/s, to vegeta's"
+	// Behind a backlog vegeta opens connection after connection, which would flatter cpload.
+	if median(rateErrors) > 5 {
+		row(t, what, "none: this machine did not keep the rate", "at most 0.85", false)
+	} else {
+		ratioRow(t, what, us[0], us[1], 0.85)
+	}
 	row(t, "Error in that rate", fmt.Sprintf("%.2f%%", median(rateErrors)), "at most 0.5%", median(rateErrors) <= 0.5)
 	row(t, "`schedule` p99 at that rate", fmt.Sprintf("%.2f ms", median(lateness)), "under 2 ms", median(lateness) < 2)
 }
@@ -220,16 +226,15 @@ func TestSpeedOfGeneratorMemory(t *testing.T) {
 	program{path: cpload(t), args: []string{"serve", "--core-config", "none", "--kubeconfig-out", kubeconfig}}.start(t).
 		await("its kubeconfig", func() bool { _, err := os.Stat(kubeconfig); return err == nil })
 
-	peak := func(requests int) func() float64 {
-		return func() float64 {
-			_, u := generate(t, kubeconfig, `objects: [{name: o, resource: configmaps, count: 100, size: 1Ki}], duration: 4m,
-				clients: [{name: g, qps: -1, concurrency: %d, total: %d, requests: [{verb: get, objects: o}]}]`, inFlight, requests)
-			return float64(u.peakRSS) / mib
-		}
+	// A peak does not depend on how fast the machine is, so each is taken once.
+	peak := func(requests int) float64 {
+		_, u := generate(t, kubeconfig, `objects: [{name: o, resource: configmaps, count: 100, size: 1Ki}], duration: 4m,
+			clients: [{name: g, qps: -1, concurrency: %d, total: %d, requests: [{verb: get, objects: o}]}]`, inFlight, requests)
+		return float64(u.peakRSS) / mib
 	}
-	peaks := interleave(peak(10_000), peak(100_000))
+	few, many := peak(10_000), peak(100_000)
 	row(t, "Generator peak memory for 100,000 requests, to that for 10,000",
-		fmt.Sprintf("%.2f (%.0f MiB against %.0f)", peaks[1]/peaks[0], peaks[1], peaks[0]), "at most 1.20", peaks[1]/peaks[0] <= 1.2)
+		fmt.Sprintf("%.2f (%.0f MiB against %.0f)", many/few, many, few), "at most 1.20", many/few <= 1.2)
 
 	const clients, writes = 5000, 10
 	run, u := generate(t, kubeconfig, `objects: [{name: o, resource: configmaps, count: 100, size: 1Ki}], duration: 5s, clients: [
