@@ -159,12 +159,12 @@ func (a arena) paced(t *testing.T) {
 		}
 		return run.Totals.Succeeded, u.cpu
 	}
+	// Without a bound, vegeta answers a stall with connection after connection, which would flatter cpload.
 	vegeta := func(n int) (int, time.Duration) {
-		return a.vegeta(t, time.Duration(n/pacedRate)*time.Second, fmt.Sprint("-rate=", pacedRate))
+		return a.vegeta(t, time.Duration(n/pacedRate)*time.Second, fmt.Sprint("-rate=", pacedRate), fmt.Sprint("-max-workers=", inFlight))
 	}
 	us := interleave(marginal(ours, short, long), marginal(vegeta, short, long))
 	const what = "Generator CPU for a GET at 2,000/s, to vegeta's"
-	// Behind a backlog vegeta opens connection after connection, which would flatter cpload.
 	if median(rateErrors) > 5 {
 		row(t, what, "none: this machine did not keep the rate", "at most 0.85", false)
 	} else {
