@@ -65,7 +65,10 @@ func TestListsAreCompressedAbove128KiB(t *testing.T) {
 			for _, accepted := range []string{"gzip", "identity"} {
 				req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, config.Host+listed, nil))
 				req.Header = http.Header{"Accept": {format}, "Accept-Encoding": {accepted}}
-				response := must(client.Do(req))
+				response, err := client.Do(req)
+				if err != nil {
+					t.Fatal(err)
+				}
 				var body io.Reader = response.Body
 				zipped := response.Header.Get("Content-Encoding") == "gzip"
 				if zipped {

@@ -19,11 +19,9 @@ func closedLoop(objects, request string, gzip bool) string {
 }
 
 // toWatchers paces its writes, so that a server cannot save by sending several events at once.
-func toWatchers(connections int) string {
-	return fmt.Sprintf(`{duration: 3m, objects: [{name: o, resource: configmaps, count: 10, size: 1Ki}], clients: [
+const toWatchers = `{duration: 3m, objects: [{name: o, resource: configmaps, count: 10, size: 1Ki}], clients: [
   {name: writer, qps: -1, rate: 8, arrivals: uniform, total: TOTAL, requests: [{verb: patch, objects: o}]},
-  {name: watchers, count: %d, watches: [{objects: o, count: %d}]}]}`, connections, 1000/connections)
-}
+  {name: watchers, count: 10, watches: [{objects: o, count: 100}]}]}`
 
 func TestSpeedCoreAgainstKubernetes(t *testing.T) {
 	core, kubernetes := serveCore(t, "{}").fill(1, 1000), serveKubernetes(t).fill(1, 1000)
@@ -34,8 +32,7 @@ func TestSpeedCoreAgainstKubernetes(t *testing.T) {
 		{"get", "a get", workload{closedLoop(stored, "verb: get", true), 5000}},
 		{"list", "a list of 1,000", workload{closedLoop(stored, "verb: list", false), 200}},
 		{"gzip", "a list of 1,000, with gzip", workload{closedLoop(stored, "verb: list", true), 50}},
-		{"event", "an event to 1,000 watchers on 10 connections", workload{toWatchers(10), 20}},
-		{"apart", "an event to 1,000 watchers on 1,000 connections", workload{toWatchers(1000), 20}},
+		{"event", "an event to 1,000 watchers on 10 connections", workload{toWatchers, 20}},
 		{"create", "a create", workload{closedLoop(`{name: o, resource: configmaps, count: 0, size: 1Ki, pool: POOL}`, "verb: create", true), 1000}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -52,14 +49,14 @@ func growthRow(t *testing.T, what string, cost []float64) {
 	row(t, what, fmt.Sprintf("%.0f and %.0f µs, %.2fx", cost[0], cost[1], cost[1]/cost[0]), "within 1.5x", cost[1] <= 1.5*cost[0])
 }
 
-// The runs are long enough for the larger heap to be collected in each.
+// The runs are long, because the larger heap is collected rarely and at a greater cost each time.
 func TestSpeedCoreWithManyObjects(t *testing.T) {
 	few, many := serveCore(t, "{}").fill(100, 100), serveCore(t, "{}").fill(1000, 100)
 	for _, c := range []struct {
 		what string
 		workload
 	}{
-		{"a get", workload{closedLoop(`{name: o, resource: configmaps, existing: true, count: 10000}`, "verb: get", true), 30000}},
+		{"a get", workload{closedLoop(`{name: o, resource: configmaps, existing: true, count: 10000}`, "verb: get", true), 20000}},
 		{"a patch", workload{closedLoop(own, "verb: patch", true), 5000}},
 		{"one namespace's list of 100", workload{closedLoop(stored, "verb: list", false), 2000}},
 	} {

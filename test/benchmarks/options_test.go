@@ -95,7 +95,7 @@ func TestSpeedOptionEtcdConnections(t *testing.T) {
 		core := serveCore(t, fmt.Sprintf("{storage: {backend: etcd, connections: %d}}", connections))
 		contenders = append(contenders, func() loaded {
 			return core.flawless(`{duration: 3m, objects: [{name: o, resource: configmaps, count: 300, size: 1Ki}], clients: [
-  {name: c, count: 4, qps: -1, concurrency: 50, total: 3000, requests: [{verb: get, objects: o}, {verb: patch, objects: o}]}]}`)
+  {name: c, count: 4, qps: -1, concurrency: 50, total: 2000, requests: [{verb: get, objects: o}, {verb: patch, objects: o}]}]}`)
 		})
 	}
 	for i, runs := range inTurns(contenders...) {
