@@ -16,6 +16,7 @@ const (
 	helpWidth         = 100
 
 	sectionCore    = "Core flags"
+	sectionWorkers = "Flags for many machines"
 	sectionKubectl = "kubectl's flags"
 )
 
@@ -48,7 +49,7 @@ func sectionOf(f *pflag.Flag) string {
 
 func flagSections(flags *pflag.FlagSet) string {
 	var sections []string
-	for _, heading := range []string{"Flags", sectionCore, sectionKubectl} {
+	for _, heading := range []string{"Flags", sectionWorkers, sectionCore, sectionKubectl} {
 		section := pflag.NewFlagSet(heading, pflag.ContinueOnError)
 		flags.VisitAll(func(f *pflag.Flag) {
 			if sectionOf(f) == heading {

@@ -38,7 +38,7 @@ Exit codes: 0 every threshold held, 1 could not run, 2 bad usage or input,
 	var output outputFlags
 	output.add(cmd.Flags())
 	var shard shardFlags
-	shard.add(cmd.Flags())
+	addSection(cmd.Flags(), sectionWorkers, shard.add)
 	cmd.RunE = action(func(ctx context.Context, args []string) (err error) {
 		if flags.shard, err = shard.parse(flags); err != nil {
 			return err

@@ -49,7 +49,7 @@ func newRunFlags(flags *pflag.FlagSet) *runFlags {
 	flags.StringVar(&f.metricsAddr, "metrics-addr", "", "serve live Prometheus metrics at this `host:port`; without a host, on loopback")
 	flags.BoolVar(&f.scrape, "scrape", true, "read the server's /metrics before and after each measured stage")
 	flags.StringVar(&f.pprof, "pprof", "", "save the server's CPU and heap profiles of each measured stage in this `folder`")
-	f.workers.add(flags)
+	addSection(flags, sectionWorkers, f.workers.add)
 	f.cluster.add(flags)
 	f.core.add(flags)
 	return f
