@@ -178,7 +178,10 @@ func TestCloseEndsAWriteThatWaitsForAWebhook(t *testing.T) {
 	closed := make(chan error, 1)
 	go func() { closed <- server.Close() }()
 	select {
-	case <-closed:
+	case err := <-closed:
+		if err != nil {
+			t.Error(err)
+		}
 	case <-time.After(25 * time.Second):
 		t.Error("Close waits for the webhook's time-out")
 	}
