@@ -161,14 +161,14 @@ func (m mismatch) step() int {
 }
 
 // compare reports a step whose status differs by that alone.
-func compare(core, real facts) []mismatch {
+func compare(core, theirs facts) []mismatch {
 	paths := maps.Clone(core)
-	maps.Copy(paths, real)
+	maps.Copy(paths, theirs)
 	var found []mismatch
 	for path := range paths {
-		m := mismatch{path, cmp.Or(core[path], absent), cmp.Or(real[path], absent)}
+		m := mismatch{path, cmp.Or(core[path], absent), cmp.Or(theirs[path], absent)}
 		status := strconv.Itoa(m.step()) + ".status"
-		if m.core != m.real && (path == status || core[status] == real[status]) {
+		if m.core != m.real && (path == status || core[status] == theirs[status]) {
 			found = append(found, m)
 		}
 	}

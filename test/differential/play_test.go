@@ -160,7 +160,7 @@ func (p *player) send(ctx context.Context, st step) answer {
 	if err != nil {
 		return answer{err: err}
 	}
-	resp, err := p.client.Do(req) //nolint:bodyclose // A watch ends with its context.
+	resp, err := p.client.Do(req)
 	if err != nil {
 		return answer{err: err}
 	}

@@ -82,15 +82,15 @@ func TestCoreAnswersAsKubeAPIServer(t *testing.T) {
 	t.Run("the comparison can fail", func(t *testing.T) {
 		sc := mustParse(t, parser{}, "== altered\nPOST /api/v1/namespaces/$ns/configmaps {metadata: {name: a}, data: {k: v}}")[0]
 		sc.namespace = "altered"
-		real := []facts{normalise(reals[0].play(ctx, sc)), normalise(reals[1].play(ctx, sc))}
+		theirs := []facts{normalise(reals[0].play(ctx, sc)), normalise(reals[1].play(ctx, sc))}
 		sc.steps[0].body = "{metadata: {name: a}, data: {k: w}}"
 		altered := normalise(cores[0].play(ctx, sc))
 		fresh := newLedger(t)
-		if problems := fresh.judge(sc, "altered", altered, real); len(problems) != 1 || !strings.Contains(problems[0], "1.body.data.k") {
+		if problems := fresh.judge(sc, "altered", altered, theirs); len(problems) != 1 || !strings.Contains(problems[0], "1.body.data.k") {
 			t.Errorf("one altered value gave %q", problems)
 		}
 		sc.excuses = []*excuse{{"not-in-the-docs", regexp.MustCompile("data.k")}}
-		if len(fresh.judge(sc, "altered", altered, real)) == 0 {
+		if len(fresh.judge(sc, "altered", altered, theirs)) == 0 {
 			t.Error("a difference passed that the docs do not list")
 		}
 		if len(fresh.stale(nil)) == 0 {
@@ -268,8 +268,8 @@ func newLedger(t *testing.T) *ledger {
 // judge returns the differences that the docs do not account for.
 func (l *ledger) judge(sc *script, name string, got facts, reals []facts) []string {
 	var found [][]mismatch
-	for _, real := range reals {
-		found = append(found, compare(got, real))
+	for _, theirs := range reals {
+		found = append(found, compare(got, theirs))
 	}
 	var problems []string
 	for release, mismatches := range found {
