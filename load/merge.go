@@ -153,7 +153,8 @@ func (r *Run) addFigures(runs []*Run) {
 		func(b BehaviourStats) [2]string { return [2]string{b.Clients, b.Kind} }, mergeBehaviourShards)
 	r.Series = fold(runs, func(r *Run) []Series { return r.Series },
 		func(s Series) [4]string { return [4]string{s.Stage, s.Clients, string(s.Verb), s.Objects} }, mergeSeries)
-	r.Watches = fold(runs, func(r *Run) []WatchStats { return r.Watches }, func(w WatchStats) string { return w.Clients }, MergeWatches)
+	r.Watches = fold(runs, func(r *Run) []WatchStats { return r.Watches }, func(w WatchStats) string { return w.Clients },
+		func(same []WatchStats) WatchStats { return MergeWatches(same...) })
 	r.FlowControl = fold(runs, func(r *Run) []FlowStats { return r.FlowControl },
 		func(f FlowStats) flowKey { return flowKey{f.Clients, f.FlowSchema, f.PriorityLevel} }, mergeFlows)
 	r.Causes = fold(runs, func(r *Run) []CauseDetail { return r.Causes }, func(c CauseDetail) Cause { return c.Cause }, mergeCauses)
@@ -172,7 +173,7 @@ func mergeSeries(same []Series) Series {
 }
 
 // MergeWatches returns the sum of parts, under the first one's name.
-func MergeWatches(parts []WatchStats) WatchStats {
+func MergeWatches(parts ...WatchStats) WatchStats {
 	sum, lags := WatchStats{Rejections: Rejections{}}, make([]Histogram, len(parts))
 	for i, w := range parts {
 		sum.Clients, lags[i] = parts[0].Clients, w.Lag

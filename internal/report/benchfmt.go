@@ -62,7 +62,7 @@ func benchmarkValues(run load.Run) []benchfmt.Value {
 			values = append(values, benchfmt.Value{Value: math.Round(value*1e6) / 1e6, Unit: unit})
 		}
 	}
-	t, h, lag := run.Totals, run.Totals.Latency.Total, load.MergeWatches(run.Watches).Lag
+	t, h, lag := run.Totals, run.Totals.Latency.Total, load.MergeWatches(run.Watches...).Lag
 	add(h.Count, h.MeanMs/1000, "sec/op")
 	add(h.Count, h.P50Ms/1000, "p50-sec")
 	add(h.Count, h.P90Ms/1000, "p90-sec")

@@ -101,7 +101,7 @@ func watchRecord(watches ...load.WatchStats) []string {
 	if len(watches) == 0 {
 		return make([]string, len(watchHeadings))
 	}
-	w, missed := load.MergeWatches(watches), ""
+	w, missed := load.MergeWatches(watches...), ""
 	if w.Expected > 0 {
 		missed = csvInt(w.Missed)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func (p *page) rejections(all pooled) {
-	ofRequests, ofWatches := all.totals.Rejections, load.MergeWatches(all.watches).Rejections
+	ofRequests, ofWatches := all.totals.Rejections, load.MergeWatches(all.watches...).Rejections
 	both := maps.Clone(ofRequests)
 	for cause, n := range ofWatches {
 		both[cause] += n

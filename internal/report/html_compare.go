@@ -32,7 +32,7 @@ func (p *htmlPage) comparison(c *bench.Comparison) {
 	p.add(gates)
 	p.add(htmlSection{Title: "Spectra", Aside: "each side's runs, pooled", Charts: append(
 		htmlSpectrum("Requests", "latency", []htmlCurve{{"base", base.totals.Latency.Total}, {"candidate", candidate.totals.Latency.Total}}),
-		htmlSpectrum("Watches", "lag", []htmlCurve{{"base", load.MergeWatches(base.watches).Lag}, {"candidate", load.MergeWatches(candidate.watches).Lag}})...)})
+		htmlSpectrum("Watches", "lag", []htmlCurve{{"base", load.MergeWatches(base.watches...).Lag}, {"candidate", load.MergeWatches(candidate.watches...).Lag}})...)})
 	p.runs("Runs of the base", c.Base.Result.Runs)
 	p.runs("Runs of the candidate", c.Candidate.Result.Runs)
 	p.rejections("Rejections of the base", base)

@@ -124,7 +124,7 @@ func (p *htmlPage) sweep(s *bench.Sweep) {
 		t := all[i].totals
 		rows = append(rows, slices.Concat(cells(point.Values...), []cell{pointOutcomeCell(point.Result)},
 			pace(t, all[i].seconds), cells(share(t.Rejections.Total(), t.Attempts), reading(t.Latency.Throttle, t.Latency.Throttle.P99Ms))))
-		latencies, lags = append(latencies, htmlCurve{labels[i], t.Latency.Total}), append(lags, htmlCurve{labels[i], load.MergeWatches(all[i].watches).Lag})
+		latencies, lags = append(latencies, htmlCurve{labels[i], t.Latency.Total}), append(lags, htmlCurve{labels[i], load.MergeWatches(all[i].watches...).Lag})
 		rates = append(rates, t.Achieved(all[i].seconds))
 		if target := htmlTarget(point.Result.Target); !slices.Contains(targets, target) {
 			targets = append(targets, target)

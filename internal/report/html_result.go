@@ -91,7 +91,7 @@ func (p *htmlPage) headline(all pooled) {
 			{"Rejected", share(rejected, t.Attempts), count(rejected) + " of " + counted(t.Attempts, "attempt"), htmlIf(rejected > 0, "caution")},
 		}
 	}
-	if w := load.MergeWatches(all.watches); w.Lag.Count > 0 {
+	if w := load.MergeWatches(all.watches...); w.Lag.Count > 0 {
 		missed := htmlIf(w.Expected+w.Missed > 0, counted(w.Missed, "event")+" missed")
 		p.Figures = append(p.Figures, htmlFigure{"Watch lag p99", millis(w.Lag.P99Ms), missed, htmlIf(w.Missed > 0, "bad")})
 	}
@@ -195,7 +195,7 @@ func (p *htmlPage) runs(heading string, runs []load.Run) {
 
 func (p *htmlPage) rejections(heading string, all pooled) {
 	const mostSamples = 3
-	ofRequests, ofWatches := all.totals.Rejections, load.MergeWatches(all.watches).Rejections
+	ofRequests, ofWatches := all.totals.Rejections, load.MergeWatches(all.watches...).Rejections
 	causes := largestFirst(htmlAddRejections(ofRequests, ofWatches))
 	var rows [][]cell
 	for _, cause := range causes {
@@ -254,7 +254,7 @@ func (p *htmlPage) watches(watches []load.WatchStats) {
 	var rows [][]cell
 	var curves []htmlCurve
 	for _, same := range groupBy(watches, func(w load.WatchStats) string { return w.Clients }) {
-		w := load.MergeWatches(same)
+		w := load.MergeWatches(same...)
 		missed := alarming(w.Missed, bad)
 		if w.Expected == 0 && w.Missed == 0 {
 			missed.text = unmeasured

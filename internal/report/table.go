@@ -226,7 +226,7 @@ func (p *page) flowControl(flows []load.FlowStats) {
 func (p *page) watches(watches []load.WatchStats) {
 	var rows [][]cell
 	for _, same := range groupBy(watches, func(w load.WatchStats) string { return w.Clients }) {
-		w := load.MergeWatches(same)
+		w := load.MergeWatches(same...)
 		missed := alarming(w.Missed, bad)
 		if w.Expected == 0 && w.Missed == 0 {
 			missed.text = unmeasured
