@@ -127,14 +127,18 @@ func (g *group) beyondTotal(n uint64) bool { return g.Total > 0 && n >= uint64(g
 func (g *group) newCall(n uint64, by *client, due time.Time, stage int) *call {
 	index, pick := g.mixer.deal(n)
 	op := g.operations[index]
-	c := &call{
+	return &call{
 		group: g, client: by, op: op, series: op.series[stage],
-		pick: pick, due: due, deadline: due.Add(g.Timeout),
+		pick: pick, due: due, deadline: g.deadline(due),
 	}
-	if c.deadline.After(g.engine.drained) {
-		c.deadline = g.engine.drained
+}
+
+// deadline is the group's timeout after due, or the end of the drain if that is sooner.
+func (g *group) deadline(due time.Time) time.Time {
+	if end := due.Add(g.Timeout); !end.After(g.engine.drained) {
+		return end
 	}
-	return c
+	return g.engine.drained
 }
 
 func (g *group) admit(c *call) {

@@ -93,10 +93,7 @@ func (m meter) admit(ctx context.Context, r request) (c *call, err error) {
 		sleep(ctx, backoff(0))
 		return nil, context.Canceled
 	}
-	c = &call{group: g, client: m.client, due: now, series: e.recorder.seriesIn(stage, g.Name, verbOf(r), m.objects)}
-	if c.deadline = now.Add(g.Timeout); c.deadline.After(e.drained) {
-		c.deadline = e.drained
-	}
+	c = &call{group: g, client: m.client, due: now, deadline: g.deadline(now), series: e.recorder.seriesIn(stage, g.Name, verbOf(r), m.objects)}
 	ready, taken := m.client.reserve(c.deadline)
 	if wait := time.Until(ready); !ready.IsZero() {
 		if c.throttle = max(wait, 0); !sleep(ctx, wait) {

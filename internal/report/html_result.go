@@ -234,20 +234,7 @@ func (p *htmlPage) unsent(s load.Stats) {
 }
 
 func (p *htmlPage) flowControl(flows []load.FlowStats) {
-	var rows [][]cell
-	for _, same := range groupBy(flows, func(f load.FlowStats) [3]string { return [3]string{f.Clients, f.FlowSchema, f.PriorityLevel} }) {
-		f := same[0]
-		for _, other := range same[1:] {
-			f.Attempts += other.Attempts
-			f.Rejected += other.Rejected
-		}
-		rows = append(rows, append(cells(f.Clients, f.FlowSchema, f.PriorityLevel, count(f.Attempts)),
-			alarming(f.Rejected, caution), cell{text: share(f.Rejected, f.Attempts)}))
-	}
-	p.add(htmlSection{
-		Title: "Flow control", Aside: "where Priority and Fairness put the requests",
-		Table: htmlGrid(append(names("clients", "flow schema", "priority level"), figures("attempts", "rejected", "share")...), rows),
-	})
+	p.add(htmlSection{Title: "Flow control", Aside: flowAside, Table: htmlGrid(flowColumns, flowRows(flows))})
 }
 
 func (p *htmlPage) watches(watches []load.WatchStats) {

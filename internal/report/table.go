@@ -202,8 +202,11 @@ func (p *page) runs(runs []load.Run) {
 	p.grid(slices.Concat(figures("run"), names("id", "status"), paceColumns), rows)
 }
 
-func (p *page) flowControl(flows []load.FlowStats) {
-	var rows [][]cell
+const flowAside = "where Priority and Fairness put the requests"
+
+var flowColumns = slices.Concat(names("clients", "flow schema", "priority level"), figures("attempts", "rejected", "share"))
+
+func flowRows(flows []load.FlowStats) (rows [][]cell) {
 	for _, same := range groupBy(flows, func(f load.FlowStats) [3]string {
 		return [3]string{f.Clients, f.FlowSchema, f.PriorityLevel}
 	}) {
@@ -216,11 +219,14 @@ func (p *page) flowControl(flows []load.FlowStats) {
 		rows = append(rows, append(cells(f.Clients, f.FlowSchema, f.PriorityLevel, count(attempts)),
 			alarming(rejected, caution), cell{text: share(rejected, attempts)}))
 	}
-	if len(rows) == 0 {
-		return
+	return rows
+}
+
+func (p *page) flowControl(flows []load.FlowStats) {
+	if rows := flowRows(flows); len(rows) > 0 {
+		p.section("Flow control", flowAside)
+		p.grid(flowColumns, rows)
 	}
-	p.section("Flow control", "where Priority and Fairness put the requests")
-	p.grid(append(names("clients", "flow schema", "priority level"), figures("attempts", "rejected", "share")...), rows)
 }
 
 func (p *page) watches(watches []load.WatchStats) {

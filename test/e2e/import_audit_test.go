@@ -14,7 +14,7 @@ import (
 
 func importAudit(t *testing.T, stdin string, args ...string) *plugin.Process {
 	t.Helper()
-	return plugin.Start(t, plugin.Command{Args: append([]string{"import", "audit"}, args...), Stdin: stdin})
+	return command(t, stdin, append([]string{"import", "audit"}, args...)...)
 }
 
 func runsOnBothTargets(t *testing.T, text string) {
