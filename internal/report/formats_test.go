@@ -92,7 +92,12 @@ func textDocuments(t rapid.TB, text func(string) string) map[string]bench.Docume
 
 func TestGoldenFormats(t *testing.T) {
 	for kind, doc := range textDocuments(t, unchanged) {
-		for format, extension := range map[string]string{"table": ".txt", "markdown": ".md", "csv": ".csv"} {
+		for format, extension := range map[string]string{
+			"table": ".txt", "markdown": ".md", "csv": ".csv", "html": ".html", "junit": ".xml", "hlog": ".hlog", "benchfmt": ".bench",
+		} {
+			if Check(format, doc) != nil {
+				continue
+			}
 			got, path := written(t, format, doc), "testdata/"+kind+extension
 			if kind == "result" {
 				path = "testdata/troubled" + extension
