@@ -1,19 +1,13 @@
 package bench
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
-	nodes "go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"sigs.k8s.io/yaml"
 
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -25,8 +19,6 @@ const (
 	searchKind     = "Search"
 	sweepKind      = "Sweep"
 )
-
-const maxYAML = 64 << 20
 
 // Read opens a document that was saved as JSON or YAML. source names it in errors.
 func Read(source string, data []byte) (Document, error) {
@@ -63,54 +55,6 @@ func read(data []byte) (Document, error) {
 		return nil, fmt.Errorf("it is damaged, or from a newer version of the plugin: %w", err)
 	}
 	return doc, nil
-}
-
-// toJSON undoes what a shell's redirection or `-o yaml` did.
-func toJSON(data []byte) ([]byte, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("it is not text: %w", err)
-	}
-	if data = bytes.TrimSpace(data); len(data) == 0 {
-		return nil, errors.New("the file is empty; the run that was to write it may have failed")
-	}
-	if data[0] != '{' {
-		if err := checkYAML(data); err != nil {
-			return nil, err
-		}
-		if data, err = yaml.YAMLToJSON(data); err != nil {
-			return nil, fmt.Errorf("this is not a cpload result in JSON or YAML, or it is cut short: %w", err)
-		}
-		return data, nil
-	}
-	in := json.NewDecoder(bytes.NewReader(data))
-	var syntax *json.SyntaxError
-	switch err := in.Decode(new(json.RawMessage)); {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errors.New("the file is truncated: its JSON ends early; copy it again, or repeat the run")
-	case errors.As(err, &syntax):
-		return nil, fmt.Errorf("line %d: its JSON is damaged: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-	case in.InputOffset() < int64(len(data)):
-		return nil, errors.New("there is more after the first JSON document; keep one result in a file")
-	}
-	return data, nil
-}
-
-// checkYAML bounds the memory that converting takes, which is many times the text's size, and more with aliases.
-func checkYAML(data []byte) error {
-	if len(data) > maxYAML {
-		return fmt.Errorf("it is not JSON, and YAML is read only up to %d MiB; use the file that --out saved", maxYAML>>20)
-	}
-	var root nodes.Node
-	// The conversion reports what does not parse.
-	if bytes.IndexByte(data, '*') >= 0 && nodes.Unmarshal(data, &root) == nil && hasAlias(&root) {
-		return errors.New("it has YAML aliases, which no result does; use the file that --out saved")
-	}
-	return nil
-}
-
-func hasAlias(n *nodes.Node) bool {
-	return n.Kind == nodes.AliasNode || slices.ContainsFunc(n.Content, hasAlias)
 }
 
 // check refuses what no version of cpload writes, so that nothing false is shown from it.
