@@ -30,7 +30,7 @@ linters:
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/bench, desc: bench imports load}
         generator:
-          files: ["${config-path}/profiles/**", "${config-path}/load/**", "${config-path}/bench/**", "${config-path}/internal/report/**"]
+          files: ["${config-path}/profiles/**", "${config-path}/load/**", "${config-path}/bench/**", "${config-path}/bench/report/**"]
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/core, desc: the generator knows its target only as a rest.Config}
             - {pkg: github.com/cpload/kubectl-cpload/internal/cli, desc: the command line sits on top}
@@ -41,7 +41,7 @@ linters:
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/load, desc: load meets core only in internal/cli}
             - {pkg: github.com/cpload/kubectl-cpload/bench, desc: load meets core only in internal/cli}
-            - {pkg: github.com/cpload/kubectl-cpload/internal/report, desc: load meets core only in internal/cli}
+            - {pkg: github.com/cpload/kubectl-cpload/bench/report, desc: load meets core only in internal/cli}
             - {pkg: github.com/cpload/kubectl-cpload/internal/cli, desc: the command line sits on top}
         command-line:
           files: ["$all", "!${config-path}/internal/cli/**"]

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -78,7 +78,7 @@ func CompareSetups(base, candidate Side, rule Rule) (*Comparison, error) {
 // Unjudged keeps two sides that cannot be judged, with the reason, so that their runs are not lost.
 func Unjudged(base, candidate Side, rule Rule, reason error) *Comparison {
 	c := newComparison(base, candidate, rule)
-	c.Warnings = append(c.Warnings, load.Warning{Code: "not-judged", Message: reason.Error()})
+	c.Warnings = append(c.Warnings, result.Warning{Code: "not-judged", Message: reason.Error()})
 	return c
 }
 
@@ -90,10 +90,10 @@ func (c *Comparison) Failed() bool {
 func newComparison(base, candidate Side, rule Rule) *Comparison {
 	c := &Comparison{
 		APIVersion: profiles.APIVersion, Kind: comparisonKind, Verdict: NoVerdict, Strict: rule.Strict, Alpha: alpha,
-		Gates: []Gate{}, Warnings: []load.Warning{}, Base: base, Candidate: candidate,
+		Gates: []Gate{}, Warnings: []result.Warning{}, Base: base, Candidate: candidate,
 	}
 	warn := func(code, format string, args ...any) {
-		c.Warnings = append(c.Warnings, load.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+		c.Warnings = append(c.Warnings, result.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
 	}
 	a, b := base.Result, candidate.Result
 	if a.Host != b.Host || a.Host.Name == severalHosts {
@@ -108,8 +108,8 @@ func newComparison(base, candidate Side, rule Rule) *Comparison {
 	if difference := loadDifference(a.Profile, b.Profile, false); difference != "" {
 		warn("profiles-differ", "%s", difference)
 	}
-	if slices.ContainsFunc(a.Runs, func(run load.Run) bool {
-		return slices.ContainsFunc(b.Runs, func(other load.Run) bool { return other.ID == run.ID })
+	if slices.ContainsFunc(a.Runs, func(run result.Run) bool {
+		return slices.ContainsFunc(b.Runs, func(other result.Run) bool { return other.ID == run.ID })
 	}) {
 		warn("shared-runs", "some runs are on both sides, which hides any difference")
 	}
@@ -128,12 +128,12 @@ func checkRuns(side Side) error {
 		return fmt.Errorf("%s is one shard of a run; merge them all first", side.Label)
 	}
 	for i, run := range side.Result.Runs {
-		if run.Status == load.Complete {
+		if run.Status == result.Complete {
 			continue
 		}
 		reason := ""
 		for _, w := range run.Warnings {
-			if w.Code == load.WarnFellBehind || w.Code == load.WarnNothingSucceeded || w.Code == load.WarnWorkerLost {
+			if w.Code == result.WarnFellBehind || w.Code == result.WarnNothingSucceeded || w.Code == result.WarnWorkerLost {
 				reason = " (" + w.Message + ")"
 			}
 		}

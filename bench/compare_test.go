@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 func TestWhatMayBeComparedAndPooled(t *testing.T) {
@@ -20,7 +20,7 @@ func TestWhatMayBeComparedAndPooled(t *testing.T) {
 		"another rate":    {change: func(r *Result) { r.Profile.Spec.Clients[0].Rate++ }, pool: "rate", compare: "spec.clients.0.rate"},
 		"another context": {change: func(r *Result) { r.Target.Context = "prod" }, pool: "prod"},
 		"a cluster":       {change: func(r *Result) { r.Target.Kind = Cluster }, pool: "cluster", compare: "cluster"},
-		"an interrupted":  {change: func(r *Result) { r.Runs[0].Status = load.Interrupted }, pool: "interrupted", compare: "interrupted"},
+		"an interrupted":  {change: func(r *Result) { r.Runs[0].Status = result.Interrupted }, pool: "interrupted", compare: "interrupted"},
 		"an invalid":      {change: func(r *Result) { fallingBehind(&r.Runs[0]) }, pool: "invalid", compare: "invalid"},
 		"a copy":          {change: func(r *Result) { r.Runs[0].ID = sampleResult(t).Runs[0].ID }, pool: "twice", warning: "shared-runs"},
 	} {

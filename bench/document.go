@@ -1,6 +1,6 @@
 package bench
 
-import "github.com/cpload/kubectl-cpload/load"
+import "github.com/cpload/kubectl-cpload/load/result"
 
 // Document is what a command saves, and Read opens: a *Result, a *Comparison, a
 // *Search or a *Sweep. No slice or map in one is nil.
@@ -30,11 +30,11 @@ type Comparison struct {
 	// Strict says that anything but WithinTolerance counts as a failure.
 	Strict bool `json:"strict"`
 	// Alpha bounds the chance of calling a candidate regressed that is within tolerance on every gate.
-	Alpha     float64        `json:"alpha"`
-	Gates     []Gate         `json:"gates"`
-	Warnings  []load.Warning `json:"warnings"`
-	Base      Side           `json:"base"`
-	Candidate Side           `json:"candidate"`
+	Alpha     float64          `json:"alpha"`
+	Gates     []Gate           `json:"gates"`
+	Warnings  []result.Warning `json:"warnings"`
+	Base      Side             `json:"base"`
+	Candidate Side             `json:"candidate"`
 }
 
 // Side is one side of a comparison. Its Result holds all of the side's runs.

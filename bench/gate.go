@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // alpha bounds the chance of a false "regressed", over all gates together.
@@ -36,25 +36,25 @@ type metric struct {
 	unit Unit
 	// enough is the samples that each run needs before the figure is steady enough to gate.
 	enough int64
-	read   func(load.Run) (value float64, samples int64)
+	read   func(result.Run) (value float64, samples int64)
 }
 
 var metrics = []metric{
-	{"p50", Milliseconds, 1, func(r load.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P50Ms, h.Count }},
-	{"p90", Milliseconds, 100, func(r load.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P90Ms, h.Count }},
-	{"p99", Milliseconds, 1000, func(r load.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P99Ms, h.Count }},
-	{"p999", Milliseconds, 10_000, func(r load.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P999Ms, h.Count }},
-	{"goodput", PerSecond, 1, func(r load.Run) (float64, int64) { return r.Totals.Achieved(r.MeasuredSeconds), r.Totals.Offered }},
-	{"rejected", Percent, 1, func(r load.Run) (float64, int64) {
+	{"p50", Milliseconds, 1, func(r result.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P50Ms, h.Count }},
+	{"p90", Milliseconds, 100, func(r result.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P90Ms, h.Count }},
+	{"p99", Milliseconds, 1000, func(r result.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P99Ms, h.Count }},
+	{"p999", Milliseconds, 10_000, func(r result.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P999Ms, h.Count }},
+	{"goodput", PerSecond, 1, func(r result.Run) (float64, int64) { return r.Totals.Achieved(r.MeasuredSeconds), r.Totals.Offered }},
+	{"rejected", Percent, 1, func(r result.Run) (float64, int64) {
 		return percentOf(r.Totals.Rejections.Total(), r.Totals.Attempts), r.Totals.Attempts
 	}},
-	{"failed", Percent, 1, func(r load.Run) (float64, int64) {
+	{"failed", Percent, 1, func(r result.Run) (float64, int64) {
 		return percentOf(r.Totals.Failed+r.Totals.Unsent, r.Totals.Offered), r.Totals.Offered
 	}},
-	{"watchLagP99", Milliseconds, 1000, func(r load.Run) (float64, int64) {
-		var lag load.Histogram
+	{"watchLagP99", Milliseconds, 1000, func(r result.Run) (float64, int64) {
+		var lag result.Histogram
 		for _, w := range r.Watches {
-			lag = load.MergeHistograms(lag, w.Lag)
+			lag = result.MergeHistograms(lag, w.Lag)
 		}
 		return lag.P99Ms, lag.Count
 	}},
@@ -147,10 +147,10 @@ type trial struct {
 	starved bool
 }
 
-func (r Rule) newTrial(m metric, base, candidate []load.Run) *trial {
+func (r Rule) newTrial(m metric, base, candidate []result.Run) *trial {
 	t := &trial{metric: m, Gate: Gate{Metric: m.name, Unit: m.unit, Verdict: NoVerdict}}
 	fewest := int64(math.MaxInt64)
-	read := func(runs []load.Run) (values, scaled []float64) {
+	read := func(runs []result.Run) (values, scaled []float64) {
 		for _, run := range runs {
 			value, samples := m.read(run)
 			values, scaled, fewest = append(values, value), append(scaled, m.worse(value)), min(fewest, samples)
@@ -195,7 +195,7 @@ func (t *trial) hasRatio() bool { return t.Unit == Percent || slices.Min(t.BaseR
 
 // judge gives each gate its verdict. The unit is the run: the requests within
 // one are correlated, so they are never tested.
-func (r Rule) judge(base, candidate []load.Run) ([]Gate, Verdict, error) {
+func (r Rule) judge(base, candidate []result.Run) ([]Gate, Verdict, error) {
 	chosen, err := r.metrics()
 	if err != nil {
 		return nil, "", err

@@ -6,22 +6,22 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // runWith has only what the gates read: 2,000 requests in 10 s.
-func runWith(p50, p99, rejectedShare float64) load.Run {
+func runWith(p50, p99, rejectedShare float64) result.Run {
 	const offered = 2000
 	rejected := int64(offered * rejectedShare)
-	return load.Run{Status: load.Complete, MeasuredSeconds: 10, Totals: load.Stats{
+	return result.Run{Status: result.Complete, MeasuredSeconds: 10, Totals: result.Stats{
 		Offered: offered, Attempts: offered, Succeeded: offered - rejected, Failed: rejected,
-		Rejections: load.Rejections{load.CauseAPF: rejected},
-		Latency:    load.Latency{Total: load.Histogram{Count: offered - rejected, P50Ms: p50, P99Ms: p99}},
+		Rejections: result.Rejections{result.CauseAPF: rejected},
+		Latency:    result.Latency{Total: result.Histogram{Count: offered - rejected, P50Ms: p50, P99Ms: p99}},
 	}}
 }
 
-func noisyRuns(random *rand.Rand, n int, slower, noise, rejectedShare float64) []load.Run {
-	runs := make([]load.Run, n)
+func noisyRuns(random *rand.Rand, n int, slower, noise, rejectedShare float64) []result.Run {
+	runs := make([]result.Run, n)
 	for i := range runs {
 		jitter := func() float64 { return slower * math.Exp(noise*random.NormFloat64()) }
 		runs[i] = runWith(10*jitter(), 40*jitter(), rejectedShare)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // Merge makes one ordinary result of the shards of a run, given in any order, and
@@ -16,14 +16,14 @@ func Merge(shards ...Side) (*Result, error) {
 	}
 	first := shards[0]
 	var labels []string
-	var parts []load.Part
+	var parts []result.Part
 	for _, side := range shards {
 		if len(side.Result.Runs) != 1 || side.Result.Runs[0].Shard == nil {
 			return nil, fmt.Errorf("%s is a whole result, not a shard; `run --shard I/N` makes one", side.Label)
 		}
 		run := &side.Result.Runs[0]
 		if parts == nil {
-			labels, parts = make([]string, run.Shard.Count), make([]load.Part, run.Shard.Count)
+			labels, parts = make([]string, run.Shard.Count), make([]result.Part, run.Shard.Count)
 		}
 		if id := first.Result.Runs[0].ID; run.ID != id || run.Shard.Count != len(parts) {
 			return nil, fmt.Errorf("%s is from the run %s, but %s is from %s; shards need the same profile, flags, number and --start-at",
@@ -38,12 +38,12 @@ func Merge(shards ...Side) (*Result, error) {
 		}
 		labels[i], parts[i].Run = side.Label, run
 	}
-	if i := slices.IndexFunc(parts, func(p load.Part) bool { return p.Run == nil }); i >= 0 {
+	if i := slices.IndexFunc(parts, func(p result.Part) bool { return p.Run == nil }); i >= 0 {
 		return nil, fmt.Errorf("shard %d/%d is missing, and without it the load would look smaller than it was; give all %d files", i, len(parts), len(parts))
 	}
 	whole := *shards[slices.IndexFunc(shards, func(s Side) bool { return s.Result.Runs[0].Shard.Index == 0 })].Result
 	whole.Runs = nil
-	whole.Add(*load.Merge(&whole.Profile, parts))
+	whole.Add(*result.Merge(&whole.Profile, nil, parts))
 	return &whole, nil
 }
 

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -17,12 +17,12 @@ func NewResult(version string, target Target, profile *profiles.Profile) *Result
 		Tool:   Tool{Name: "kubectl-cpload", Version: version},
 		Host:   Host{Name: name, OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.GOMAXPROCS(0)},
 		Target: target, Profile: *profile.Redacted(),
-		Overrides: map[string]string{}, Runs: []load.Run{}, Thresholds: []Check{},
+		Overrides: map[string]string{}, Runs: []result.Run{}, Thresholds: []Check{},
 	}
 }
 
 // Add appends a run and judges the thresholds again, unless it is only a shard.
-func (r *Result) Add(run load.Run) {
+func (r *Result) Add(run result.Run) {
 	r.Runs = append(r.Runs, run)
 	if !r.isShard() {
 		r.Thresholds = judge(r.Profile.Spec.Thresholds, r.Runs)
@@ -31,7 +31,7 @@ func (r *Result) Add(run load.Run) {
 
 // Valid reports whether every run was complete, and so can be relied on.
 func (r *Result) Valid() bool {
-	return !slices.ContainsFunc(r.Runs, func(run load.Run) bool { return run.Status != load.Complete })
+	return !slices.ContainsFunc(r.Runs, func(run result.Run) bool { return run.Status != result.Complete })
 }
 
 // Outcome is the one thing that matters most about a result.
@@ -49,17 +49,17 @@ const (
 
 // Outcome sums up all the runs.
 func (r *Result) Outcome() Outcome {
-	anyRun := func(is func(load.Run) bool) bool { return slices.ContainsFunc(r.Runs, is) }
+	anyRun := func(is func(result.Run) bool) bool { return slices.ContainsFunc(r.Runs, is) }
 	switch {
-	case anyRun(func(run load.Run) bool { return run.Status == load.Interrupted }):
+	case anyRun(func(run result.Run) bool { return run.Status == result.Interrupted }):
 		return Interrupted
-	case anyRun(func(run load.Run) bool { return run.HasWarning(load.WarnWorkerLost) }):
+	case anyRun(func(run result.Run) bool { return run.HasWarning(result.WarnWorkerLost) }):
 		return Incomplete
-	case anyRun(func(run load.Run) bool { return run.HasWarning(load.WarnFellBehind) }):
+	case anyRun(func(run result.Run) bool { return run.HasWarning(result.WarnFellBehind) }):
 		return FellBehind
 	case slices.ContainsFunc(r.Thresholds, func(c Check) bool { return !c.Passed }):
 		return ThresholdFailed
-	case anyRun(func(run load.Run) bool { return run.Status == load.Invalid }):
+	case anyRun(func(run result.Run) bool { return run.Status == result.Invalid }):
 		return NothingSucceeded
 	}
 	return Passed

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -103,10 +103,10 @@ func checkResult(r *Result) error {
 		return errors.New("it does not have a verdict for each of its profile's thresholds, as in a truncated file")
 	}
 	for i, run := range r.Runs {
-		if !slices.Contains([]load.Status{load.Complete, load.Interrupted, load.Invalid}, run.Status) {
+		if !slices.Contains([]result.Status{result.Complete, result.Interrupted, result.Invalid}, run.Status) {
 			return fmt.Errorf("run %d has the unknown status %.40q", i+1, run.Status)
 		}
-		if s := run.Shard; s != nil && (s.Index < 0 || s.Index >= s.Count || s.Count > load.MaxShards) {
+		if s := run.Shard; s != nil && (s.Index < 0 || s.Index >= s.Count || s.Count > result.MaxShards) {
 			return fmt.Errorf("there is no shard %d of %d", s.Index, s.Count)
 		}
 		var offered int64

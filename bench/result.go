@@ -3,7 +3,7 @@ package bench
 import (
 	"encoding/json"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -18,7 +18,7 @@ type Result struct {
 	Profile profiles.Profile `json:"profile"`
 	// Overrides holds the flags that changed the profile, by name.
 	Overrides  map[string]string `json:"overrides"`
-	Runs       []load.Run        `json:"runs"`
+	Runs       []result.Run      `json:"runs"`
 	Thresholds []Check           `json:"thresholds"`
 }
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -80,7 +80,7 @@ func (s *Search) unmatched() error {
 	}
 	s.GaveWay, s.Reason = "", ""
 	s.Steps[0].GaveWay, s.Steps[0].Reason = NotJudged, "a threshold matches no sample"
-	return fmt.Errorf("%w: the threshold %s matches no sample, so no load could hold; remove it, or make the runs longer", load.ErrProfile, first.Thresholds[i].Name)
+	return fmt.Errorf("%w: the threshold %s matches no sample, so no load could hold; remove it, or make the runs longer", profiles.ErrUnfit, first.Thresholds[i].Name)
 }
 
 // counts reports whether a failed step is held against its load. The first time
@@ -164,30 +164,30 @@ func (s *Search) unloadedSeconds() float64 {
 }
 
 // whatGaveWay returns "" for a run that sustained its load.
-func whatGaveWay(result *Result, unloaded float64) (Limit, string) {
-	run := result.Runs[0]
+func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
+	run := r.Runs[0]
 	totals := run.Totals
-	if run.Status == load.Interrupted {
+	if run.Status == result.Interrupted {
 		return NotJudged, "it was interrupted"
 	}
-	if run.HasWarning(load.WarnFellBehind) {
+	if run.HasWarning(result.WarnFellBehind) {
 		return LimitGenerator, "the generator fell behind, so the target may well take more"
 	}
-	if run.HasWarning(load.WarnWorkerLost) {
+	if run.HasWarning(result.WarnWorkerLost) {
 		return LimitGenerator, "a worker was lost, so the target may well take more"
 	}
 	tolerated := lostShare
-	for _, t := range result.Profile.Spec.Thresholds {
+	for _, t := range r.Profile.Spec.Thresholds {
 		if t.Failed != nil && narrowing(t) == "" {
 			tolerated = max(tolerated, float64(*t.Failed)/100)
 		}
 	}
 	offered := float64(max(totals.Offered, 1))
 	var symptom, metric string
-	switch broken := slices.IndexFunc(result.Thresholds, func(c Check) bool { return !c.Passed }); {
+	switch broken := slices.IndexFunc(r.Thresholds, func(c Check) bool { return !c.Passed }); {
 	case broken >= 0:
-		symptom, metric = "the threshold "+result.Thresholds[broken].Name+" did not hold", result.Thresholds[broken].Metric
-	case run.Status != load.Complete:
+		symptom, metric = "the threshold "+r.Thresholds[broken].Name+" did not hold", r.Thresholds[broken].Metric
+	case run.Status != result.Complete:
 		symptom, metric = "nothing succeeded", "failed"
 	case float64(totals.Failed+totals.Unsent)/offered > tolerated:
 		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", percentOf(totals.Failed+totals.Unsent, totals.Offered)), "failed"
@@ -200,10 +200,10 @@ func whatGaveWay(result *Result, unloaded float64) (Limit, string) {
 }
 
 // blame finds the limit behind a symptom, from where the requests and their time went.
-func blame(totals load.Stats, metric, symptom string) (Limit, string) {
+func blame(totals result.Stats, metric, symptom string) (Limit, string) {
 	l := totals.Latency
 	aboutLosses := metric == "failed" || metric == "rejected"
-	timeouts := totals.Rejections[load.CauseClientTimeout]
+	timeouts := totals.Rejections[result.CauseClientTimeout]
 	refusals := totals.Rejections.Total() - timeouts
 	switch {
 	case metric == "watchLagP99" || metric == "missedEvents":
@@ -220,8 +220,8 @@ func blame(totals load.Stats, metric, symptom string) (Limit, string) {
 	return LimitLatency, symptom + ", with the time going to the server"
 }
 
-func describeRejections(rejections load.Rejections) string {
-	causes := slices.SortedFunc(maps.Keys(rejections), func(a, b load.Cause) int {
+func describeRejections(rejections result.Rejections) string {
+	causes := slices.SortedFunc(maps.Keys(rejections), func(a, b result.Cause) int {
 		return cmp.Or(cmp.Compare(rejections[b], rejections[a]), cmp.Compare(a, b))
 	})
 	var parts []string

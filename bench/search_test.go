@@ -7,37 +7,39 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // model is a run of 1,000 requests at a scale, which spoil may change once the scale is above the limit.
-func model(limit float64, spoil func(*load.Run)) func(context.Context, float64) (*Result, error) {
+func model(limit float64, spoil func(*result.Run)) func(context.Context, float64) (*Result, error) {
 	return func(_ context.Context, scale float64) (*Result, error) {
 		quick := samples(1000, time.Millisecond)
-		run := load.Run{Status: load.Complete, MeasuredSeconds: 10, Totals: series("g", profiles.Get, quick, load.Histogram{}).Stats}
+		run := result.Run{Status: result.Complete, MeasuredSeconds: 10, Totals: series("g", profiles.Get, quick, result.Histogram{}).Stats}
 		run.Totals.Latency.Server = quick
 		if scale > limit {
 			spoil(&run)
 		}
-		return &Result{Runs: []load.Run{run}}, nil
+		return &Result{Runs: []result.Run{run}}, nil
 	}
 }
 
-func rejecting(r *load.Run) {
-	r.Totals.Succeeded, r.Totals.Failed, r.Totals.Rejections = 900, 100, load.Rejections{load.CauseAPF: 100}
+func rejecting(r *result.Run) {
+	r.Totals.Succeeded, r.Totals.Failed, r.Totals.Rejections = 900, 100, result.Rejections{result.CauseAPF: 100}
 }
 
-func fallingBehind(r *load.Run) {
-	r.Status, r.Warnings = load.Invalid, []load.Warning{{Code: load.WarnFellBehind}}
+func fallingBehind(r *result.Run) {
+	r.Status, r.Warnings = result.Invalid, []result.Warning{{Code: result.WarnFellBehind}}
 }
 
 func TestSearchFindsTheLimitAndWhatGaveWay(t *testing.T) {
-	for want, spoil := range map[Limit]func(*load.Run){
+	for want, spoil := range map[Limit]func(*result.Run){
 		LimitRejections: rejecting,
 		LimitGenerator:  fallingBehind,
-		LimitLatency:    func(r *load.Run) { r.Totals.SucceededLate, r.Totals.Latency.Server = 200, samples(1000, time.Second) },
-		LimitClients:    func(r *load.Run) { r.Totals.SucceededLate, r.Totals.Latency.Throttle = 200, samples(1000, time.Second) },
+		LimitLatency:    func(r *result.Run) { r.Totals.SucceededLate, r.Totals.Latency.Server = 200, samples(1000, time.Second) },
+		LimitClients: func(r *result.Run) {
+			r.Totals.SucceededLate, r.Totals.Latency.Throttle = 200, samples(1000, time.Second)
+		},
 	} {
 		for _, limit := range []float64{0.07, 1, 5.3, 39} {
 			s, err := FindLimit(t.Context(), SearchOptions{Start: 1, Max: 40, Precision: 5, Run: model(limit, spoil)})
@@ -81,8 +83,8 @@ func TestALoadThatHoldsOnlyOnceIsNotTheAnswer(t *testing.T) {
 func TestAnInterruptedSearchKeepsItsSteps(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	s, err := FindLimit(ctx, SearchOptions{Start: 1, Max: 64, Precision: 5, Run: model(3, func(r *load.Run) {
-		r.Status = load.Interrupted
+	s, err := FindLimit(ctx, SearchOptions{Start: 1, Max: 64, Precision: 5, Run: model(3, func(r *result.Run) {
+		r.Status = result.Interrupted
 		cancel()
 	})})
 	if !errors.Is(err, context.Canceled) || !s.Interrupted || len(s.Steps) != 3 || s.Best != 1 || s.Confirmed || s.GaveWay != "" {

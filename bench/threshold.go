@@ -6,28 +6,28 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // selection is the part of one run that a threshold covers.
 type selection struct {
-	load.Stats
-	lag              load.Histogram
+	result.Stats
+	lag              result.Histogram
 	expected, missed int64
 }
 
-func selectFrom(run load.Run, t profiles.Threshold) selection {
-	var matching []load.Stats
+func selectFrom(run result.Run, t profiles.Threshold) selection {
+	var matching []result.Stats
 	for _, s := range run.Series {
 		if matches(t.Clients, s.Clients) && matches(t.Verb, s.Verb) && matches(t.Class, s.Class) && matches(t.Stage, s.Stage) {
 			matching = append(matching, s.Stats)
 		}
 	}
-	selected := selection{Stats: load.MergeStats(matching...)}
+	selected := selection{Stats: result.MergeStats(matching...)}
 	for _, w := range run.Watches {
 		if matches(t.Clients, w.Clients) {
-			selected.lag = load.MergeHistograms(selected.lag, w.Lag)
+			selected.lag = result.MergeHistograms(selected.lag, w.Lag)
 			selected.expected += w.Expected
 			selected.missed += w.Missed
 		}
@@ -69,11 +69,11 @@ func limitsOf(t profiles.Threshold) []limit {
 			}})
 		}
 	}
-	duration("p50", t.P50, latency(func(h load.Histogram) float64 { return h.P50Ms }))
-	duration("p90", t.P90, latency(func(h load.Histogram) float64 { return h.P90Ms }))
-	duration("p99", t.P99, latency(func(h load.Histogram) float64 { return h.P99Ms }))
-	duration("p999", t.P999, latency(func(h load.Histogram) float64 { return h.P999Ms }))
-	duration("max", t.Max, latency(func(h load.Histogram) float64 { return h.MaxMs }))
+	duration("p50", t.P50, latency(func(h result.Histogram) float64 { return h.P50Ms }))
+	duration("p90", t.P90, latency(func(h result.Histogram) float64 { return h.P90Ms }))
+	duration("p99", t.P99, latency(func(h result.Histogram) float64 { return h.P99Ms }))
+	duration("p999", t.P999, latency(func(h result.Histogram) float64 { return h.P999Ms }))
+	duration("max", t.Max, latency(func(h result.Histogram) float64 { return h.MaxMs }))
 	percent("failed", t.Failed, func(s selection) (int64, int64) { return s.Failed + s.Unsent, s.Offered })
 	percent("rejected", t.Rejected, func(s selection) (int64, int64) { return s.Rejections.Total(), s.Attempts })
 	duration("watchLagP99", t.WatchLagP99, func(s selection, _ float64) reading {
@@ -89,11 +89,11 @@ func limitsOf(t profiles.Threshold) []limit {
 
 // latency reads the total. Refusals are left out so that fast ones cannot improve
 // it, unless they are slow enough to break the limit when counted in.
-func latency(figure func(load.Histogram) float64) func(selection, float64) reading {
+func latency(figure func(result.Histogram) float64) func(selection, float64) reading {
 	return func(s selection, limitMs float64) reading {
 		total := s.Latency.Total
 		if total.Count > 0 && figure(total) <= limitMs {
-			if both := load.MergeHistograms(total, s.Latency.Rejected); figure(both) > limitMs {
+			if both := result.MergeHistograms(total, s.Latency.Rejected); figure(both) > limitMs {
 				return reading{figure(both), both.Count, "counting the requests that were refused slowly"}
 			}
 		}
@@ -102,7 +102,7 @@ func latency(figure func(load.Histogram) float64) func(selection, float64) readi
 }
 
 // judge returns one Check for each limit, on the run in which it fared worst.
-func judge(thresholds []profiles.Threshold, runs []load.Run) []Check {
+func judge(thresholds []profiles.Threshold, runs []result.Run) []Check {
 	checks := []Check{}
 	for _, t := range thresholds {
 		selections := make([]selection, len(runs))

@@ -5,32 +5,32 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-func samples(n int, d time.Duration) load.Histogram {
-	return load.NewHistogram(slices.Repeat([]time.Duration{d}, n)...)
+func samples(n int, d time.Duration) result.Histogram {
+	return result.NewHistogram(slices.Repeat([]time.Duration{d}, n)...)
 }
 
-func series(clients string, verb profiles.Verb, total, rejected load.Histogram) load.Series {
+func series(clients string, verb profiles.Verb, total, rejected result.Histogram) result.Series {
 	all := total.Count + rejected.Count
-	return load.Series{Stage: "main", Clients: clients, Verb: verb, Class: verb.Class(), Stats: load.Stats{
+	return result.Series{Stage: "main", Clients: clients, Verb: verb, Class: verb.Class(), Stats: result.Stats{
 		Offered: all, Attempts: all, Succeeded: total.Count, Failed: rejected.Count,
-		Rejections: load.Rejections{load.CauseAPF: rejected.Count}, Latency: load.Latency{Total: total, Rejected: rejected},
+		Rejections: result.Rejections{result.CauseAPF: rejected.Count}, Latency: result.Latency{Total: total, Rejected: rejected},
 	}}
 }
 
 func TestThresholds(t *testing.T) {
 	const ms = time.Millisecond
-	run := load.Run{
-		Series: []load.Series{
-			series("quick", profiles.Get, samples(1000, ms), load.Histogram{}),
+	run := result.Run{
+		Series: []result.Series{
+			series("quick", profiles.Get, samples(1000, ms), result.Histogram{}),
 			series("shed", profiles.Patch, samples(10, 500*ms), samples(990, ms/10)),
 			series("queued", profiles.List, samples(90, ms), samples(10, 15*time.Second)),
-			series("refused", profiles.Create, load.Histogram{}, samples(10, ms)),
+			series("refused", profiles.Create, result.Histogram{}, samples(10, ms)),
 		},
-		Watches: []load.WatchStats{{Clients: "quick", Expected: 10, Missed: 1, Lag: samples(9, 50*ms)}, {Clients: "idle"}},
+		Watches: []result.WatchStats{{Clients: "quick", Expected: 10, Missed: 1, Lag: samples(9, 50*ms)}, {Clients: "idle"}},
 	}
 	for text, want := range map[string]bool{
 		"clients=quick,p99=2ms":           true,
@@ -56,36 +56,36 @@ func TestThresholds(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if checks := judge([]profiles.Threshold{threshold}, []load.Run{run}); len(checks) != 1 || checks[0].Passed != want {
+		if checks := judge([]profiles.Threshold{threshold}, []result.Run{run}); len(checks) != 1 || checks[0].Passed != want {
 			t.Errorf("%s: got %+v, want passed=%v", text, checks, want)
 		}
 	}
 }
 
 func TestAThresholdMustHoldInEveryRun(t *testing.T) {
-	runOf := func(h load.Histogram) load.Run {
-		return load.Run{Series: []load.Series{series("g", profiles.Get, h, load.Histogram{})}}
+	runOf := func(h result.Histogram) result.Run {
+		return result.Run{Series: []result.Series{series("g", profiles.Get, h, result.Histogram{})}}
 	}
 	thresholds := []profiles.Threshold{{P50: new(10 * time.Millisecond)}}
 	good := runOf(samples(1000, time.Millisecond))
-	for _, bad := range []load.Run{runOf(samples(1, time.Second)), runOf(load.Histogram{})} {
-		if check := judge(thresholds, []load.Run{good, bad, good})[0]; check.Passed {
+	for _, bad := range []result.Run{runOf(samples(1, time.Second)), runOf(result.Histogram{})} {
+		if check := judge(thresholds, []result.Run{good, bad, good})[0]; check.Passed {
 			t.Errorf("passed: %+v", check)
 		}
 	}
 }
 
 func TestOutcomePrecedence(t *testing.T) {
-	invalid := func(code string) load.Run {
-		return load.Run{Status: load.Invalid, Warnings: []load.Warning{{Code: code}}}
+	invalid := func(code string) result.Run {
+		return result.Run{Status: result.Invalid, Warnings: []result.Warning{{Code: code}}}
 	}
-	behind, nothing, failed := invalid(load.WarnFellBehind), invalid(load.WarnNothingSucceeded), []Check{{Passed: true}, {}}
+	behind, nothing, failed := invalid(result.WarnFellBehind), invalid(result.WarnNothingSucceeded), []Check{{Passed: true}, {}}
 	for want, result := range map[Outcome]Result{
-		Interrupted:      {Runs: []load.Run{behind, {Status: load.Interrupted}}, Thresholds: failed},
-		FellBehind:       {Runs: []load.Run{nothing, behind}, Thresholds: failed},
-		ThresholdFailed:  {Runs: []load.Run{nothing}, Thresholds: failed},
-		NothingSucceeded: {Runs: []load.Run{{Status: load.Complete}, nothing}},
-		Passed:           {Runs: []load.Run{{Status: load.Complete}}, Thresholds: failed[:1]},
+		Interrupted:      {Runs: []result.Run{behind, {Status: result.Interrupted}}, Thresholds: failed},
+		FellBehind:       {Runs: []result.Run{nothing, behind}, Thresholds: failed},
+		ThresholdFailed:  {Runs: []result.Run{nothing}, Thresholds: failed},
+		NothingSucceeded: {Runs: []result.Run{{Status: result.Complete}, nothing}},
+		Passed:           {Runs: []result.Run{{Status: result.Complete}}, Thresholds: failed[:1]},
 	} {
 		if got := result.Outcome(); got != want {
 			t.Errorf("got %s, want %s", got, want)

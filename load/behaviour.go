@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/load/internal/actor"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -28,7 +29,7 @@ type behaviour struct {
 
 	mu       sync.Mutex
 	stats    BehaviourStats
-	timings  map[string]*tally
+	timings  map[string]*result.Accumulator
 	events   []Event
 	warnings []Warning
 }
@@ -36,8 +37,8 @@ type behaviour struct {
 func (s *Session) newBehaviour(g *group, wg *watchGroup, spec actor.Behaviour) *behaviour {
 	e := g.engine
 	b := &behaviour{
-		Behaviour: spec, group: g, timings: map[string]*tally{},
-		stats: newBehaviourStats(g.Name, spec.Kind),
+		Behaviour: spec, group: g, timings: map[string]*result.Accumulator{},
+		stats: MergeBehaviours(BehaviourStats{Clients: g.Name, Kind: spec.Kind})[0],
 	}
 	b.env = actor.Env{
 		Size: g.Count, Clients: map[int]actor.Client{},
@@ -117,9 +118,9 @@ func (b *behaviour) Time(name string, d time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.timings[name] == nil {
-		b.timings[name] = new(tally)
+		b.timings[name] = new(result.Accumulator)
 	}
-	b.timings[name].record(d)
+	b.timings[name].Record(d)
 }
 
 func (b *behaviour) Manager(name string) {
@@ -134,7 +135,7 @@ func (b *behaviour) Event(kind, text string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.events) < maxEvents {
-		b.events = append(b.events, Event{time.Since(b.env.Start).Seconds(), kind, b.group.Name + ": " + text})
+		b.events = append(b.events, Event{AtSeconds: time.Since(b.env.Start).Seconds(), Kind: kind, Text: b.group.Name + ": " + text})
 	}
 }
 
@@ -153,7 +154,7 @@ func (b *behaviour) fill(run *Run) {
 	stats.Counts, stats.Peaks, stats.Timings = maps.Clone(stats.Counts), maps.Clone(stats.Peaks), map[string]Histogram{}
 	stats.Managers = append([]string{}, slices.Sorted(slices.Values(stats.Managers))...)
 	for name, samples := range b.timings {
-		stats.Timings[name] = samples.histogram()
+		stats.Timings[name] = samples.Histogram()
 	}
 	run.Behaviours = append(run.Behaviours, stats)
 	run.Events = append(run.Events, b.events...)

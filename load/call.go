@@ -10,15 +10,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
-)
-
-// The reasons that a request never left the process.
-const (
-	unsentThrottle = "client-throttle"
-	unsentBacklog  = "backlog"
-	unsentPool     = "pool"
-	unsentLate     = "late"
 )
 
 // client is one simulated client.
@@ -92,7 +85,7 @@ func (c *call) run() time.Time {
 
 func (c *call) perform(ctx context.Context) outcome {
 	if !c.awaitToken() {
-		return c.gaveUp(unsentThrottle)
+		return c.gaveUp(result.UnsentThrottle)
 	}
 	switch c.op.Verb {
 	case profiles.Get:
@@ -120,7 +113,7 @@ func (c *call) list(ctx context.Context) outcome {
 			return out
 		}
 		if !c.nextToken() {
-			return c.gaveUp(unsentThrottle)
+			return c.gaveUp(result.UnsentThrottle)
 		}
 	}
 }
@@ -129,7 +122,7 @@ func (c *call) write(ctx context.Context) outcome {
 	set := c.op.set
 	o, ok := c.acquire(ctx)
 	if !ok {
-		return c.gaveUp(unsentPool)
+		return c.gaveUp(result.UnsentPool)
 	}
 	var version string
 	var read bodyReader
@@ -211,14 +204,14 @@ func (c *call) release(o object, written, unsure bool, version string) {
 func (c *call) persist(ctx context.Context, attempt func() *failure) outcome {
 	for tries := 0; ; tries++ {
 		if c.group.engine.sending.Err() != nil || deadlinePassed(ctx) {
-			return c.gaveUp(unsentLate)
+			return c.gaveUp(result.UnsentLate)
 		}
 		f := attempt()
 		if f == nil {
 			return outcome{}
 		}
 		if tries == c.group.Retries || !c.retryable(f) {
-			return outcome{failed: true, timedOut: f.cause.ranOutOfTime()}
+			return outcome{failed: true, timedOut: ranOutOfTime(f.cause)}
 		}
 		pause := f.retryAfter
 		if pause < 0 {

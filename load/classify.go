@@ -241,3 +241,9 @@ func containsAny(s string, parts ...string) bool {
 	}
 	return false
 }
+
+// ranOutOfTime reports whether a request that ends so belongs in the total
+// latency: it was not refused, it was never answered.
+func ranOutOfTime(c Cause) bool {
+	return c == CauseClientTimeout || c == CauseServerTimeout || c == CauseStreamReset || c == CauseStorageError
+}

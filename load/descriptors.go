@@ -12,7 +12,7 @@ const spareDescriptors = 32
 
 // CheckDescriptors says whether this process may open as many connections as its part
 // of the plan is sure to need. [Session.Run] checks the same before it makes anything.
-func (p *Plan) CheckDescriptors() error { return p.checkDescriptors(p.options.Shard.part()) }
+func (p *Plan) CheckDescriptors() error { return p.checkDescriptors(partOf(p.options.Shard)) }
 
 func (p *Plan) checkDescriptors(own part) error {
 	connections := 0

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 type interceptor = func(r *http.Request, n int) (*http.Response, error)
@@ -166,7 +168,7 @@ func TestTokenBucket(t *testing.T) {
 	scenario(t, "a request that gets none in time is unsent, and leaves it for the next", func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("duration: 10s", "arrivals: uniform, qps: 1, burst: 1, rate: 10, timeout: 1950ms"))
 		equal(t, "succeeded", run.Totals.Succeeded, 12)
-		equal(t, "unsent", run.Totals.UnsentBy[unsentThrottle], 88)
+		equal(t, "unsent", run.Totals.UnsentBy[result.UnsentThrottle], 88)
 		near(t, "p50", run.Totals.Latency.Total.P50Ms, 1950)
 		equal(t, "status", run.Status, Complete)
 	})
@@ -175,8 +177,8 @@ func TestTokenBucket(t *testing.T) {
 func TestBacklogIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("duration: 12s, drain: 1s", "arrivals: uniform, qps: 0.001, burst: 1, rate: 1000"))
-		equal(t, "waiting", run.Totals.UnsentBy[unsentThrottle], minBacklog)
-		equal(t, "shed", run.Totals.UnsentBy[unsentBacklog], 1999)
+		equal(t, "waiting", run.Totals.UnsentBy[result.UnsentThrottle], minBacklog)
+		equal(t, "shed", run.Totals.UnsentBy[result.UnsentBacklog], 1999)
 		equal(t, "timed", run.Totals.Latency.Total.Count, minBacklog+1)
 		equal(t, "warned", run.HasWarning("backlog-shed"), true)
 		equal(t, "status", run.Status, Complete)
@@ -246,7 +248,7 @@ func TestInvalidRuns(t *testing.T) {
 	})
 	for lateness, want := range map[time.Duration]Status{90 * time.Millisecond: Complete, 110 * time.Millisecond: Invalid} {
 		run, r := &Run{Status: Complete, Totals: Stats{Offered: 1, Succeeded: 1}}, &recorder{}
-		r.lateness.record(lateness)
+		r.lateness.Record(lateness)
 		judge(run, r, nil)
 		equal(t, fmt.Sprint("late by ", lateness), run.Status, want)
 	}

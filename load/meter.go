@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -106,7 +107,7 @@ func (m meter) admit(ctx context.Context, r request) (c *call, err error) {
 	defer g.metered.leave()
 	if !errors.Is(err, context.Canceled) {
 		err = context.DeadlineExceeded
-		e.recorder.finish(c, c.gaveUp(unsentThrottle), time.Now())
+		e.recorder.finish(c, c.gaveUp(result.UnsentThrottle), time.Now())
 	}
 	return nil, err
 }
@@ -140,7 +141,7 @@ func (m meter) send(caller context.Context, c *call, r request) (*http.Response,
 	m.group.checkCredentials(got)
 	var out outcome
 	if got.failure != nil {
-		out = outcome{failed: true, timedOut: got.failure.cause.ranOutOfTime()}
+		out = outcome{failed: true, timedOut: ranOutOfTime(got.failure.cause)}
 	}
 	e.recorder.finish(c, out, end)
 

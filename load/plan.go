@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -19,10 +18,6 @@ import (
 
 	"github.com/cpload/kubectl-cpload/profiles"
 )
-
-// ErrProfile marks an error that a change to the profile would mend, such as a
-// resource that the server does not have.
-var ErrProfile = errors.New("the profile does not fit the target")
 
 // contactPatience is how long the first request may take.
 const contactPatience = 30 * time.Second
@@ -111,7 +106,7 @@ func Prepare(ctx context.Context, config *rest.Config, profile *profiles.Profile
 	if err := profile.Validate(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrProfile, err)
 	}
-	if err := options.Shard.check(); err != nil {
+	if err := checkShard(options.Shard); err != nil {
 		return nil, err
 	}
 	a, err := newAdmin(config, options.Version)

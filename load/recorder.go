@@ -10,11 +10,11 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 const (
-	maxSamples      = 3
 	maxSampleLength = 400
 	// maxFlows bounds what a server can make us remember by varying a header.
 	maxFlows = 1000
@@ -24,7 +24,7 @@ const (
 type series struct {
 	Series
 	stageEnd time.Duration
-	latency  [partCount]tally
+	latency  [partCount]result.Accumulator
 }
 
 type seriesKey struct {
@@ -48,7 +48,7 @@ type recorder struct {
 	byKey    map[seriesKey]*series
 	timeline *timeline
 	// lateness is the schedule part of every measured request, whatever its end.
-	lateness tally
+	lateness result.Accumulator
 	flows    map[flowKey]*FlowStats
 	causes   map[Cause]*CauseDetail
 	// serverWarnings counts Warning headers, of which the first is kept.
@@ -57,7 +57,7 @@ type recorder struct {
 
 	// These serve Progress, and cover unmeasured stages too.
 	rejections      Rejections
-	window          tally
+	window          result.Accumulator
 	windowSucceeded int64
 }
 
@@ -172,7 +172,7 @@ func (r *recorder) noteCause(f *failure) {
 	}
 	detail.Codes[f.code]++
 	// After a few hundred alike, a different message is not worth looking for.
-	if len(detail.Samples) < maxSamples && detail.Codes[f.code] < 300 {
+	if len(detail.Samples) < result.MaxSamples && detail.Codes[f.code] < 300 {
 		if sample := r.sample(f.message); !slices.Contains(detail.Samples, sample) {
 			detail.Samples = append(detail.Samples, sample)
 		}
@@ -200,16 +200,16 @@ func (r *recorder) finish(c *call, out outcome, end time.Time) {
 		r.windowSucceeded++
 	}
 	if success || out.timedOut {
-		r.window.record(total)
+		r.window.Record(total)
 	}
 	s := c.series
 	if s == nil {
 		return
 	}
 	now := r.count(c, out, end)
-	r.lateness.record(schedule)
+	r.lateness.Record(schedule)
 	if !success && !out.timedOut {
-		s.latency[partRejected].record(total)
+		s.latency[partRejected].Record(total)
 		return
 	}
 	r.timeline.record(now, total)
@@ -217,7 +217,7 @@ func (r *recorder) finish(c *call, out outcome, end time.Time) {
 		partTotal: total, partSchedule: schedule, partThrottle: c.throttle,
 		partBackoff: c.backoff, partPool: c.pool, partServer: c.server,
 	} {
-		s.latency[part].record(d)
+		s.latency[part].Record(d)
 	}
 }
 
@@ -226,12 +226,12 @@ func (r *recorder) shed(c *call, now time.Time) {
 	if c.series == nil {
 		return
 	}
-	out := outcome{unsent: unsentBacklog}
+	out := outcome{unsent: result.UnsentBacklog}
 	r.tell(c, out, 0)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.count(c, out, now)
-	r.lateness.record(now.Sub(c.due))
+	r.lateness.Record(now.Sub(c.due))
 }
 
 func (r *recorder) tell(c *call, out outcome, total time.Duration) {
@@ -283,18 +283,18 @@ func (r *recorder) count(c *call, out outcome, end time.Time) time.Duration {
 func (r *recorder) glance(p *Progress, window time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p.Rate, p.P99 = float64(r.windowSucceeded)/window.Seconds(), r.window.p99()
+	p.Rate, p.P99 = float64(r.windowSucceeded)/window.Seconds(), r.window.Percentile(99)
 	p.Rejections = maps.Clone(r.rejections)
 	r.windowSucceeded = 0
-	r.window.reset()
+	r.window = result.Accumulator{}
 }
 
 // fill moves the figures into run, once every call has ended.
 func (r *recorder) fill(run *Run, elapsed time.Duration) {
 	var parts []Stats
 	for _, s := range r.series {
-		for part, into := range s.Latency.all() {
-			*into = s.latency[part].histogram()
+		for part, into := range [...]*Histogram{&s.Latency.Total, &s.Latency.Schedule, &s.Latency.Throttle, &s.Latency.Backoff, &s.Latency.Pool, &s.Latency.Server, &s.Latency.Rejected} {
+			*into = s.latency[part].Histogram()
 		}
 		run.Series = append(run.Series, s.Series)
 		parts = append(parts, s.Stats)
@@ -311,3 +311,14 @@ func (r *recorder) fill(run *Run, elapsed time.Duration) {
 		return cmp.Or(cmp.Compare(a.Clients, b.Clients), cmp.Compare(b.Attempts, a.Attempts), cmp.Compare(a.FlowSchema, b.FlowSchema))
 	})
 }
+
+const (
+	partTotal = iota
+	partSchedule
+	partThrottle
+	partBackoff
+	partPool
+	partServer
+	partRejected
+	partCount
+)

@@ -88,7 +88,7 @@ func (p *Plan) addGroupRights(needed *rights, group profiles.Group) {
 
 // checkRights asks the server about every right that the run needs, and names all that are missing.
 func (p *Plan) checkRights(ctx context.Context, a *admin) error {
-	if p.options.Shard.hosted() { // its rights are in each of the run's namespaces, and its host has checked them
+	if hosted(p.options.Shard) { // its rights are in each of the run's namespaces, and its host has checked them
 		return nil
 	}
 	user := "you"

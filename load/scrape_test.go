@@ -46,11 +46,11 @@ func TestBothVersionsGiveTheSameSetOfFigures(t *testing.T) {
 		}
 		stage := serverStage("all", 1, scrape{metricStart: s[metricStart]}, s)
 		if stage.Etcd.Count != 727 || math.Abs(stage.Etcd.MeanMs-etcdMs) > 1e-4 || *stage.TerminatedWatchers != 1 ||
-			!reflect.DeepEqual(stage.level("queue").Rejected, map[string]int64{"queue-full": 1, "time-out": 3}) ||
-			stage.level("reject").Rejected["concurrency-limit"] != 131 || *stage.level("global-default").SeatLimit != 56 {
+			!reflect.DeepEqual(stage.Level("queue").Rejected, map[string]int64{"queue-full": 1, "time-out": 3}) ||
+			stage.Level("reject").Rejected["concurrency-limit"] != 131 || *stage.Level("global-default").SeatLimit != 56 {
 			t.Errorf("%s: %+v", version, stage)
 		}
-		stage.PriorityLevels, stage.EtcdOperations, stage.Webhooks = []ServerLevel{stage.level("queue")}, stage.EtcdOperations[:1], stage.Webhooks[:1]
+		stage.PriorityLevels, stage.EtcdOperations, stage.Webhooks = []ServerLevel{stage.Level("queue")}, stage.EtcdOperations[:1], stage.Webhooks[:1]
 		data, _ := json.Marshal(stage)
 		shapes = append(shapes, strings.Join(regexp.MustCompile(`"[\w-]+":`).FindAllString(string(data), -1), ""))
 	}

@@ -142,18 +142,18 @@ func (w *witness) fill(run *Run, r *recorder) {
 		}
 	}
 	if len(restarted) > 0 {
-		run.warn("server-changed", "the server restarted, or another replica answered, during stage %s, which so has no server figures; "+
+		run.Warn("server-changed", "the server restarted, or another replica answered, during stage %s, which so has no server figures; "+
 			"behind a load balancer, point --server at one replica", strings.Join(restarted, ", "))
 	}
 	switch f := w.scrapeFailure; {
 	case f == nil:
 	case f.cause == CauseForbidden:
-		run.warn("no-server-metrics", "you may not get /metrics, so the diagnosis cannot see queues, webhooks or storage; "+
+		run.Warn("no-server-metrics", "you may not get /metrics, so the diagnosis cannot see queues, webhooks or storage; "+
 			"ask for the ClusterRole system:monitoring, or pass --scrape=false")
 	default:
-		run.warn("no-server-metrics", "a scrape of /metrics failed, so the stages beside it have no server figures: %s", r.sample(f.Error()))
+		run.Warn("no-server-metrics", "a scrape of /metrics failed, so the stages beside it have no server figures: %s", r.sample(f.Error()))
 	}
 	if err := w.profiler.failed.Load(); err != nil {
-		run.warn("no-pprof", "not every profile of the server was saved: %s", r.sample((*err).Error()))
+		run.Warn("no-pprof", "not every profile of the server was saved: %s", r.sample((*err).Error()))
 	}
 }

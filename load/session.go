@@ -50,17 +50,6 @@ type Observer struct {
 	Ended     func(Ended)
 }
 
-// Ended is how one measured request ended.
-type Ended struct {
-	Clients string
-	Verb    profiles.Verb
-	// Outcome is succeeded, failed or unsent.
-	Outcome string
-	// Timed says that the request is in Latency.Total, with these figures.
-	Timed                   bool
-	Total, Throttle, Server time.Duration
-}
-
 // NewSession sends nothing to the server.
 func (p *Plan) NewSession() (*Session, error) {
 	a, err := newAdmin(p.config, p.options.Version)
@@ -68,9 +57,9 @@ func (p *Plan) NewSession() (*Session, error) {
 		return nil, err
 	}
 	// Starting with a letter keeps an ID from being read as a number in YAML.
-	s := &Session{plan: p, admin: a, id: "r" + strings.ToLower(rand.Text()[:9]), part: p.options.Shard.part()}
+	s := &Session{plan: p, admin: a, id: "r" + strings.ToLower(rand.Text()[:9]), part: partOf(p.options.Shard)}
 	if s.part.shared {
-		s.id = p.options.Shard.runID(p.profile)
+		s.id = shardRunID(p.options.Shard, p.profile)
 	}
 	return s, nil
 }

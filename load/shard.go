@@ -15,45 +15,29 @@ import (
 )
 
 const (
-	// MaxShards is the most processes that can share a run.
-	MaxShards = 1000
 	// hostOnly is the index of a process that makes the objects and sends no load.
 	hostOnly = -1
 )
 
-// Shard is one process's part of a run that Count processes share. Client n of each
-// group belongs to shard n % Count, with its arrivals and its watches.
-type Shard struct {
-	// Index counts from 0.
-	Index int `json:"index"`
-	Count int `json:"count"`
-	// RunID is that of the session from [Plan.NewHost], which has made the objects and
-	// granted the rights; the load then starts when [Observer.Ready] says.
-	RunID string `json:"-"`
-	// StartAt takes the place of RunID when there is no such session. Shard 0 then
-	// makes and removes the objects, and all must have the same profile, Count and StartAt.
-	StartAt time.Time `json:"-"`
-}
-
 var runIDForm = regexp.MustCompile(`^r[a-z2-7]{9}$`)
 
-func (s *Shard) check() error {
+func checkShard(s *Shard) error {
 	switch {
 	case s == nil:
 		return nil
 	case s.Count < 1 || s.Count > MaxShards || s.Index < 0 || s.Index >= s.Count:
 		return fmt.Errorf("there is no shard %d of %d: they count from 0, and a run has at most %d", s.Index, s.Count, MaxShards)
-	case s.hosted() != s.StartAt.IsZero() || s.hosted() && !runIDForm.MatchString(s.RunID):
+	case hosted(s) != s.StartAt.IsZero() || hosted(s) && !runIDForm.MatchString(s.RunID):
 		return errors.New("a shard needs either its host's run ID or a time to start at")
 	}
 	return nil
 }
 
-func (s *Shard) hosted() bool { return s != nil && s.RunID != "" }
+func hosted(s *Shard) bool { return s != nil && s.RunID != "" }
 
 // runID is the same in each shard of a run, and differs for any other.
-func (s *Shard) runID(profile *profiles.Profile) string {
-	if s.hosted() {
+func shardRunID(s *Shard, profile *profiles.Profile) string {
+	if hosted(s) {
 		return s.RunID
 	}
 	spec, _ := json.Marshal(profile) // it is valid, so it can be written
@@ -68,11 +52,11 @@ type part struct {
 	shared, guest bool
 }
 
-func (s *Shard) part() part {
+func partOf(s *Shard) part {
 	if s == nil {
 		return part{count: 1}
 	}
-	return part{index: s.Index, count: s.Count, shared: true, guest: s.hosted() || s.Index > 0}
+	return part{index: s.Index, count: s.Count, shared: true, guest: hosted(s) || s.Index > 0}
 }
 
 // among narrows p to the first n shards. Its index may then be out of range, so that it owns nothing.
@@ -121,7 +105,7 @@ func changesStanding(r profiles.Request) bool {
 
 // CheckDivision returns what to know before count processes share the plan, or why they cannot.
 func (p *Plan) CheckDivision(count int) ([]Warning, error) {
-	if err := (&Shard{Count: count, StartAt: time.Now()}).check(); err != nil {
+	if err := checkShard(&Shard{Count: count, StartAt: time.Now()}); err != nil {
 		return nil, err
 	}
 	all := part{count: count}

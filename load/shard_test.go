@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -26,7 +27,7 @@ func recorded(stages schedule, calls []callEnd) *Run {
 		c.series = r.seriesIn(0, s.clients, profiles.Get, "o")
 		r.finish(c, s.outcome, start.Add(s.end))
 	}
-	run := newRun()
+	run := result.New()
 	r.fill(run, time.Minute)
 	return run
 }
@@ -55,7 +56,7 @@ func TestMergingAnySplitEqualsRecordingWhole(t *testing.T) {
 			s := callEnd{
 				clients: rapid.SampledFrom([]string{"a", "b"}).Draw(t, "clients"), end: end,
 				server: duration("server", 10*time.Second), throttle: duration("throttle", 10*time.Second),
-				outcome: rapid.SampledFrom([]outcome{{}, {}, {failed: true}, {failed: true, timedOut: true}, {unsent: unsentThrottle, timedOut: true}}).Draw(t, "outcome"),
+				outcome: rapid.SampledFrom([]outcome{{}, {}, {failed: true}, {failed: true, timedOut: true}, {unsent: result.UnsentThrottle, timedOut: true}}).Draw(t, "outcome"),
 			}
 			i := rapid.IntRange(0, len(shards)-1).Draw(t, "shard")
 			all, shards[i] = append(all, s), append(shards[i], s)

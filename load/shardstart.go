@@ -44,7 +44,7 @@ func (s *Session) awaitStart(ctx context.Context, ready func(context.Context) (t
 
 // join is a guest's part in making a set: it waits for the standing objects, and reads what it needs of them.
 func (s *Session) join(ctx context.Context, set *objectSet) error {
-	if !s.plan.options.Shard.hosted() {
+	if !hosted(s.plan.options.Shard) {
 		if err := s.onceHosted(ctx, func() error { return s.checkSeeded(ctx, set) }); err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ var errNotSeeded = errors.New("shard 0 had not made them by the time to start; a
 func (s *Session) onceHosted(ctx context.Context, step func() error) error {
 	for {
 		err := step()
-		if !s.part.guest || s.plan.options.Shard.hosted() || !errors.Is(err, errNotSeeded) && !failedWith(err, CauseNotFound) {
+		if !s.part.guest || hosted(s.plan.options.Shard) || !errors.Is(err, errNotSeeded) && !failedWith(err, CauseNotFound) {
 			return err
 		}
 		if time.Until(s.plan.options.Shard.StartAt) < seedPoll || !sleep(ctx, seedPoll) {

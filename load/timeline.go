@@ -3,6 +3,8 @@ package load
 import (
 	"sync"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // maxIntervals bounds a timeline: a longer run gets longer intervals.
@@ -15,7 +17,7 @@ type timeline struct {
 	all  []*Interval
 
 	current  int
-	latency  tally
+	latency  result.Accumulator
 	encoding sync.WaitGroup
 }
 
@@ -43,14 +45,14 @@ func (t *timeline) record(now, latency time.Duration) {
 		t.closeCurrent()
 		t.current = i
 	}
-	t.latency.record(latency)
+	t.latency.Record(latency)
 }
 
 // closeCurrent compresses on the side: that takes a millisecond, and the recorder is locked.
 func (t *timeline) closeCurrent() {
 	closed, interval := t.latency, t.at(time.Duration(t.current)*t.step)
-	t.latency = tally{}
-	t.encoding.Go(func() { interval.Latency = closed.histogram() })
+	t.latency = result.Accumulator{}
+	t.encoding.Go(func() { interval.Latency = closed.Histogram() })
 }
 
 // intervals returns the timeline of a run that lasted elapsed.

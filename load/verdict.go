@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,26 +11,17 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/cpload/kubectl-cpload/profiles"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 const (
-	// maxLateness is the schedule p99 above which the figures describe the generator, not the target.
-	maxLateness = 100 * time.Millisecond
 	// namingPatience bounds the look-up of FlowSchemas, which must not hold back the result.
 	namingPatience = 3 * time.Second
 )
 
-func newRun() *Run {
-	return &Run{
-		Status: Complete, Warnings: []Warning{}, Stages: []StageSpan{}, Series: []Series{}, Watches: []WatchStats{}, Behaviours: []BehaviourStats{},
-		FlowControl: []FlowStats{}, Causes: []CauseDetail{}, Pools: []PoolStats{}, Events: []Event{}, Server: []ServerStage{}, Workers: []Worker{},
-	}
-}
-
 // result assembles the Run, and decides whether it can be relied on.
 func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
-	run := newRun()
+	run := result.New()
 	run.ID, run.StartedAt, run.Warnings = s.id, e.clock.origin.UTC(), append(run.Warnings, s.plan.Notes...)
 	if shard := s.plan.options.Shard; shard != nil {
 		run.Shard = &Shard{Index: shard.Index, Count: shard.Count}
@@ -50,7 +40,6 @@ func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
 	}
 	run.MeasuredSeconds = measured.Seconds()
 	e.recorder.fill(run, end.elapsed)
-	sortSeries(run.Series, s.plan.profile)
 	if end.elapsed == 0 {
 		run.Timeline = []Interval{}
 	}
@@ -62,91 +51,42 @@ func (s *Session) result(ctx context.Context, e *engine, end ending) *Run {
 			b.fill(run)
 		}
 	}
-	slices.SortStableFunc(run.Events, func(a, b Event) int { return cmp.Compare(a.AtSeconds, b.AtSeconds) })
 	for _, set := range s.sets {
 		if set.pool != nil {
 			run.Pools = append(run.Pools, set.pool.stats())
 		}
 	}
-	if !s.plan.options.Shard.hosted() {
+	if !hosted(s.plan.options.Shard) {
 		s.nameFlows(ctx, run)
 	}
 	s.witness.fill(run, e.recorder)
-	if judge(run, e.recorder, end.cause); end.cause == nil && !s.part.shared {
-		run.requireSuccess()
+	judge(run, e.recorder, end.cause)
+	if s.part.index != hostOnly {
+		run.Finish(s.plan.profile)
 	}
-	run.Findings = Diagnose(s.plan.profile, run)
 	return run
-}
-
-// sortSeries follows the profile. A behaviour's series, which arise in any order, come after the group's requests.
-func sortSeries(series []Series, profile *profiles.Profile) {
-	type entry struct {
-		clients, objects string
-		verb             profiles.Verb
-	}
-	stages, groups, entries := map[string]int{}, map[string]int{}, map[entry]int{}
-	for i, stage := range profile.Spec.Stages {
-		stages[stage.Name] = i
-	}
-	for i, g := range profile.Spec.Clients {
-		groups[g.Name] = i
-		for j, r := range slices.Backward(g.Requests) {
-			entries[entry{g.Name, r.Objects, r.Verb}] = j - len(g.Requests)
-		}
-	}
-	slices.SortFunc(series, func(a, b Series) int {
-		return cmp.Or(stages[a.Stage]-stages[b.Stage], groups[a.Clients]-groups[b.Clients],
-			entries[entry{a.Clients, a.Objects, a.Verb}]-entries[entry{b.Clients, b.Objects, b.Verb}],
-			cmp.Compare(a.Objects, b.Objects), cmp.Compare(a.Verb, b.Verb))
-	})
-}
-
-func (r *Run) warn(code, format string, args ...any) {
-	r.Warnings = append(r.Warnings, Warning{Code: code, Message: fmt.Sprintf(format, args...)})
-}
-
-// HasWarning reports whether the run has a warning with the code.
-func (r *Run) HasWarning(code string) bool {
-	return slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.Code == code })
 }
 
 func judge(run *Run, r *recorder, cutShort error) {
 	totals := run.Totals
 	if r.serverWarnings > 0 {
-		run.warn("server-warning", "%d responses carried a warning, the first: %s", r.serverWarnings, r.serverWarning)
+		run.Warn("server-warning", "%d responses carried a warning, the first: %s", r.serverWarnings, r.serverWarning)
 	}
-	if shed := totals.UnsentBy[unsentBacklog]; shed > 0 {
-		run.warn("backlog-shed", "%d requests were shed from a full backlog and are in no percentile", shed)
-	}
-	if pool := totals.Latency.Pool; pool.MeanMs > totals.Latency.Total.MeanMs/20 {
-		run.warn("too-few-objects", "writes waited for a free object, which held the load back and is %.0f%% of the latency; raise the set's count or pool",
-			100*pool.MeanMs/totals.Latency.Total.MeanMs)
-	}
-	late := max(r.lateness.p99(), time.Duration(totals.Latency.Schedule.P99Ms*float64(time.Millisecond)))
-	if late > maxLateness {
+	late := max(r.lateness.Percentile(99), time.Duration(totals.Latency.Schedule.P99Ms*float64(time.Millisecond)))
+	if late > result.MaxLateness {
 		run.Status = Invalid
-		run.warn(WarnFellBehind, "the generator fell behind: its own lateness has a p99 of %s, over %s; lower the load or give it more CPU",
-			late.Round(time.Millisecond), maxLateness)
+		run.Warn(WarnFellBehind, "the generator fell behind: its own lateness has a p99 of %s, over %s; lower the load or give it more CPU",
+			late.Round(time.Millisecond), result.MaxLateness)
 	}
 	switch {
 	case errors.Is(cutShort, errCredentialsLost):
 		run.Status = Invalid
-		run.warn("unauthorized", "%s", cutShort)
+		run.Warn("unauthorized", "%s", cutShort)
 	case errors.Is(cutShort, errStopped):
 		run.Status = Invalid
-		run.warn("stopped", "%s", cutShort)
+		run.Warn("stopped", "%s", cutShort)
 	case cutShort != nil:
 		run.Status = Interrupted
-	}
-}
-
-// requireSuccess is for a whole run: a shard may have had nothing to do.
-func (r *Run) requireSuccess() {
-	watchesOnly := r.Totals.Offered == 0 && slices.ContainsFunc(r.Watches, func(w WatchStats) bool { return w.Opened > 0 })
-	if r.Totals.Succeeded == 0 && !watchesOnly {
-		r.Status = Invalid
-		r.warn(WarnNothingSucceeded, "none of the %d requests succeeded", r.Totals.Offered)
 	}
 }
 
@@ -177,7 +117,16 @@ func (s *Session) nameFlows(ctx context.Context, run *Run) {
 		}
 	}
 	if len(exempt) > 0 {
-		run.warn("apf-exempt", "clients %s bypass Priority and Fairness, so they are never queued or rejected as ordinary users are; "+
+		run.Warn("apf-exempt", "clients %s bypass Priority and Fairness, so they are never queued or rejected as ordinary users are; "+
 			"give them an identity with `as`, or pass --as", strings.Join(slices.Compact(exempt), ", "))
 	}
+}
+
+// Gather is Merge for a host, whose own Run brings the server's figures. It also
+// names the FlowSchemas, which the shards have no right to list.
+func (s *Session) Gather(ctx context.Context, own *Run, parts []Part) *Run {
+	run := result.Merge(s.plan.profile, own, parts)
+	s.nameFlows(ctx, run)
+	run.Findings = Diagnose(s.plan.profile, run)
+	return run
 }

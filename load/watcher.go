@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -27,7 +28,7 @@ type watchGroup struct {
 
 	mu    sync.Mutex
 	stats WatchStats
-	lag   tally
+	lag   result.Accumulator
 }
 
 // watchKind is what the watchers made from one entry in a profile share.
@@ -128,7 +129,7 @@ func (wg *watchGroup) balance() (expected, missing int64) {
 func (wg *watchGroup) result() WatchStats {
 	stats := wg.stats
 	stats.Expected, stats.Missed = wg.balance()
-	stats.Lag = wg.lag.histogram()
+	stats.Lag = wg.lag.Histogram()
 	return stats
 }
 
@@ -243,7 +244,7 @@ func (w *watcher) record(event watchEvent, received time.Duration, size int) {
 	case ours && cause.measured:
 		wg.stats.Events++
 		if wg.engine.clock.made(cause) {
-			wg.lag.record(received - cause.sent)
+			wg.lag.Record(received - cause.sent)
 		}
 	case !ours && (cause.id == 0 || cause.measured) && wg.engine.measuring():
 		wg.stats.Events++

@@ -7,10 +7,17 @@
 // server, so whether a resource exists is not checked.
 package profiles
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // APIVersion is the apiVersion of every document that cpload reads or writes.
 const APIVersion = "cpload/v1"
+
+// ErrUnfit marks an error that a change to the profile would mend, such as a
+// resource that the server does not have.
+var ErrUnfit = errors.New("the profile does not fit the target")
 
 // Profile describes a load. Parse returns one with every default filled in, so
 // that a zero in it means zero.

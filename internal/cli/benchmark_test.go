@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/internal/report"
+	"github.com/cpload/kubectl-cpload/bench/report"
 )
 
 func saved[D bench.Document](t *testing.T, path string) D {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/core"
 	"github.com/cpload/kubectl-cpload/internal/metrics"
-	"github.com/cpload/kubectl-cpload/internal/report"
+	"github.com/cpload/kubectl-cpload/bench/report"
 )
 
 // echoWindow is how soon a second signal is taken for a copy of the first, as

@@ -11,7 +11,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/internal/report"
+	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 

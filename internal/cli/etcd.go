@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cpload/kubectl-cpload/core"
-	"github.com/cpload/kubectl-cpload/internal/report"
+	"github.com/cpload/kubectl-cpload/bench/report"
 )
 
 // etcdTask is one subcommand of etcd. Each ends by showing the members.

@@ -38,7 +38,7 @@ func (l *faultLog) start(ctx context.Context, server *core.Server) {
 			case event.Err != nil:
 				l.warnings = append(l.warnings, load.Warning{Code: "fault-failed", Message: describeFault(event)})
 			default:
-				l.events = append(l.events, load.Event{AtSeconds: time.Since(l.began).Seconds(), Kind: string(event.Action), Text: event.Text})
+				l.events = append(l.events, load.Event{AtSeconds: time.Since(l.began).Seconds(), Kind: string(event.Action), Text: event.Text, EndsWatches: slices.Contains([]string{"close-watches", "expire-history", "stop-member"}, string(event.Action))})
 			}
 		})
 	})

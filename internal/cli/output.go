@@ -11,7 +11,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/internal/outfile"
-	"github.com/cpload/kubectl-cpload/internal/report"
+	"github.com/cpload/kubectl-cpload/bench/report"
 )
 
 // outputFlags say where a command's document goes.

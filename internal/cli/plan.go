@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/internal/report"
+	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 

@@ -1,0 +1,34 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+func TestFindingsAndServerFiguresArePooledAndStayText(t *testing.T) {
+	run := func(calls int64, ms float64) result.Run {
+		return result.Run{
+			Findings: []result.Finding{{Code: "slow-webhook", Evidence: "<b>\x1b[2J", Advice: "Mend."}},
+			Server:   []result.ServerStage{{Stage: "main", Seconds: 2, Etcd: &result.ServerTiming{Count: calls, MeanMs: ms}}},
+		}
+	}
+	r := &bench.Result{Runs: []result.Run{{}, run(1, 100), run(3, 500)}}
+	var table, markdown, html strings.Builder
+	if Table(&table, r, Style{}) != nil || writeMarkdown(&markdown, r) != nil || writeHTML(&html, r) != nil {
+		t.Fatal("a report was not written")
+	}
+	for _, text := range []string{table.String(), markdown.String(), html.String()} {
+		if strings.Count(text, "In 2 of 3 runs. Run 2") != 1 || !strings.Contains(text, millis(400)) || strings.Contains(text, "\x1b") {
+			t.Error(text)
+		}
+	}
+	if strings.Contains(markdown.String()+html.String(), "Run 2: <b>") {
+		t.Error("a server's text became markup")
+	}
+	if row := serverRows(r.Runs)[0]; row[2].text != unmeasured {
+		t.Errorf("rejections that were not given show as %q", row[2].text)
+	}
+}

@@ -1,0 +1,356 @@
+package report
+
+import (
+	"encoding/csv"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"html"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"charm.land/lipgloss/v2"
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	markup "github.com/yuin/goldmark/renderer/html"
+	"golang.org/x/perf/benchfmt"
+	"pgregory.net/rapid"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+func written(t rapid.TB, format string, doc bench.Document) string {
+	t.Helper()
+	var out strings.Builder
+	if err := Write(&out, format, doc, Style{}); err != nil {
+		t.Fatalf("%s: %v", format, err)
+	}
+	return out.String()
+}
+
+// steadyResult has runs of n requests in 10 s, each run a little slower than the last.
+func steadyResult(name string, runs, n int, server, throttle time.Duration) *bench.Result {
+	r := resultOf(bench.Target{Kind: bench.Core, User: "cpload"})
+	for i := range runs {
+		stats := served(n, server+server*time.Duration(i)/100, throttle)
+		r.Runs = append(r.Runs, runOf(name+strconv.Itoa(i), result.Series{Stage: "main", Clients: "operator", Verb: profiles.Get, Stats: stats}))
+	}
+	h := r.Runs[0].Totals.Latency.Total
+	r.Thresholds = []bench.Check{{Name: "p99 <= 100ms", Unit: bench.Milliseconds, Limit: 100, Observed: h.P99Ms, Samples: h.Count, Passed: h.P99Ms <= 100}}
+	return r
+}
+
+func comparisonOf(t rapid.TB, runs int, candidate time.Duration, strict bool) *bench.Comparison {
+	rule := bench.DefaultRule()
+	rule.Gates, rule.Strict = append(rule.Gates, "p999"), strict
+	c, err := bench.Compare(
+		bench.Side{Label: "before.json", Result: steadyResult("a", runs, 1000, 10*time.Millisecond, 0)},
+		bench.Side{Label: "after.json", Result: steadyResult("b", runs, 1000, candidate, 0)}, rule)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return c
+}
+
+// textDocuments has one document of each kind. Each name and message in them goes through text.
+func textDocuments(t rapid.TB, text func(string) string) map[string]bench.Document {
+	named := func(r *bench.Result) *bench.Result {
+		r.Profile.Metadata.Name, r.Thresholds[0].Name = text("example"), text(r.Thresholds[0].Name)
+		return r
+	}
+	c := comparisonOf(t, 5, 15*time.Millisecond, false)
+	c.Base.Label, c.Candidate.Label, c.Gates[0].Metric = text(c.Base.Label), text(c.Candidate.Label), text(c.Gates[0].Metric)
+	c.Warnings = []result.Warning{{Code: "hosts-differ", Message: text("the runs were made on different hosts")}}
+	named(c.Base.Result)
+
+	reason := text("the threshold p99 <= 100ms failed, with the time going to the server")
+	search := &bench.Search{MaxScale: 64, Best: 3, Confirmed: true, GaveWay: bench.LimitLatency, Reason: reason}
+	for _, step := range []struct{ n, ms int }{{100, 20}, {200, 400}, {141, 60}, {141, 62}} {
+		s := bench.Step{Scale: float64(step.n) / 100, Offered: float64(step.n) / 10, Achieved: float64(step.n) / 10, Held: step.ms < 100}
+		if s.Result = named(steadyResult("s", 1, step.n, time.Duration(step.ms)*time.Millisecond, 0)); !s.Held {
+			s.GaveWay, s.Reason = bench.LimitLatency, reason
+		}
+		search.Steps = append(search.Steps, s)
+	}
+
+	sweep := bench.NewSweep([]string{text("qps"), "burst"})
+	for i, qps := range []string{"5", "20", "-1"} {
+		wait := []time.Duration{4 * time.Second, 50 * time.Millisecond, 0}[i]
+		sweep.Points = append(sweep.Points, bench.Point{Values: []string{text(qps), "10"}, Result: named(steadyResult("p", 2, 100, 5*time.Millisecond, wait))})
+	}
+	return map[string]bench.Document{"result": troubled(text), "comparison": c, "search": search, "sweep": sweep}
+}
+
+func TestGoldenFormats(t *testing.T) {
+	for kind, doc := range textDocuments(t, unchanged) {
+		for format, extension := range map[string]string{
+			"table": ".txt", "markdown": ".md", "csv": ".csv", "html": ".html", "junit": ".xml", "hlog": ".hlog", "benchfmt": ".bench",
+		} {
+			if Check(format, doc) != nil {
+				continue
+			}
+			got, path := written(t, format, doc), "testdata/"+kind+extension
+			if kind == "result" {
+				path = "testdata/troubled" + extension
+			}
+			if *update {
+				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if want, err := os.ReadFile(path); err != nil || got != string(want) {
+				t.Errorf("the output differs from %s (%v); -update rewrites it:\n%s", path, err, got)
+			}
+		}
+	}
+}
+
+func TestCheckNamesTheFormatsThatFit(t *testing.T) {
+	for _, format := range Formats() {
+		if err := Check(format, new(bench.Result)); err != nil {
+			t.Error(err)
+		}
+	}
+	for format, want := range map[string]string{
+		"xml":  `there is no format "xml"; choose from table, json, yaml, markdown, csv, junit, html`,
+		"hlog": "a search cannot be written as hlog; choose from table, json, yaml, markdown, csv, junit, html",
+	} {
+		if err := Check(format, new(bench.Search)); err == nil || err.Error() != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+var (
+	htmlComment = regexp.MustCompile(`<!--.*?-->`)
+	htmlElement = regexp.MustCompile(`<[^>]*>`)
+)
+
+// renderMarkdown lets raw HTML through, so that any which we failed to escape shows.
+func renderMarkdown(t rapid.TB, source string) (tags []string, text string) {
+	var out strings.Builder
+	parser := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(markup.WithUnsafe()))
+	if err := parser.Convert([]byte(source), &out); err != nil {
+		t.Fatalf("%v", err)
+	}
+	page := htmlComment.ReplaceAllString(out.String(), "")
+	return htmlElement.FindAllString(page, -1), html.UnescapeString(htmlElement.ReplaceAllString(page, ""))
+}
+
+func readCSV(t *testing.T, text string) [][]string {
+	t.Helper()
+	rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rows
+}
+
+type readCases struct {
+	Tests    int `xml:"tests,attr"`
+	Failures int `xml:"failures,attr"`
+	Errors   int `xml:"errors,attr"`
+	Cases    []struct {
+		Name    string   `xml:"name,attr"`
+		Class   string   `xml:"classname,attr"`
+		Failure []string `xml:"failure"`
+		Error   []string `xml:"error"`
+		Output  string   `xml:"system-out"`
+	} `xml:"testsuite>testcase"`
+}
+
+func readJUnit(t *testing.T, doc bench.Document) readCases {
+	t.Helper()
+	var read readCases
+	if err := xml.Unmarshal([]byte(written(t, "junit", doc)), &read); err != nil {
+		t.Fatal(err)
+	}
+	failures, errs := 0, 0
+	for _, c := range read.Cases {
+		failures, errs = failures+len(c.Failure), errs+len(c.Error)
+	}
+	if read.Tests != len(read.Cases) || read.Failures != failures || read.Errors != errs {
+		t.Errorf("the counts are not those of the cases: %+v", read)
+	}
+	return read
+}
+
+func readBenchmarks(t *testing.T, doc bench.Document) (results []*benchfmt.Result) {
+	t.Helper()
+	for reader := benchfmt.NewReader(strings.NewReader(written(t, "benchfmt", doc)), "out"); reader.Scan(); {
+		switch record := reader.Result().(type) {
+		case *benchfmt.Result:
+			results = append(results, record.Clone())
+		case *benchfmt.SyntaxError:
+			t.Error(record)
+		}
+	}
+	return results
+}
+
+func TestHostileTextStaysTextForEachParser(t *testing.T) {
+	harmless := textDocuments(t, unchanged)
+	for _, attack := range []string{
+		"=cmd()|' /C calc'!A0", "<script>alert(1)</script> a|b \\| `c` *d* &amp; ]]>", "\x1b[2J\r\n# h\nBenchmarkX 1 2 ns/op\n\u202e\xff",
+		"@team ![i](https://a.example/b) www.example.com me@example.com ~~s~~", "- x;=1+1", "1. x", "\t+1",
+	} {
+		for kind, doc := range textDocuments(t, func(s string) string { return attack + s }) {
+			t.Run(kind, func(t *testing.T) {
+				shown := Text(attack)
+				for _, format := range []string{"table", "markdown", "csv", "junit", "hlog", "benchfmt"} {
+					if Check(format, doc) == nil && strings.ContainsAny(written(t, format, doc), neverPrinted) {
+						t.Errorf("%s holds a control character of %q", format, attack)
+					}
+				}
+
+				wantTags, _ := renderMarkdown(t, written(t, "markdown", harmless[kind]))
+				if tags, text := renderMarkdown(t, written(t, "markdown", doc)); !slices.Equal(tags, wantTags) || !strings.Contains(text, shown) {
+					t.Errorf("%q changed the Markdown's structure, or was lost:\n%s", attack, written(t, "markdown", doc))
+				}
+
+				rows := readCSV(t, written(t, "csv", doc))
+				if len(rows) != len(readCSV(t, written(t, "csv", harmless[kind]))) || !strings.Contains(fmt.Sprint(rows), strings.ReplaceAll(shown, ";=", ";'=")) {
+					t.Errorf("%q changed the CSV's rows, or was lost: %q", attack, rows)
+				}
+				for _, cell := range slices.Concat(rows...) {
+					if _, err := strconv.ParseFloat(cell, 64); err != nil && strings.IndexAny(cell, "=+-@\t\r") == 0 {
+						t.Errorf("a spreadsheet would run %q", cell)
+					}
+				}
+
+				if cases := readJUnit(t, doc); cases.Tests != readJUnit(t, harmless[kind]).Tests || !strings.Contains(fmt.Sprint(cases), shown) {
+					t.Errorf("%q changed the test cases, or was lost: %+v", attack, cases)
+				}
+				if Check("benchfmt", doc) == nil && len(readBenchmarks(t, doc)) != len(readBenchmarks(t, harmless[kind])) {
+					t.Errorf("%q changed the number of benchmarks", attack)
+				}
+				if kind == "result" && len(readLog(t, doc)) != len(readLog(t, harmless[kind])) {
+					t.Errorf("%q changed the number of tags", attack)
+				}
+			})
+		}
+	}
+}
+
+func TestEveryTableFits(t *testing.T) {
+	texts := rapid.SliceOfN(hostile, 20, 20)
+	for seed := range 8 {
+		drawn, i := texts.Example(seed), 0
+		for kind, doc := range textDocuments(t, func(string) string { i++; return drawn[i%len(drawn)] }) {
+			for line := range strings.SplitSeq(written(t, "table", doc), "\n") {
+				if lipgloss.Width(line) > 100 || strings.ContainsAny(line, neverPrinted) {
+					t.Errorf("%s: a line of %d columns: %q", kind, lipgloss.Width(line), line)
+				}
+			}
+		}
+	}
+}
+
+func TestJUnitAgreesWithTheExitCode(t *testing.T) {
+	fast := func(status result.Status) *bench.Result {
+		r := steadyResult("r", 2, 10, time.Millisecond, 0)
+		r.Runs[1].Status = status
+		return r
+	}
+	docs := textDocuments(t, unchanged)
+	held, failed := docs["search"].(*bench.Search).Steps[:1], docs["search"].(*bench.Search).Steps[1:2]
+	passing := []bench.Point{{Result: fast(result.Complete)}}
+	side := bench.Side{Result: fast(result.Interrupted)}
+	strict, same := bench.DefaultRule(), comparisonOf(t, 5, 10*time.Millisecond, false)
+	strict.Strict = true
+	within, err := bench.Compare(same.Base, same.Candidate, strict)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		doc           bench.Document
+		failed, erred bool
+	}{
+		"passed":                   {doc: fast(result.Complete)},
+		"a threshold failed":       {doc: docs["result"], failed: true},
+		"invalid":                  {doc: fast(result.Invalid), erred: true},
+		"interrupted":              {doc: fast(result.Interrupted), erred: true},
+		"regressed":                {doc: docs["comparison"], failed: true},
+		"within, strict":           {doc: within},
+		"an unjudged gate, strict": {doc: comparisonOf(t, 5, 10*time.Millisecond, true), failed: true},
+		"inconclusive":             {doc: comparisonOf(t, 5, 11*time.Millisecond, false)},
+		"inconclusive, strict":     {doc: comparisonOf(t, 5, 11*time.Millisecond, true), failed: true},
+		"one run":                  {doc: comparisonOf(t, 1, 20*time.Millisecond, false)},
+		"one run, strict":          {doc: comparisonOf(t, 1, 20*time.Millisecond, true), failed: true},
+		"not judged":               {doc: bench.Unjudged(side, side, bench.DefaultRule(), errors.New("stopped")), erred: true},
+		"a load held":              {doc: docs["search"]},
+		"no load held":             {doc: &bench.Search{Best: -1, Steps: failed}, failed: true},
+		"search stopped":           {doc: &bench.Search{Interrupted: true, Steps: held}, erred: true},
+		"every point passed":       {doc: &bench.Sweep{Points: passing}},
+		"a point failed":           {doc: docs["sweep"], failed: true},
+		"sweep stopped":            {doc: &bench.Sweep{Points: passing, Interrupted: true}, erred: true},
+	} {
+		if got := readJUnit(t, c.doc); got.Tests == 0 || got.Failures > 0 != c.failed || got.Errors > 0 != c.erred {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+// readLog returns the histograms of each tag.
+func readLog(t *testing.T, doc bench.Document) map[string][]*hdr.Histogram {
+	t.Helper()
+	byTag := map[string][]*hdr.Histogram{}
+	for reader := hdr.NewHistogramLogReader(strings.NewReader(written(t, "hlog", doc))); ; {
+		h, err := reader.NextIntervalHistogram()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if h == nil {
+			return byTag
+		}
+		byTag[h.Tag()] = append(byTag[h.Tag()], h)
+	}
+}
+
+func TestTheIntervalLogKeepsTimesAndCountsEachRequestOnce(t *testing.T) {
+	r := steadyResult("r", 2, 30, time.Millisecond, 0)
+	for i := range r.Runs {
+		run := &r.Runs[i]
+		run.StartedAt = run.StartedAt.Add(time.Duration(i)*time.Minute + 250*time.Millisecond)
+		run.Stages[0].StartSeconds, run.Stages[0].Seconds = 1, 1.5
+		run.Timeline = []result.Interval{
+			{Seconds: 1}, {StartSeconds: 1, Seconds: 1, Latency: steps(20, time.Millisecond)}, {StartSeconds: 2, Seconds: 0.5, Latency: steps(10, time.Millisecond)},
+		}
+	}
+	log, start := readLog(t, r), r.Runs[0].StartedAt.UnixMilli()
+	for tag, want := range map[string]string{
+		"":                          "0 in 0-1000, 20 in 1000-2000, 10 in 2000-2500, 0 in 60000-61000, 20 in 61000-62000, 10 in 62000-62500",
+		"main/operator/get///total": "30 in 1000-2500, 30 in 61000-62500",
+	} {
+		var got []string
+		for _, h := range log[tag] {
+			got = append(got, fmt.Sprintf("%d in %d-%d", h.TotalCount(), h.StartTimeMs()-start, h.EndTimeMs()-start))
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("tag %q of %q: got %q, want %s", tag, slices.Collect(maps.Keys(log)), got, want)
+		}
+	}
+}
+
+func TestEachCompleteRunIsOneSample(t *testing.T) {
+	r := steadyResult("r", 3, 100, 10*time.Millisecond, 0)
+	r.Runs[1].Status = result.Invalid
+	results := readBenchmarks(t, r)
+	if len(results) != 2 {
+		t.Fatalf("got %d samples, want 2", len(results))
+	}
+	p99, _ := results[1].Value("p99-sec")
+	goodput, _ := results[1].Value("goodput-req/s")
+	if want := r.Runs[2].Totals.Latency.Total.P99Ms; millis(p99*1000) != millis(want) || goodput != 10 || results[1].Iters != 100 {
+		t.Errorf("got %+v, want 100 requests at 10/s with a p99 of %v ms", results[1], want)
+	}
+}

@@ -1,0 +1,65 @@
+package report
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"charm.land/lipgloss/v2"
+	"pgregory.net/rapid"
+
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+var underWay = result.Progress{
+	Phase: result.Loading, Stage: "peak", Measured: true, Elapsed: 5 * time.Second, Duration: 20 * time.Second,
+	Rate: 1980, P99: 42 * time.Millisecond, Outstanding: 7, Rejections: result.Rejections{result.CauseAPF: 12},
+}
+
+func TestLiveRewritesOneLineOfATerminal(t *testing.T) {
+	var out strings.Builder
+	live := NewLive(&out, true, 100, Style{})
+	live.Clear()
+	live.Update(result.Progress{Phase: result.SettingUp, Done: 1000, Total: 2000})
+	live.Update(underWay)
+	live.Clear()
+	live.Clear()
+	want := eraseLine + "set-up  ██████░░░░░░  1,000/2,000" +
+		eraseLine + "peak  ███░░░░░░░░░  5s/20s  1,980/s  p99 42.0ms  12 rejected (apf)  7 open" + eraseLine
+	if out.String() != want {
+		t.Errorf("got  %q\nwant %q", &out, want)
+	}
+}
+
+func TestLiveWritesAPlainLineEveryFiveSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		live := NewLive(&out, false, 0, Style{Color: true})
+		idle := result.Progress{Phase: result.Loading, Stage: "warmup", Duration: time.Minute}
+		for range 24 {
+			time.Sleep(500 * time.Millisecond)
+			idle.Elapsed += 500 * time.Millisecond
+			live.Update(idle)
+			live.Clear()
+		}
+		want := "warmup (unmeasured)  5s/1m0s  0/s  p99 -  0 rejected  0 open\n" +
+			"warmup (unmeasured)  10s/1m0s  0/s  p99 -  0 rejected  0 open\n"
+		if out.String() != want {
+			t.Errorf("got  %q\nwant %q", &out, want)
+		}
+	})
+}
+
+func TestLiveNeverWraps(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var out strings.Builder
+		width, p := rapid.IntRange(1, 120).Draw(t, "width"), underWay
+		p.Stage = hostile.Draw(t, "stage")
+		NewLive(&out, true, width, Style{}).Update(p)
+		line := strings.TrimPrefix(out.String(), eraseLine)
+		if lipgloss.Width(line) >= width || strings.ContainsAny(line, neverPrinted+"\n") {
+			t.Fatalf("in %d columns: %q", width, line)
+		}
+	})
+}

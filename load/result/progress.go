@@ -1,0 +1,48 @@
+package result
+
+import (
+	"time"
+
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// Phase is the part of a run that is under way.
+type Phase string
+
+// The phases, in order.
+const (
+	SettingUp Phase = "set-up"
+	Loading   Phase = "load"
+	Draining  Phase = "drain"
+)
+
+// Progress describes a run under way. Unlike a Run, it covers unmeasured stages too.
+type Progress struct {
+	Phase Phase
+	// Done and Total count the steps of set-up.
+	Done, Total int64
+
+	Stage             string
+	Measured          bool
+	Elapsed, Duration time.Duration
+	// Outstanding is the requests that are due and have not ended.
+	Outstanding int64
+	// Rate (successes a second) and P99 cover the time since the last Progress.
+	// P99 is zero when nothing ended in it.
+	Rate float64
+	P99  time.Duration
+	// Rejections and WatchEvents count from the start of the load.
+	Rejections  Rejections
+	WatchEvents int64
+}
+
+// Ended is how one measured request ended.
+type Ended struct {
+	Clients string
+	Verb    profiles.Verb
+	// Outcome is succeeded, failed or unsent.
+	Outcome string
+	// Timed says that the request is in Latency.Total, with these figures.
+	Timed                   bool
+	Total, Throttle, Server time.Duration
+}

@@ -1,0 +1,144 @@
+// Package result is the model of what one run measured: its counts and histograms, how
+// runs add up, whether one can be relied on, and what held it back.
+//
+// It links no Kubernetes client. Histograms are merged, never percentiles.
+package result
+
+import "time"
+
+// Status says whether a run's figures can be relied on.
+type Status string
+
+// The statuses.
+const (
+	Complete    Status = "complete"
+	Interrupted Status = "interrupted"
+	Invalid     Status = "invalid"
+)
+
+// Run is what one repetition measured. No slice or map in it is nil.
+type Run struct {
+	ID        string    `json:"id"`
+	Status    Status    `json:"status"`
+	StartedAt time.Time `json:"startedAt"`
+	// MeasuredSeconds is the time spent in measured stages.
+	MeasuredSeconds float64          `json:"measuredSeconds"`
+	Stages          []StageSpan      `json:"stages"`
+	Warnings        []Warning        `json:"warnings"`
+	Totals          Stats            `json:"totals"`
+	Series          []Series         `json:"series"`
+	Watches         []WatchStats     `json:"watches"`
+	Behaviours      []BehaviourStats `json:"behaviours"`
+	FlowControl     []FlowStats      `json:"flowControl"`
+	Causes          []CauseDetail    `json:"causes"`
+	Pools           []PoolStats      `json:"pools"`
+	Timeline        []Interval       `json:"timeline"`
+	Events          []Event          `json:"events"`
+	// Server has the measured stages that were scraped at both ends.
+	Server []ServerStage `json:"server"`
+	// Generator is nil if the load never began.
+	Generator *GeneratorStats `json:"generator,omitempty"`
+	Findings  []Finding       `json:"findings"`
+	// Workers is empty unless the run was merged from shards. Shard is nil unless it is one.
+	Workers []Worker `json:"workers"`
+	Shard   *Shard   `json:"shard,omitempty"`
+}
+
+// Event is a moment in a run, such as a fault or a change of leader.
+type Event struct {
+	AtSeconds float64 `json:"atSeconds"`
+	Kind      string  `json:"kind"`
+	Text      string  `json:"text"`
+	// EndsWatches marks something done on purpose that may end watches, so that it is not diagnosed as a fault.
+	EndsWatches bool `json:"endsWatches,omitempty"`
+}
+
+// StageSpan places a stage on the run's clock. An interruption shortens it.
+type StageSpan struct {
+	Name         string  `json:"name"`
+	Measured     bool    `json:"measured"`
+	StartSeconds float64 `json:"startSeconds"`
+	Seconds      float64 `json:"seconds"`
+}
+
+// Warning is something that a reader of the figures should know.
+type Warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// WatchStats sums up the watches of one group.
+type WatchStats struct {
+	Clients string `json:"clients"`
+	// Opened is the watchers that got a stream at least once.
+	Opened int64 `json:"opened"`
+	Events int64 `json:"events"`
+	// Expected is the acknowledged writes in the watchers' scopes, once for each
+	// watcher; Missed is those of them that never arrived.
+	Expected  int64 `json:"expected"`
+	Missed    int64 `json:"missed"`
+	Bookmarks int64 `json:"bookmarks"`
+	// Restarts is the streams that ended before the run did, other than by a 410.
+	Restarts int64 `json:"restarts"`
+	// Expired is the times that a watcher got 410 and had to list again.
+	Expired    int64      `json:"expired"`
+	Attempts   int64      `json:"attempts"`
+	Bytes      int64      `json:"bytes"`
+	Rejections Rejections `json:"rejections"`
+	Lag        Histogram  `json:"lag"`
+}
+
+// BehaviourStats is what one behaviour of one group measured beyond its requests,
+// which are in the series. Between runs, Counts add up and Peaks do not.
+type BehaviourStats struct {
+	Clients string `json:"clients"`
+	// Kind is the behaviour's key in the profile.
+	Kind    string               `json:"kind"`
+	Counts  map[string]int64     `json:"counts"`
+	Peaks   map[string]int64     `json:"peaks"`
+	Timings map[string]Histogram `json:"timings"`
+	// Managers is those that managedFields named as owners of a contested field.
+	Managers []string `json:"managers"`
+}
+
+// FlowStats counts a group's attempts that Priority and Fairness put in one
+// FlowSchema and level. A UID stands in for a name that could not be read.
+type FlowStats struct {
+	Clients       string `json:"clients"`
+	FlowSchema    string `json:"flowSchema"`
+	PriorityLevel string `json:"priorityLevel"`
+	Attempts      int64  `json:"attempts"`
+	Rejected      int64  `json:"rejected"`
+}
+
+// MaxSamples is the most messages that are kept for a cause.
+const MaxSamples = 3
+
+// CauseDetail keeps the status codes and a few messages seen for a cause, from
+// requests and watches alike. Code 0 means that no response came.
+type CauseDetail struct {
+	Cause   Cause         `json:"cause"`
+	Codes   map[int]int64 `json:"codes"`
+	Samples []string      `json:"samples"`
+}
+
+// PoolStats counts the unmeasured requests that kept a set's pool in bounds.
+type PoolStats struct {
+	Objects  string `json:"objects"`
+	Capacity int    `json:"capacity"`
+	Created  int64  `json:"created"`
+	Deleted  int64  `json:"deleted"`
+}
+
+// Interval is a slice of the run's clock. Measured requests count as offered
+// in the interval in which they were due, and otherwise where they ended.
+type Interval struct {
+	StartSeconds float64    `json:"startSeconds"`
+	Seconds      float64    `json:"seconds"`
+	Offered      int64      `json:"offered"`
+	Succeeded    int64      `json:"succeeded"`
+	Failed       int64      `json:"failed"`
+	Unsent       int64      `json:"unsent"`
+	Rejections   Rejections `json:"rejections"`
+	Latency      Histogram  `json:"latency"` // as Latency.Total
+}
