@@ -146,24 +146,3 @@ type Watch struct {
 	Timeout   time.Duration `yaml:"timeout,omitempty"`
 	Selection `yaml:",inline"`
 }
-
-// Threshold is one or more limits on the series that its first four fields select.
-type Threshold struct {
-	Clients string `yaml:"clients,omitempty"`
-	Verb    Verb   `yaml:"verb,omitempty"`
-	Class   Class  `yaml:"class,omitempty"`
-	Stage   string `yaml:"stage,omitempty"`
-
-	// Preset names a ready set of limits. Parse expands it and leaves it empty.
-	Preset Preset `yaml:"preset,omitempty" bare:"true"`
-
-	P50          *time.Duration `yaml:"p50,omitempty"`
-	P90          *time.Duration `yaml:"p90,omitempty"`
-	P99          *time.Duration `yaml:"p99,omitempty"`
-	P999         *time.Duration `yaml:"p999,omitempty"`
-	Max          *time.Duration `yaml:"max,omitempty"`
-	Failed       *Percent       `yaml:"failed,omitempty"`
-	Rejected     *Percent       `yaml:"rejected,omitempty"`
-	WatchLagP99  *time.Duration `yaml:"watchLagP99,omitempty"`
-	MissedEvents *int64         `yaml:"missedEvents,omitempty"`
-}

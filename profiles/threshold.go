@@ -10,6 +10,37 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
 
+// Threshold is one or more limits on the series that its first fields select.
+type Threshold struct {
+	Clients string `yaml:"clients,omitempty"`
+	Verb    Verb   `yaml:"verb,omitempty"`
+	Class   Class  `yaml:"class,omitempty"`
+	Stage   string `yaml:"stage,omitempty"`
+
+	// Timing turns p50 to max into limits on a timing of the Clients' behaviours or, with Objects, on an await of that set.
+	Objects string `yaml:"objects,omitempty"`
+	Timing  string `yaml:"timing,omitempty"`
+	// Preset names a ready set of limits. Parse expands it and leaves it empty.
+	Preset Preset `yaml:"preset,omitempty" bare:"true"`
+
+	P50          *time.Duration `yaml:"p50,omitempty"`
+	P90          *time.Duration `yaml:"p90,omitempty"`
+	P99          *time.Duration `yaml:"p99,omitempty"`
+	P999         *time.Duration `yaml:"p999,omitempty"`
+	Max          *time.Duration `yaml:"max,omitempty"`
+	Failed       *Percent       `yaml:"failed,omitempty"`
+	Rejected     *Percent       `yaml:"rejected,omitempty"`
+	WatchLagP99  *time.Duration `yaml:"watchLagP99,omitempty"`
+	MissedEvents *int64         `yaml:"missedEvents,omitempty"`
+	// Achieved is the least share of the offered requests that must succeed in their own stage.
+	Achieved *Percent `yaml:"achieved,omitempty"`
+	// ServerPeakMemory limits the resident memory that the server reports.
+	ServerPeakMemory *Bytes `yaml:"serverPeakMemory,omitempty"`
+
+	// Abort stops the load as soon as a limit is clearly broken.
+	Abort bool `yaml:"abort,omitempty"`
+}
+
 // ParseThreshold reads the value of a --threshold flag: a threshold's fields, as
 // in "p99=1s,class=mutating", or a preset's name. Profile.With checks the names
 // of groups and stages, and expands a preset.

@@ -66,10 +66,28 @@ func (r *Run) Finish(profile *profiles.Profile) {
 	if r.Shard == nil { // a shard has only a part of the evidence, and may have had nothing to do
 		r.warnOfFigures()
 	}
+	for i := range r.Server {
+		r.priceRequests(&r.Server[i])
+	}
 	if _, invalid := r.WhyInvalid(); invalid && r.Status != Interrupted {
 		r.Status = Invalid
 	}
 	r.Findings = Diagnose(profile, r)
+}
+
+func (r *Run) priceRequests(server *ServerStage) {
+	var served int64
+	for _, s := range r.Series {
+		if s.Stage == server.Stage {
+			served += s.Succeeded
+		}
+	}
+	if server.CPUSeconds == nil || server.Requests == nil || r.Shard != nil {
+		return
+	}
+	if served = min(served, *server.Requests); served > 0 {
+		server.CPUSecondsPerRequest = new(*server.CPUSeconds / float64(served))
+	}
 }
 
 func (r *Run) warnOfFigures() {

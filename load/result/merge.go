@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cpload/kubectl-cpload/internal/fold"
@@ -29,10 +30,14 @@ func sum(runs []Run, how arrangement) *Run {
 	whole.Totals = MergeStats(fold.Map(runs, func(r Run) Stats { return r.Totals })...)
 	whole.Stages = combine(runs, func(r Run) []StageSpan { return r.Stages }, func(s StageSpan) string { return s.Name }, how.mergeStages)
 	for _, run := range runs {
+		whole.Transport, whole.Aborted = cmp.Or(whole.Transport, run.Transport), cmp.Or(whole.Aborted, run.Aborted)
+		if run.Transport != "" && run.Transport != whole.Transport {
+			whole.Transport = MixedTransports
+		}
 		whole.MeasuredSeconds = how.addSeconds(whole.MeasuredSeconds, run.MeasuredSeconds)
 	}
-	whole.Series = combine(runs, func(r Run) []Series { return r.Series },
-		func(s Series) [4]string { return [4]string{s.Stage, s.Clients, string(s.Verb), s.Objects} }, mergeSeries)
+	whole.Series = combine(runs, Run.timedSeries,
+		func(s Series) [4]string { return [4]string{s.Stage, s.Clients, string(s.Verb), s.Objects} }, how.mergeSeries)
 	whole.Watches = combine(runs, func(r Run) []WatchStats { return r.Watches }, func(w WatchStats) string { return w.Clients },
 		func(same []WatchStats) WatchStats { return MergeWatches(same...) })
 	whole.Behaviours = combine(runs, func(r Run) []BehaviourStats { return r.Behaviours }, behaviourKey, how.mergeBehaviours)
@@ -40,6 +45,12 @@ func sum(runs []Run, how arrangement) *Run {
 		func(f FlowStats) [3]string { return [3]string{f.Clients, f.FlowSchema, f.PriorityLevel} }, mergeFlows)
 	whole.Causes = combine(runs, func(r Run) []CauseDetail { return r.Causes }, func(c CauseDetail) Cause { return c.Cause }, mergeCauses)
 	whole.Pools = combine(runs, func(r Run) []PoolStats { return r.Pools }, func(p PoolStats) string { return p.Objects }, how.mergePools)
+	whole.Lifecycle = combine(runs, func(r Run) []Lifecycle { return r.Lifecycle },
+		func(l Lifecycle) [3]string { return [3]string{l.Objects, l.Name, string(l.After)} }, how.mergeLifecycles)
+	whole.Endpoints = combine(runs, func(r Run) []Endpoint { return r.Endpoints }, func(e Endpoint) string { return e.URL }, func(same []Endpoint) Endpoint {
+		return Endpoint{same[0].URL, MergeStats(fold.Map(same, func(e Endpoint) Stats { return e.Stats })...)}
+	})
+	whole.Consistency = mergeConsistency(runs)
 	if how == sideBySide && len(runs) > 0 {
 		whole.ID, whole.StartedAt, whole.Server = runs[0].ID, runs[0].StartedAt, runs[0].Server
 		whole.Timeline = combine(runs, func(r Run) []Interval { return r.Timeline }, func(in Interval) float64 { return in.StartSeconds }, mergeIntervals)
@@ -69,8 +80,19 @@ func (how arrangement) mergeStages(same []StageSpan) StageSpan {
 	return sum
 }
 
-func mergeSeries(same []Series) Series {
+// timedSeries spells out each series' seconds, so that they can be added up.
+func (r Run) timedSeries() []Series {
+	return fold.Map(r.Series, func(s Series) Series {
+		s.Seconds = r.StageSeconds(s)
+		return s
+	})
+}
+
+func (how arrangement) mergeSeries(same []Series) Series {
 	sum := same[0]
+	for _, s := range same[1:] {
+		sum.Seconds = how.addSeconds(sum.Seconds, s.Seconds)
+	}
 	sum.Stats = MergeStats(fold.Map(same, func(s Series) Stats { return s.Stats })...)
 	return sum
 }
@@ -117,6 +139,10 @@ func (how arrangement) mergeBehaviours(same []BehaviourStats) BehaviourStats {
 				sum.Peaks[name] = max(sum.Peaks[name], n)
 			}
 		}
+		if len(b.Unfinished) > 0 && sum.Unfinished == nil {
+			sum.Unfinished = map[string]int64{}
+		}
+		fold.AddCounts(sum.Unfinished, b.Unfinished)
 		for name, h := range b.Timings {
 			timings[name] = append(timings[name], h)
 		}

@@ -4,7 +4,10 @@
 // It links no Kubernetes client. Histograms are merged, never percentiles.
 package result
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Status says whether a run's figures can be relied on.
 type Status string
@@ -16,7 +19,7 @@ const (
 	Invalid     Status = "invalid"
 )
 
-// Run is what one repetition measured. No slice or map in it is nil.
+// Run is what one repetition measured. Only a slice or a map that JSON may omit is ever nil.
 type Run struct {
 	ID        string    `json:"id"`
 	Status    Status    `json:"status"`
@@ -42,6 +45,51 @@ type Run struct {
 	// Workers is empty unless the run was merged from shards. Shard is nil unless it is one.
 	Workers []Worker `json:"workers"`
 	Shard   *Shard   `json:"shard,omitempty"`
+
+	// Transport is the HTTP client that sent the load.
+	Transport Transport `json:"transport,omitempty"`
+	// Aborted is nil unless a threshold stopped the load early.
+	Aborted *Abort `json:"aborted,omitempty"`
+	// Lifecycle times what the profile awaits.
+	Lifecycle []Lifecycle `json:"lifecycle,omitempty"`
+	// Endpoints divides the Totals among the replicas, if the run was given any.
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+	// Consistency is nil unless the run verified what it was told.
+	Consistency *Consistency `json:"consistency,omitempty"`
+}
+
+// Transport names an HTTP client.
+type Transport string
+
+// The transports. MixedTransports says that some groups needed client-go's, such as those on HTTP/1.1.
+const (
+	BuiltinTransport  Transport = "builtin"
+	ClientGoTransport Transport = "client-go"
+	MixedTransports   Transport = "mixed"
+)
+
+// Abort is why a load was stopped before its end. The run's figures hold for the time up to then.
+type Abort struct {
+	AtSeconds float64 `json:"atSeconds"`
+	// Threshold counts from 0 among the profile's, and Metric is the limit of it that was broken, such as p99.
+	Threshold int    `json:"threshold"`
+	Metric    string `json:"metric"`
+	// Evidence is a sentence, without its full stop.
+	Evidence string `json:"evidence"`
+}
+
+// Endpoint is the measured requests that were sent to one replica.
+type Endpoint struct {
+	URL string `json:"url"`
+	Stats
+}
+
+// StageSeconds returns how long the series' group was sending in its stage, which is the time that its rates are over.
+func (r *Run) StageSeconds(s Series) float64 {
+	if i := slices.IndexFunc(r.Stages, func(stage StageSpan) bool { return stage.Name == s.Stage }); i >= 0 && s.Seconds == 0 {
+		return r.Stages[i].Seconds
+	}
+	return s.Seconds
 }
 
 // Event is a moment in a run, such as a fault or a change of leader.
@@ -97,6 +145,8 @@ type BehaviourStats struct {
 	Counts  map[string]int64     `json:"counts"`
 	Peaks   map[string]int64     `json:"peaks"`
 	Timings map[string]Histogram `json:"timings"`
+	// Unfinished counts, for a timing, what was begun and failed or never ended. It is in no histogram.
+	Unfinished map[string]int64 `json:"unfinished,omitempty"`
 	// Managers is those that managedFields named as owners of a contested field.
 	Managers []string `json:"managers"`
 }

@@ -19,6 +19,55 @@ type ServerStage struct {
 	// MemoryBytes (resident) and DatabaseBytes (the largest) are as of the second scrape.
 	MemoryBytes   *int64 `json:"memoryBytes,omitempty"`
 	DatabaseBytes *int64 `json:"databaseBytes,omitempty"`
+
+	// Endpoint is the replica's URL, if the run was given any. Each then has its own ServerStage.
+	Endpoint string `json:"endpoint,omitempty"`
+	// StartMemoryBytes is as of the first scrape, and PeakMemoryBytes the highest of all the stage's.
+	StartMemoryBytes *int64 `json:"startMemoryBytes,omitempty"`
+	PeakMemoryBytes  *int64 `json:"peakMemoryBytes,omitempty"`
+	// Requests is those that the server counted, of all its users.
+	Requests *int64 `json:"requests,omitempty"`
+	// CPUSecondsPerRequest divides CPUSeconds by the run's successes in the stage or, where
+	// that is lower, as behind a load balancer, by Requests.
+	CPUSecondsPerRequest *float64 `json:"cpuSecondsPerRequest,omitempty"`
+	// Objective is Kubernetes' own latency objective, as the server measures it.
+	Objective []ServerObjective `json:"objective,omitempty"`
+	// Samples has one entry for each scrape, those at the stage's two ends included.
+	Samples []ServerSample `json:"samples,omitempty"`
+}
+
+// ServerSample is one scrape of the server's metrics.
+type ServerSample struct {
+	// AtSeconds is on the run's clock.
+	AtSeconds float64 `json:"atSeconds"`
+	// ScrapeMs is how long the server took to answer, which bounds what the scrape cost it.
+	ScrapeMs    float64 `json:"scrapeMs"`
+	MemoryBytes *int64  `json:"memoryBytes,omitempty"`
+	// CPUs is the mean number in use since the sample before. The first has none.
+	CPUs *float64 `json:"cpus,omitempty"`
+	// Levels has the priority levels that were at work since the sample before.
+	Levels []LevelSample `json:"levels,omitempty"`
+}
+
+// LevelSample is one priority level at a scrape.
+type LevelSample struct {
+	Name       string `json:"name"`
+	SeatsInUse int64  `json:"seatsInUse"`
+	// WaitMs is the mean time in a queue since the sample before.
+	WaitMs float64 `json:"waitMs"`
+}
+
+// ServerObjective is the server's own account of one kind of request against upstream's
+// limit on its p99. It leaves out webhooks, queues and the network, and covers all users.
+type ServerObjective struct {
+	// Kind is mutating, get or list.
+	Kind    string  `json:"kind"`
+	LimitMs float64 `json:"limitMs"`
+	Count   int64   `json:"count"`
+	// Over is how many took longer than the limit. The objective is met if that is at most one in a hundred.
+	Over int64 `json:"over"`
+	// P99AtMostMs is the upper edge of the server's bucket that holds the p99, or zero if that has none.
+	P99AtMostMs float64 `json:"p99AtMostMs"`
 }
 
 // ServerLevel is one priority level of Priority and Fairness during a stage.

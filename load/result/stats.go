@@ -18,14 +18,16 @@ type Stats struct {
 	// Attempts is the HTTP requests sent, every page and retry included.
 	Attempts int64 `json:"attempts"`
 	// Bytes is the response bodies as they came over the wire.
-	Bytes      int64            `json:"bytes"`
+	Bytes int64 `json:"bytes"`
+	// PlainBytes is the same bodies once decompressed. It is zero in a file of the first release.
+	PlainBytes int64            `json:"plainBytes,omitempty"`
 	Rejections Rejections       `json:"rejections"`
 	UnsentBy   map[string]int64 `json:"unsentBy"`
 	Latency    Latency          `json:"latency"`
 }
 
 // Latency splits the time from when a request was due to its last byte. Total
-// and its five parts hold the same requests, so their means add up: successes,
+// and its six parts hold the same requests, so their means add up: successes,
 // and requests that ran out of time. Rejected holds the other failures.
 type Latency struct {
 	Total    Histogram `json:"total"`
@@ -35,6 +37,11 @@ type Latency struct {
 	Pool     Histogram `json:"pool"`     // waiting for an object that is free to write
 	Server   Histogram `json:"server"`   // on the wire
 	Rejected Histogram `json:"rejected"`
+	// Credentials is the wait for a credential plugin.
+	Credentials Histogram `json:"credentials"`
+	// Unanswered holds again those of Total that ran out of time, at the time that they waited.
+	// It is empty in a file of the first release, where their number is Total.Count - Succeeded.
+	Unanswered Histogram `json:"unanswered"`
 }
 
 // Series is the requests of one group, with one verb on one set, that were due in one stage.
@@ -44,6 +51,8 @@ type Series struct {
 	Verb    profiles.Verb  `json:"verb"`
 	Class   profiles.Class `json:"class"`
 	Objects string         `json:"objects"`
+	// Seconds is how long the group sent for, or zero for the whole stage. See [Run.StageSeconds].
+	Seconds float64 `json:"seconds,omitempty"`
 	Stats
 }
 
@@ -79,6 +88,7 @@ func MergeStats(parts ...Stats) Stats {
 		sum.Unsent += part.Unsent
 		sum.Attempts += part.Attempts
 		sum.Bytes += part.Bytes
+		sum.PlainBytes += part.PlainBytes
 		fold.AddCounts(sum.Rejections, part.Rejections)
 		fold.AddCounts(sum.UnsentBy, part.UnsentBy)
 	}
@@ -103,5 +113,5 @@ func (s Stats) Achieved(seconds float64) float64 {
 }
 
 func (l *Latency) all() []*Histogram {
-	return []*Histogram{&l.Total, &l.Schedule, &l.Throttle, &l.Backoff, &l.Pool, &l.Server, &l.Rejected}
+	return []*Histogram{&l.Total, &l.Schedule, &l.Throttle, &l.Backoff, &l.Pool, &l.Server, &l.Rejected, &l.Credentials, &l.Unanswered}
 }
