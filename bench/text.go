@@ -9,18 +9,18 @@ import (
 	"slices"
 
 	nodes "go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
+
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 const maxYAML = 64 << 20
 
 // toJSON undoes what a shell's redirection or `-o yaml` did.
 func toJSON(data []byte) ([]byte, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := textfile.Decode(data)
 	if err != nil {
-		return nil, fmt.Errorf("it is not text: %w", err)
+		return nil, fmt.Errorf("this is not a cpload result as it was saved: %w", err)
 	}
 	if data = bytes.TrimSpace(data); len(data) == 0 {
 		return nil, errors.New("the file is empty; the run that was to write it may have failed")

@@ -9,10 +9,7 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
-	"golang.org/x/text/transform"
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 const (
@@ -33,11 +30,7 @@ func (l *log) decode(r io.Reader) (*bufio.Reader, error) {
 			return nil, err
 		}
 		if !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-			var text io.Reader = in
-			if name, enc := wideEncoding(head); enc != nil {
-				l.saw(name)
-				text = transform.NewReader(in, enc.NewDecoder())
-			}
+			text := textfile.NewReader(in, head)
 			return bufio.NewReaderSize(&sticky{r: &lineEnds{ctx: l.ctx, r: text}}, bufferSize), nil
 		}
 		if layers == maxGzipLayers {
@@ -50,24 +43,6 @@ func (l *log) decode(r io.Reader) (*bufio.Reader, error) {
 		l.saw("gzip")
 		in = bufio.NewReaderSize(&sticky{r: &gunzip{z: z, log: l}}, bufferSize)
 	}
-}
-
-// wideEncoding recognises UTF-16 and UTF-32 by their mark or, without one, by the zeros in ASCII text.
-func wideEncoding(h []byte) (string, encoding.Encoding) {
-	if len(h) < 4 {
-		return "", nil
-	}
-	switch {
-	case string(h[:4]) == "\xff\xfe\x00\x00":
-		return "UTF-32", utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case string(h[:4]) == "\x00\x00\xfe\xff":
-		return "UTF-32", utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
-	case string(h[:2]) == "\xff\xfe", h[0] != 0 && h[1] == 0 && h[2] != 0 && h[3] == 0:
-		return "UTF-16", unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case string(h[:2]) == "\xfe\xff", h[0] == 0 && h[1] != 0 && h[2] == 0 && h[3] != 0:
-		return "UTF-16", unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	}
-	return "", nil
 }
 
 // sticky repeats a reader's first error, which bufio hands out only once, so that no Peek can lose it.

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 const (
@@ -37,6 +39,7 @@ type log struct {
 	name   string
 	visit  func(*Event)
 	fields fields
+	parts  textfile.Parts
 
 	batch       string // the form of the list that opened last
 	afterPrefix int64  // the last line that had a prefix

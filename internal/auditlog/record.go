@@ -4,9 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 const (
@@ -68,9 +69,12 @@ func (l *log) parse(text string, at place) {
 		l.reject(at, "not valid JSON")
 		return
 	}
-	if !utf8.ValidString(text) {
-		text = strings.ToValidUTF8(text, "?")
+	decoded, err := l.parts.Decode([]byte(text))
+	if err != nil {
+		l.reject(at, textfile.ErrMixed.Error())
+		return
 	}
+	text = string(decoded)
 	v := gjson.Parse(text)
 	if v.Type == gjson.String {
 		l.unwrap(v, at, "events as JSON strings")

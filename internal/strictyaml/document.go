@@ -18,6 +18,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 // MaxSize is the largest file that Load accepts, in bytes.
@@ -63,10 +65,13 @@ func Load(source string, data []byte) (*Document, error) {
 	if len(data) > MaxSize {
 		return nil, d.fatal(0, "the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	text, err := decodeText(data)
-	if err != nil {
+	data, err := textfile.Decode(data)
+	if mixed, ok := errors.AsType[textfile.MixedError](err); ok {
+		return nil, d.fatal(mixed.Line, "%v", textfile.ErrMixed)
+	} else if err != nil {
 		return nil, d.fatal(0, "%v", err)
 	}
+	text := lineEnds.Replace(strings.TrimLeft(string(data), "\ufeff"))
 	if valueMarks(text) > maxNodes {
 		return nil, d.fatal(0, "the file passes the limit of %d lines and list items", maxNodes)
 	}

@@ -112,6 +112,7 @@ func TestRefusals(t *testing.T) {
 		"parts:\n  - name: a\n\tx: b":      "f:3: tabs and spaces are mixed",
 		"int: 1\ntext: 'open":              "not valid YAML",
 		"\"\\e[2J\": 1":                    `f:1: \x1b[2J: unknown field`,
+		"# é\ntext: caf\xe9":               "f:2: a byte here is not UTF-8",
 		"# nothing\n":                      "the file is empty",
 		"\x1f\x8b\x08\x00\x00\x00\x01\x02": "not a text file",
 		"parts: &a [*a]":                   "an alias contains itself",

@@ -1,56 +1,13 @@
 package strictyaml
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
-
-// decodeText returns data as UTF-8 with LF line ends and no byte-order mark.
-func decodeText(data []byte) (string, error) {
-	decoded, err := detectEncoding(data).NewDecoder().Bytes(data)
-	if err != nil {
-		return "", fmt.Errorf("the file's encoding cannot be read (%w); save it as UTF-8", err)
-	}
-	// DOS tools end a file with Ctrl-Z.
-	text := strings.TrimRight(strings.TrimLeft(string(decoded), "\ufeff"), "\x00\x1a")
-	if strings.ContainsRune(text, 0) {
-		return "", errors.New("this is not a text file; give YAML or JSON, uncompressed")
-	}
-	return lineEnds.Replace(text), nil
-}
-
-// detectEncoding relies, as YAML does, on the first character being a
-// byte-order mark or ASCII.
-func detectEncoding(data []byte) encoding.Encoding {
-	has := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
-	switch {
-	case len(data) < 4:
-	case has("\x00\x00"):
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case data[2] == 0 && data[3] == 0 && (data[1] == 0 || has("\xff\xfe")):
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case has("\xfe\xff") || data[0] == 0:
-		return xunicode.UTF16(xunicode.BigEndian, xunicode.IgnoreBOM)
-	case has("\xff\xfe") || data[1] == 0:
-		return xunicode.UTF16(xunicode.LittleEndian, xunicode.IgnoreBOM)
-	}
-	if utf8.Valid(data) {
-		return encoding.Nop
-	}
-	return charmap.Windows1252
-}
 
 // slashComment matches a line that editors allow in JSON. No JSON string spans lines.
 var slashComment = regexp.MustCompile(`(?m)^[ \t]*//.*$`)
