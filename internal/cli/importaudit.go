@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/cpload/kubectl-cpload/internal/auditlog"
-	"github.com/cpload/kubectl-cpload/internal/fromaudit"
+	"github.com/cpload/kubectl-cpload/internal/importer/audit"
+	"github.com/cpload/kubectl-cpload/internal/importer/auditlog"
 )
 
 const maxTop = 500
 
 type importAuditFlags struct {
-	fromaudit.Options
+	audit.Options
 	since, until string
 }
 
@@ -95,7 +95,7 @@ func (a *app) importAudit(ctx context.Context, f *importAuditFlags, paths []stri
 			return cannotRead(path, err)
 		}
 	}
-	importer, events := fromaudit.New(f.Options), int64(0)
+	importer, events := audit.New(f.Options), int64(0)
 	for _, path := range paths {
 		n, err := a.readAuditLog(ctx, path, importer)
 		if err != nil {
@@ -107,7 +107,7 @@ func (a *app) importAudit(ctx context.Context, f *importAuditFlags, paths []stri
 		return usagef("found no audit event; give the file that kube-apiserver's --audit-log-path names, or an export of it")
 	}
 	result, err := importer.Finish()
-	if errors.Is(err, fromaudit.ErrNothing) {
+	if errors.Is(err, audit.ErrNothing) {
 		a.say("%s", strings.Join(result.Summary[1:], "\n"))
 		return usagef("%w; widen the filters, or give a longer log", err)
 	}
@@ -121,7 +121,7 @@ func (a *app) importAudit(ctx context.Context, f *importAuditFlags, paths []stri
 	return nil
 }
 
-func (a *app) readAuditLog(ctx context.Context, path string, into *fromaudit.Importer) (events int64, err error) {
+func (a *app) readAuditLog(ctx context.Context, path string, into *audit.Importer) (events int64, err error) {
 	from, source := a.In, "stdin"
 	if path != "-" {
 		file, err := os.Open(path)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cpload/kubectl-cpload/internal/fromkperf"
+	"github.com/cpload/kubectl-cpload/internal/importer/kperf"
 )
 
 func (a *app) importKperfCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func (a *app) importKperf(_ context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	imported, err := fromkperf.Import(source, data)
+	imported, err := kperf.Import(source, data)
 	if err != nil {
 		return badInput(err)
 	}

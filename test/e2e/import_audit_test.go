@@ -35,7 +35,7 @@ func TestImportAuditOfAControllerManagerRuns(t *testing.T) {
 func TestImportAuditOfEveryKindRuns(t *testing.T) {
 	kinds := strings.Fields(`configmaps secrets events leases.coordination.k8s.io serviceaccounts endpoints
 		endpointslices.discovery.k8s.io controllerrevisions.apps namespaces services pods deployments.apps replicasets.apps
-		statefulsets.apps daemonsets.apps jobs.batch cronjobs.batch nodes widgets.example.com`)
+		statefulsets.apps daemonsets.apps jobs.batch cronjobs.batch podtemplates replicationcontrollers nodes widgets.example.com`)
 	requests := []string{"get", "list", "create", "update", "patch", "delete", "update/status", "patch/status"}
 	var log strings.Builder
 	for _, kind := range kinds {
@@ -48,7 +48,7 @@ func TestImportAuditOfEveryKindRuns(t *testing.T) {
 				kind, i, verb, resource, resource, group, subresource, i/4)
 		}
 	}
-	p := importAudit(t, log.String(), "-").Exits(0).Says("(100%)", "ConfigMaps stand in for 2 of the 19 kinds")
+	p := importAudit(t, log.String(), "-").Exits(0).Says("(100%)", "ConfigMaps stand in for 2 of the 21 kinds")
 	runsOnBothTargets(t, p.Stdout())
 }
 

@@ -14,7 +14,7 @@ import (
 
 func kperfSample(t *testing.T, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("..", "..", "internal", "fromkperf", "testdata", name))
+	data, err := os.ReadFile(filepath.Join("..", "..", "internal", "importer", "kperf", "testdata", name))
 	must(t, err)
 	return string(data)
 }

@@ -1,4 +1,4 @@
-package fromkperf
+package kperf
 
 import (
 	"os"

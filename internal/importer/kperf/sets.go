@@ -1,28 +1,16 @@
-package fromkperf
+package kperf
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/cpload/kubectl-cpload/internal/importer"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
-
-// harmless is the resources that a run makes without a template, such that nothing acts on them.
-var harmless = map[string][]string{
-	"": {
-		"configmaps", "secrets", "pods", "podtemplates", "events", "namespaces",
-		"serviceaccounts", "services", "endpoints", "replicationcontrollers",
-	},
-	"apps":                {"deployments", "replicasets", "statefulsets", "daemonsets", "controllerrevisions"},
-	"batch":               {"jobs", "cronjobs"},
-	"coordination.k8s.io": {"leases"},
-	"discovery.k8s.io":    {"endpointslices"},
-	"events.k8s.io":       {"events"},
-}
 
 // setKey tells apart the objects that requests go to.
 type setKey struct {
@@ -84,7 +72,7 @@ func (r *request) generated(t Target, name string, count int, size profiles.Byte
 	if !ok {
 		return "", false
 	}
-	if !slices.Contains(harmless[k.group], k.resource) {
+	if !importer.SafeToGenerate(schema.GroupResource{Group: k.group, Resource: k.resource}) {
 		r.leaveOut(k.spelling() + " cannot be generated without a risk to the cluster")
 		return "", false
 	}
@@ -109,11 +97,7 @@ func (r *request) generated(t Target, name string, count int, size profiles.Byte
 }
 
 func (c *converter) newSet(k setKey, name string, set profiles.ObjectSet) string {
-	name = name[:min(len(name), 55)] // leaves room for a number
-	set.Name = name
-	if slices.ContainsFunc(c.profile.Spec.Objects, func(s profiles.ObjectSet) bool { return s.Name == name }) {
-		set.Name = fmt.Sprintf("%s.%d", name, len(c.sets)+1)
-	}
+	set.Name = c.setNames.Take(name)
 	c.sets, c.profile.Spec.Objects = append(c.sets, k), append(c.profile.Spec.Objects, set)
 	return set.Name
 }

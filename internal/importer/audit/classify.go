@@ -1,4 +1,4 @@
-package fromaudit
+package audit
 
 import (
 	"net/url"
@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/cpload/kubectl-cpload/internal/auditlog"
+	"github.com/cpload/kubectl-cpload/internal/importer/auditlog"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 

@@ -1,9 +1,8 @@
-package fromaudit
+package audit
 
 import (
 	"cmp"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 )
@@ -74,33 +73,6 @@ func slug(text string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
 	}), "-")
-}
-
-// clip returns a copy of text that is short, and holds nothing that acts on a terminal or ends a line.
-func clip(text string, most int) string {
-	var out strings.Builder
-	for _, r := range text {
-		if !unicode.IsPrint(r) {
-			r = '?'
-		}
-		if out.Len()+len(string(r)) > most {
-			break
-		}
-		out.WriteRune(r)
-	}
-	return out.String()
-}
-
-// namer hands out names that a profile accepts and that differ, in any letter case.
-type namer map[string]bool
-
-func (taken namer) take(wanted string) string {
-	name := cmp.Or(strings.TrimSpace(clip(wanted, 63)), "unknown")
-	for stem, n := clip(name, 57), 2; taken[strings.ToLower(name)]; n++ {
-		name = stem + "-" + strconv.Itoa(n)
-	}
-	taken[strings.ToLower(name)] = true
-	return name
 }
 
 // globs matches any of the patterns, in which * stands for any text and ? for one character. It is nil for none.

@@ -1,4 +1,4 @@
-package fromkperf
+package kperf
 
 import (
 	"errors"
@@ -116,7 +116,7 @@ func parseSeconds(text string) (seconds, error) {
 	return seconds(n), err
 }
 
-var schema = strictyaml.NewSchema(
+var fileSchema = strictyaml.NewSchema(
 	strictyaml.Object[opaque](),
 	strictyaml.Scalar(parseSeconds, func(s seconds) string { return strictyaml.FormatNumber(float64(s)) }),
 	strictyaml.Scalar(strictyaml.ParseSize[profiles.Bytes], strictyaml.FormatSize[profiles.Bytes]),
@@ -143,11 +143,11 @@ func outlined(doc *strictyaml.Document) bool {
 // decode also returns the path to the load profile's fields, with its dot.
 func decode(doc *strictyaml.Document) (group runnerGroup, prefix string) {
 	if has(doc, "loadProfile") {
-		schema.Decode(doc, &group)
+		fileSchema.Decode(doc, &group)
 		return group, "loadProfile."
 	}
 	group.Count = 1
-	schema.Decode(doc, &group.Profile)
+	fileSchema.Decode(doc, &group.Profile)
 	return group, ""
 }
 

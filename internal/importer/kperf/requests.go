@@ -1,4 +1,4 @@
-package fromkperf
+package kperf
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/cpload/kubectl-cpload/internal/importer"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -18,7 +19,7 @@ import (
 func (c *converter) mix(path string, entries []entry, g *profiles.Group) float64 {
 	var all, kept float64
 	for i, e := range entries {
-		within(c, item(path, i)+".shares", e.Shares, 0, math.MaxInt32)
+		within(c, importer.Item(path, i)+".shares", e.Shares, 0, math.MaxInt32)
 		all += float64(e.Shares)
 	}
 	if all <= 0 {
@@ -26,7 +27,7 @@ func (c *converter) mix(path string, entries []entry, g *profiles.Group) float64
 		return 0
 	}
 	for i, e := range entries {
-		r := &request{converter: c, group: g, path: item(path, i), shares: float64(e.Shares), part: float64(e.Shares) / all}
+		r := &request{converter: c, group: g, path: importer.Item(path, i), shares: float64(e.Shares), part: float64(e.Shares) / all}
 		before := len(g.Requests)
 		if r.convert(e); len(g.Requests) > before {
 			kept += r.shares
@@ -80,8 +81,8 @@ func (r *request) leaveOut(why string) { r.note("", r.from(), "left out: %s", wh
 
 // differs notes a difference above the request that is added next.
 func (r *request) differs(format string, args ...any) {
-	group := item("spec.clients", len(r.profile.Spec.Clients))
-	r.note(item(group+".requests", len(r.group.Requests)), r.from(), format, args...)
+	group := importer.Item("spec.clients", len(r.profile.Spec.Clients))
+	r.note(importer.Item(group+".requests", len(r.group.Requests)), r.from(), format, args...)
 }
 
 func (r *request) add(request profiles.Request, part float64) {

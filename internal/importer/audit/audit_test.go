@@ -1,4 +1,4 @@
-package fromaudit
+package audit
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/internal/auditlog"
+	"github.com/cpload/kubectl-cpload/internal/importer/auditlog"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 

@@ -1,6 +1,6 @@
-// Package fromaudit turns the events of an audit log into a profile that sends the same
+// Package audit turns the events of an audit log into a profile that sends the same
 // traffic to generated objects. Its memory does not grow with the log.
-package fromaudit
+package audit
 
 import (
 	"cmp"
@@ -10,7 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/internal/auditlog"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/cpload/kubectl-cpload/internal/importer"
+	"github.com/cpload/kubectl-cpload/internal/importer/auditlog"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -47,7 +50,7 @@ type Importer struct {
 
 	senders             map[[2]string]sender
 	clients             map[identity]*client
-	kinds               map[[2]string]*kind
+	kinds               map[schema.GroupResource]*kind
 	shapes, watchShapes int
 	namespaces          distinct
 	timeline            timeline
@@ -98,7 +101,7 @@ func New(options Options) *Importer {
 	im := &Importer{
 		options: options, since: -never, until: never, seed: maphash.MakeSeed(),
 		include: globs(options.Users), exclude: globs(options.ExcludeUsers),
-		senders: map[[2]string]sender{}, clients: map[identity]*client{}, kinds: map[[2]string]*kind{}, leftOut: map[reason]int64{},
+		senders: map[[2]string]sender{}, clients: map[identity]*client{}, kinds: map[schema.GroupResource]*kind{}, leftOut: map[reason]int64{},
 	}
 	if !options.Since.IsZero() {
 		im.since = options.Since.UnixMicro()
@@ -168,7 +171,7 @@ func (im *Importer) sender(e *auditlog.Event) sender {
 	if known, ok := im.senders[[2]string{e.User, e.UserAgent}]; ok {
 		return known
 	}
-	user, agent := clip(e.User, maxText), clip(e.UserAgent, maxText)
+	user, agent := importer.Clip(e.User, maxText), importer.Clip(e.UserAgent, maxText)
 	s := sender{identity: identify(user, agent)}
 	switch {
 	case im.include != nil && !im.include.MatchString(e.User), im.exclude != nil && im.exclude.MatchString(e.User):
@@ -187,14 +190,14 @@ func (im *Importer) sender(e *auditlog.Event) sender {
 
 // line returns nil if that would take one more of something than is told apart.
 func (im *Importer) line(id identity, s shape, e *auditlog.Event) *line {
-	key := [2]string{e.Resource, e.Group}
-	if key == [2]string{"events", "events.k8s.io"} {
-		key[1] = "" // two views of the same objects
+	key := schema.GroupResource{Group: e.Group, Resource: e.Resource}
+	if key.Group == "events.k8s.io" && key.Resource == "events" {
+		key.Group = "" // two views of the same objects
 	}
 	if s.kind = im.kinds[key]; s.kind == nil {
-		key = [2]string{clip(key[0], maxText), clip(key[1], maxText)}
+		key = schema.GroupResource{Group: importer.Clip(key.Group, maxText), Resource: importer.Clip(key.Resource, maxText)}
 		if im.kinds[key] == nil && len(im.kinds) < maxKinds {
-			im.kinds[key] = newKind(key[0], key[1])
+			im.kinds[key] = newKind(key)
 		}
 		s.kind = im.kinds[key]
 	}
@@ -206,7 +209,7 @@ func (im *Importer) line(id identity, s shape, e *auditlog.Event) *line {
 		c = &client{identity: id, lines: map[shape]*line{}}
 		im.clients[id], im.timeline.rows = c, append(im.timeline.rows, &c.arrived)
 	}
-	s.status = s.status && s.kind.status
+	s.status = s.status && s.kind.hasStatus()
 	if c.lines[s] == nil {
 		used, most := &im.shapes, maxShapes
 		if s.verb == watch {
@@ -241,10 +244,10 @@ func (im *Importer) notice(l *line, e *auditlog.Event) {
 
 func (c *client) setFirst(e *auditlog.Event) {
 	const mostGroups = 16
-	c.first, c.groups = strings.TrimSpace(clip(e.User, maxText)), nil
+	c.first, c.groups = strings.TrimSpace(importer.Clip(e.User, maxText)), nil
 	for _, group := range e.Groups[:min(len(e.Groups), mostGroups)] {
 		// The server adds these two itself.
-		if group = strings.TrimSpace(clip(group, maxText)); !slices.Contains([]string{"", "system:authenticated", "system:unauthenticated"}, group) {
+		if group = strings.TrimSpace(importer.Clip(group, maxText)); !slices.Contains([]string{"", "system:authenticated", "system:unauthenticated"}, group) {
 			c.groups = append(c.groups, group)
 		}
 	}

@@ -1,4 +1,4 @@
-package fromaudit
+package audit
 
 import (
 	"cmp"
@@ -7,10 +7,11 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/internal/profiletext"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/cpload/kubectl-cpload/internal/importer"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -50,7 +51,7 @@ func (im *Importer) Finish() (Result, error) {
 	if len(groups) == 0 {
 		return result, ErrNothing
 	}
-	w := writer{Importer: im, comments: map[string]string{}, sets: map[*kind]string{}, groupNames: namer{"setup": true}}
+	w := writer{Importer: im, comments: importer.Comments{}, sets: map[*kind]string{}, groupNames: importer.Names{"setup": true}}
 	w.spec.Drain = 10 * time.Second
 	w.spec.Namespaces = min(max(im.namespaces.count(), 1), maxNamespaces)
 	if seen := im.namespaces.count(); seen > maxNamespaces {
@@ -61,9 +62,9 @@ func (im *Importer) Finish() (Result, error) {
 	w.addSets(groups)
 	w.addGroups(groups)
 	result.Summary = append(result.Summary, w.notes...)
-	w.comments[""] = "Made by kubectl cpload import audit. It works only on objects that it generates.\n" + strings.Join(result.Summary, "\n")
+	w.comments[""] = append([]string{"Made by kubectl cpload import audit. It works only on objects that it generates."}, result.Summary...)
 	var err error
-	result.Text, err = profiletext.Write(&profiles.Profile{Metadata: profiles.Metadata{Name: "from-audit"}, Spec: w.spec}, w.comments)
+	result.Text, err = importer.Write(&profiles.Profile{Metadata: profiles.Metadata{Name: "from-audit"}, Spec: w.spec}, w.comments)
 	return result, err
 }
 
@@ -101,10 +102,10 @@ func (im *Importer) account(groups []*group) []string {
 type writer struct {
 	*Importer
 	spec       profiles.Spec
-	comments   map[string]string
+	comments   importer.Comments
 	notes      []string
 	sets       map[*kind]string
-	groupNames namer
+	groupNames importer.Names
 	// quiet stands for the stood-in kinds that are only watched, of which there are quietKinds.
 	quiet      *kind
 	quietKinds int
@@ -148,7 +149,7 @@ func (w *writer) shareQuietSet(groups []*group) {
 			requested[l.kind] = true
 		}
 	}
-	w.quiet = newKind("only-watched", "")
+	w.quiet = newKind(schema.GroupResource{Resource: "only-watched"})
 	for _, g := range groups {
 		var kept []standing
 		for _, l := range g.watches {
@@ -198,27 +199,29 @@ func (w *writer) addSets(groups []*group) {
 		}
 	}
 	most := min(maxObjects, maxAllObjects/len(kinds)/100*100)
-	w.comments["spec.objects"] = fmt.Sprintf("A count is the names seen in the log, or what the pages of its lists imply; at least %d and one second "+
+	w.comments.Addf("spec.objects", "A count is the names seen in the log, or what the pages of its lists imply; at least %d and one second "+
 		"of writes, and at most %d. A log does not show objects that nobody named, nor sizes: each size is a guess.", minObjects, most)
-	names, standIns, asTheyAre := namer{}, w.quietKinds, 0
+	names, standIns, asTheyAre := importer.Names{}, w.quietKinds, 0
 	for i, k := range kinds {
-		set := profiles.ObjectSet{Name: slug(k.resource), Resource: k.String(), Size: k.size}
+		set := profiles.ObjectSet{Name: slug(k.Resource), Resource: k.String(), Size: k.size()}
 		set.Count = nearest(min(max(float64(k.names.count()), paged[k], writes[k], minObjects), float64(most)))
-		at := fmt.Sprintf("spec.objects[%d]", i)
+		at := importer.Item("spec.objects", i)
 		switch {
 		case !k.standIn:
 			asTheyAre++
 		case k == w.quiet:
-			set.Resource, w.comments[at] = "configmaps", fmt.Sprintf("Stands in for the kinds that are only watched: %d.", w.quietKinds)
+			set.Resource = "configmaps"
+			w.comments.Addf(at, "Stands in for the kinds that are only watched: %d.", w.quietKinds)
 		default:
 			standIns++
 			source := k.String()
 			if w.options.Anonymize && !k.builtIn() {
 				set.Name, source = "custom", "a custom kind"
 			}
-			set.Resource, w.comments[at] = "configmaps", "Stands in for "+source+"."
+			set.Resource = "configmaps"
+			w.comments.Addf(at, "Stands in for %s.", source)
 		}
-		set.Name = names.take(set.Name)
+		set.Name = names.Take(set.Name)
 		w.sets[k], w.spec.Objects = set.Name, append(w.spec.Objects, set)
 	}
 	if standIns > 0 {
@@ -237,9 +240,9 @@ func (w *writer) addGroups(groups []*group) {
 		}
 		narrowed = narrowed || slices.ContainsFunc(g.requests, func(l *line) bool { return l.narrowing != everything })
 	}
-	w.comments["spec.clients"] = "A weight is a number of requests in the log."
+	w.comments.Addf("spec.clients", "A weight is a number of requests in the log.")
 	if narrowed {
-		w.comments["spec.clients"] += " Selectors are replaced: one for a single object or node by one that matches nothing, any other by one that matches a tenth."
+		w.comments.Addf("spec.clients", "Selectors are replaced: one for a single object or node by one that matches nothing, any other by one that matches a tenth.")
 	}
 	share := min(1, maxMembers/members, maxWatches/watches)
 	if share < 1 {
@@ -258,7 +261,7 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 	case g.own:
 		about = "A group of kubectl cpload: "
 	}
-	out := profiles.Group{Name: w.groupNames.take(name), Count: max(nearest(float64(g.members.count())*share), 1), QPS: -1, Gzip: true, HTTP2: true}
+	out := profiles.Group{Name: w.groupNames.Take(name), Count: max(nearest(float64(g.members.count())*share), 1), QPS: -1, Gzip: true, HTTP2: true}
 	if w.options.Impersonate && g.first != "" {
 		out.As = &profiles.Identity{User: g.first, Groups: g.groups}
 	}
@@ -292,7 +295,7 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 	about += fmt.Sprintf("%d of the log's requests.", g.covered)
 	if len(out.Requests)+len(out.Watches) > 0 {
 		w.appendGroup(out, about)
-		rest.Name, about = w.groupNames.take(clip(out.Name, 55)+"-watches"), "The watches of the group above that do not divide evenly among its clients."
+		rest.Name, about = w.groupNames.Take(importer.Clip(out.Name, importer.MaxName-len("-watches"))+"-watches"), "The watches of the group above that do not divide evenly among its clients."
 	}
 	if rest.Count = 1; len(rest.Watches) > 0 {
 		w.appendGroup(rest, about)
@@ -317,6 +320,6 @@ func (w *writer) activeStages(g *group) []string {
 }
 
 func (w *writer) appendGroup(g profiles.Group, comment string) {
-	w.comments[fmt.Sprintf("spec.clients[%d]", len(w.spec.Clients))] = comment
+	w.comments.Addf(importer.Item("spec.clients", len(w.spec.Clients)), "%s", comment)
 	w.spec.Clients = append(w.spec.Clients, g)
 }

@@ -1,4 +1,4 @@
-package fromaudit
+package audit
 
 // Each is the size of one of two generations.
 const (

@@ -1,8 +1,8 @@
-// Package fromkperf turns a load profile or a runner group of Azure's kperf into a profile.
+// Package kperf turns a load profile or a runner group of Azure's kperf into a profile.
 //
 // Each kperf spec becomes a stage and a group of clients that sends only in it. Reads keep
 // their targets, and writes go to generated objects. Every difference gets a note.
-package fromkperf
+package kperf
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/cpload/kubectl-cpload/internal/profiletext"
+	"github.com/cpload/kubectl-cpload/internal/importer"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -41,7 +41,8 @@ type converter struct {
 	runners  int
 	profile  profiles.Profile
 	sets     []setKey // of profile.Spec.Objects
-	comments map[string]string
+	setNames importer.Names
+	comments importer.Comments
 	notes    []string
 }
 
@@ -55,7 +56,7 @@ func Import(source string, data []byte) (*Imported, error) {
 		return nil, fmt.Errorf("%s is not a kperf file: one has version with spec or specs, or a loadProfile, and no apiVersion or kind", source)
 	}
 	group, prefix := decode(doc)
-	c := &converter{runners: group.Count, comments: map[string]string{"": "Imported from kperf."}}
+	c := &converter{runners: group.Count, setNames: importer.Names{}, comments: importer.Comments{"": {"Imported from kperf."}}}
 	c.group(group, prefix)
 	foreign, err := sift(source, doc, c.Problems)
 	if err != nil {
@@ -67,7 +68,7 @@ func Import(source string, data []byte) (*Imported, error) {
 	if len(c.profile.Spec.Clients) == 0 {
 		return nil, fmt.Errorf("%s has no request that can carry over:\n%s", source, strings.Join(c.notes, "\n"))
 	}
-	text, err := profiletext.Write(&c.profile, c.comments)
+	text, err := importer.Write(&c.profile, c.comments)
 	if err != nil {
 		return nil, fmt.Errorf("%s is beyond what a profile can hold: %w", source, err)
 	}
@@ -78,7 +79,7 @@ func Import(source string, data []byte) (*Imported, error) {
 func (c *converter) note(at, from, format string, args ...any) {
 	text := from + ": " + fmt.Sprintf(format, args...)
 	c.notes = append(c.notes, text)
-	c.comments[at] += "\n" + text
+	c.comments.Addf(at, "%s", text)
 }
 
 func within[T ~int | ~int64 | ~float64](c *converter, path string, value, low, high T) {
@@ -91,7 +92,7 @@ func within[T ~int | ~int64 | ~float64](c *converter, path string, value, low, h
 func (c *converter) group(g runnerGroup, prefix string) {
 	within(c, "count", g.Count, 1, maxCount)
 	if g.Count > 1 {
-		c.comments[""] += fmt.Sprintf(" Rates, totals and clients are those of all %d runners together.", g.Count)
+		c.comments.Addf("", "Rates, totals and clients are those of all %d runners together.", g.Count)
 	}
 	if g.NodeAffinity != "" && g.NodeAffinity != "{}" {
 		c.note("", "nodeAffinity", "left out: the load comes from the machine that runs cpload")
@@ -116,7 +117,7 @@ func (c *converter) group(g runnerGroup, prefix string) {
 		c.Addf(prefix+"specs", "give one spec, or a list of at most %d specs", maxSpecs)
 	default:
 		for i, s := range p.Specs {
-			c.spec(item(prefix+"specs", i), fmt.Sprintf("spec-%d", i+1), s, i == len(p.Specs)-1)
+			c.spec(importer.Item(prefix+"specs", i), fmt.Sprintf("spec-%d", i+1), s, i == len(p.Specs)-1)
 		}
 	}
 	if len(c.profile.Spec.Stages) == 1 && len(c.profile.Spec.Clients) == 1 {
@@ -125,8 +126,6 @@ func (c *converter) group(g runnerGroup, prefix string) {
 }
 
 func blank(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
-
-func item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 
 // traffic finds a spec's traffic, and its path, in either of the places where kperf has had it.
 func (c *converter) traffic(path string, s spec) (Traffic, string) {
@@ -170,7 +169,7 @@ func (c *converter) spec(path, name string, s spec, last bool) {
 	}
 
 	out := &c.profile.Spec
-	at := item("spec.clients", len(out.Clients))
+	at := importer.Item("spec.clients", len(out.Clients))
 	if kept == 0 {
 		at = ""
 	}
@@ -216,7 +215,7 @@ func (c *converter) allowance(at, path string, g profiles.Group, last bool) floa
 	rounds := math.Ceil(float64(g.Total) / float64(g.Concurrency))
 	if last && !slices.ContainsFunc(c.profile.Spec.Clients, func(earlier profiles.Group) bool { return earlier.Total == 0 }) {
 		length := min(max(rounds, 600), 24*60*60)
-		c.comments[at] += "\nThe run ends with the total; the stage's duration is only a limit."
+		c.comments.Addf(at, "The run ends with the total; the stage's duration is only a limit.")
 		return length
 	}
 	length := min(max(math.Ceil(rounds/10), 10), 24*60*60)

@@ -1,5 +1,4 @@
-// Package profiletext writes a profile as a person would: short, and with comments.
-package profiletext
+package importer
 
 import (
 	"bytes"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -19,11 +17,21 @@ import (
 // commentWidth leaves room for the indentation within 100 columns.
 const commentWidth = 92
 
+// Comments holds lines by the path of the item that they go above, such as "spec.clients[0]", or "" for the top.
+type Comments map[string][]string
+
+// Addf adds a line.
+func (c Comments) Addf(path, format string, args ...any) {
+	c[path] = append(c[path], fmt.Sprintf(format, args...))
+}
+
+// Item is the path of the ith item of a list.
+func Item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
+
 // Write returns p as YAML, without the fields that have their default. A zero also
 // stands for the default, except in a boolean, the drain, a set's count and a stage's
-// scale. Each comment goes above the item at its path, such as "spec.clients[0]", or at
-// the top for "". The error is Parse's, if the text is not a valid profile.
-func Write(p *profiles.Profile, comments map[string]string) ([]byte, error) {
+// scale. The error is Parse's, if the text is not a valid profile.
+func Write(p *profiles.Profile, comments Comments) ([]byte, error) {
 	whole := *p
 	whole.APIVersion, whole.Kind = profiles.APIVersion, "LoadProfile"
 	root, err := tree(&whole)
@@ -104,12 +112,12 @@ var oneLine = []string{
 	"spec.clients.requests", "spec.clients.watches", "spec.clients.stages", "spec.clients.as",
 }
 
-func shorten(n *yaml.Node, path string, comments map[string]string) {
+func shorten(n *yaml.Node, path string, comments Comments) {
 	flat := slices.Contains(oneLine, shape(path))
 	if n.Kind == yaml.SequenceNode {
 		n.Style = 0
 		for i, item := range n.Content {
-			at := fmt.Sprintf("%s[%d]", path, i)
+			at := Item(path, i)
 			item.HeadComment = comment(comments[at])
 			if shorten(item, at, comments); flat && item.Kind == yaml.ScalarNode {
 				n.Style = yaml.FlowStyle
@@ -145,19 +153,11 @@ func isDefault(shape string, value *yaml.Node) bool {
 	return has && (value.Value == usual || !zeroCounts && slices.Contains([]string{"", "0", "0s"}, value.Value))
 }
 
-// comment wraps text, in which nothing but a newline can end a line or act on a terminal.
-func comment(text string) string {
-	text = strings.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, strings.TrimSpace(text))
-	if text == "" {
-		return ""
-	}
+// comment wraps lines, and leaves nothing in them that could end the comment or act on a terminal.
+func comment(unwrapped []string) string {
 	var lines []string
-	for line := range strings.SplitSeq(text, "\n") {
+	for _, line := range unwrapped {
+		line = Clip(line, len(line))
 		for len(line) > commentWidth {
 			cut := strings.LastIndexByte(line[:commentWidth], ' ')
 			if cut <= 0 {

@@ -1,4 +1,4 @@
-package profiletext
+package importer
 
 import (
 	"reflect"
@@ -9,13 +9,13 @@ import (
 )
 
 func TestAWrittenProfileReadsBackTheSame(t *testing.T) {
-	const hostile = "first\rkind: Other\u2028spec: {}\x1b[2J\nsecond"
+	lines := []string{"first\rkind: Other\u2028spec: {}\x1b[2J\nkind: Third", "second"}
 	for _, builtin := range profiles.Builtins() {
 		p, err := profiles.Parse(builtin.Name, builtin.Text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		text, err := Write(p, map[string]string{"": hostile, "spec.clients[0]": hostile, "spec.stages[0]": hostile})
+		text, err := Write(p, Comments{"": lines, "spec.clients[0]": lines, "spec.stages[0]": lines})
 		if err != nil {
 			t.Fatalf("%s: %v", builtin.Name, err)
 		}

@@ -1,4 +1,4 @@
-package fromaudit
+package audit
 
 import (
 	"cmp"

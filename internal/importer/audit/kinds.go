@@ -1,0 +1,68 @@
+package audit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/axiomhq/hyperloglog"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/cpload/kubectl-cpload/internal/importer"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// guessedSizes is what a typical object holds beyond the generated one, where that is not defaultSize.
+var guessedSizes = map[string]profiles.Bytes{
+	"pods": 4 << 10, "endpointslices.discovery.k8s.io": 1 << 10, "endpoints": 512, "services": 512, "events": 256,
+	"leases.coordination.k8s.io": 0, "serviceaccounts": 0, "namespaces": 0,
+}
+
+const defaultSize = 2 << 10
+
+// kind is one resource of the source cluster.
+type kind struct {
+	schema.GroupResource
+	// standIn says that ConfigMaps take its place, since it is not safe to generate.
+	standIn bool
+	names   distinct
+}
+
+func newKind(resource schema.GroupResource) *kind {
+	return &kind{GroupResource: resource, standIn: !importer.SafeToGenerate(resource)}
+}
+
+func (k *kind) size() profiles.Bytes {
+	if size, ok := guessedSizes[k.String()]; ok {
+		return size
+	}
+	return defaultSize
+}
+
+// hasStatus reports whether what is generated for the kind has a status subresource.
+func (k *kind) hasStatus() bool {
+	return !k.standIn && slices.Contains([]string{
+		"namespaces", "services", "pods", "replicationcontrollers", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs",
+	}, k.Resource)
+}
+
+// distinct estimates how many different texts it was given, in at most 16 KiB.
+type distinct struct{ sketch *hyperloglog.Sketch }
+
+func (d *distinct) add(text string) {
+	if d.sketch == nil {
+		d.sketch = hyperloglog.New()
+	}
+	d.sketch.Insert([]byte(text))
+}
+
+func (d *distinct) count() int {
+	if d.sketch == nil {
+		return 0
+	}
+	return int(d.sketch.Estimate())
+}
+
+// builtIn reports whether the kind's group is Kubernetes' own, so that its name gives nothing away.
+func (k *kind) builtIn() bool {
+	return slices.Contains([]string{"", "apps", "batch", "policy", "autoscaling"}, k.Group) || strings.HasSuffix(k.Group, ".k8s.io")
+}
