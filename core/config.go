@@ -14,6 +14,7 @@ type Config struct {
 	WatchCache  WatchCache  `yaml:"watchCache"`
 	Webhooks    Webhooks    `yaml:"webhooks"`
 	Storage     Storage     `yaml:"storage"`
+	Nodes       Nodes       `yaml:"nodes"`
 	// Manifests are files of objects to apply at the start, in order.
 	Manifests []string `yaml:"manifests"`
 	// Faults happen only when [Server.RunFaults] is called.
@@ -71,6 +72,7 @@ func (c Config) Validate() error {
 	p.check(c.ServiceTime.Webhook >= 0, "serviceTime.webhook", badSleep, c.ServiceTime.Webhook)
 	c.Webhooks.validate(&p)
 	c.Storage.validate(&p)
+	c.Nodes.validate(&p)
 	for i, fault := range c.Faults {
 		fault.validate(&p, fmt.Sprintf("faults[%d]", i), c.Storage)
 	}
@@ -80,10 +82,10 @@ func (c Config) Validate() error {
 	return errors.Join(p...)
 }
 
-// Modelled reports whether any service time or webhook delay is set, so that the
-// latencies of this core come from the settings and not from work done.
+// Modelled reports whether a service time, a webhook's delay or stand-in nodes are set,
+// so that the timings of this core come from the settings and not from work done.
 func (c Config) Modelled() bool {
-	return c.ServiceTime != ServiceTime{} || c.Webhooks.modelled()
+	return c.ServiceTime != ServiceTime{} || c.Webhooks.modelled() || c.Nodes.Count > 0
 }
 
 type problems []error

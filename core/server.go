@@ -112,6 +112,9 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 			return err
 		}
 	}
+	if err := s.startNodes(ctx, cfg.Nodes); err != nil {
+		return err
+	}
 	if len(manifests) == 0 {
 		return nil
 	}

@@ -124,14 +124,12 @@ func (r *Registry) SetAvailable(ctx context.Context, seen *regv1.APIService, con
 	if cached, ok := r.cache.Snapshot(apiServices).Get(seen.Name); !ok || !change(cached) {
 		return nil
 	}
-	return retry(ctx, func() error {
-		current, entry, err := resource.read(ctx, seen.Name)
-		if err != nil || !change(current) {
-			return ignoreNotFound(err)
+	return resource.Edit(ctx, seen, func(current Object) bool {
+		if !change(current) {
+			return false
 		}
 		helper.SetAPIServiceCondition(as[*regv1.APIService](current), condition)
-		_, err = resource.replace(ctx, current, entry)
-		return err
+		return true
 	})
 }
 

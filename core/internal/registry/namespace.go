@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/registry/rest"
 )
 
 // purgeRetry is the time between looks at a deleted namespace whose contents have finalizers.
@@ -103,13 +102,7 @@ func newNamespaces(resource *Resource) *namespaces {
 
 func (n *namespaces) createInitial(ctx context.Context) error {
 	for _, name := range initialNamespaces {
-		// A store that is over its quota refuses even a write that would change nothing.
-		if _, exists := n.resource.registry.cache.Snapshot(n.resource.name).Get(name); exists {
-			continue
-		}
-		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		_, err := n.resource.Create(request.WithNamespace(ctx, ""), ns, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
-		if err != nil && !apierrors.IsAlreadyExists(err) {
+		if err := n.resource.Add(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
 			return fmt.Errorf("create namespace %s: %w", name, err)
 		}
 	}
@@ -208,10 +201,8 @@ func (n *namespaces) purge(ctx context.Context, ns *corev1.Namespace) bool {
 			continue
 		}
 		for _, obj := range registry.cache.Snapshot(r.name).Range(cacheKey(ns.Name, ""), "") {
-			// There is no kubelet to wait for.
-			options := &metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(obj.GetUID()))}
-			_, gone, err := r.Delete(ctx, obj.GetName(), rest.ValidateAllObjectFunc, options)
-			empty = empty && (gone || apierrors.IsNotFound(err))
+			gone, _ := r.Remove(ctx, obj)
+			empty = empty && gone
 		}
 	}
 	if !empty {

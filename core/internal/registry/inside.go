@@ -1,0 +1,93 @@
+package registry
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/cpload/kubectl-cpload/core/internal/cache"
+)
+
+// This file is how the core's own controllers read and write. They pass neither flow control nor admission.
+
+// Builtin returns a built-in resource by its name, such as "pods" or "leases.coordination.k8s.io".
+func (r *Registry) Builtin(name string) *Resource { return r.resources[name] }
+
+// Lookup returns an object from the cache, which must not be changed.
+func (r *Resource) Lookup(namespace, name string) (Object, bool) {
+	return r.Cached().Get(cacheKey(namespace, name))
+}
+
+// Add creates an object with its defaults, unless its name is taken.
+func (r *Resource) Add(ctx context.Context, obj Object) error {
+	// A store that is over its quota refuses even a write that would change nothing.
+	if _, exists := r.Lookup(obj.GetNamespace(), obj.GetName()); exists {
+		return nil
+	}
+	r.registry.scheme.Default(obj)
+	_, err := r.Create(request.WithNamespace(ctx, obj.GetNamespace()), obj, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// Edit changes the stored object of which seen is a version, unless that has gone.
+// change may be called several times, and reports whether to write.
+func (r *Resource) Edit(ctx context.Context, seen metav1.Object, change func(Object) bool) error {
+	ctx = request.WithNamespace(ctx, seen.GetNamespace())
+	return retry(ctx, func() error {
+		current, entry, err := r.read(ctx, seen.GetName())
+		if err != nil || current.GetUID() != seen.GetUID() || !change(current) {
+			return ignoreNotFound(err)
+		}
+		return r.commitUpdate(ctx, current, entry)
+	})
+}
+
+// Remove deletes the object of which seen is a version, with no grace period, and
+// reports whether it has gone. A finalizer may still keep it.
+func (r *Resource) Remove(ctx context.Context, seen metav1.Object) (gone bool, err error) {
+	options := &metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground),
+		Preconditions: metav1.NewUIDPreconditions(string(seen.GetUID())),
+	}
+	_, gone, err = r.Delete(request.WithNamespace(ctx, seen.GetNamespace()), seen.GetName(), rest.ValidateAllObjectFunc, options)
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return true, nil
+	}
+	return gone, err
+}
+
+// Follow calls seen with every object, and then with each new version, until ctx ends.
+// If it falls behind the history it starts again. The objects must not be changed.
+func (r *Resource) Follow(ctx context.Context, seen func(Object)) {
+	for ctx.Err() == nil {
+		snapshot := r.Cached()
+		cursor, err := r.registry.cache.Watch(r.name, cache.Filter[Object]{}, snapshot.Revision)
+		if err != nil {
+			continue
+		}
+		for _, obj := range snapshot.Range("", "") {
+			seen(obj)
+		}
+		for err == nil {
+			var deliveries []cache.Delivery[Object]
+			select {
+			case <-ctx.Done():
+				err = ctx.Err()
+			case <-cursor.Ready():
+				deliveries, _, err = cursor.Drain(nil)
+			}
+			for _, delivery := range deliveries {
+				if delivery.Type != cache.Deleted {
+					seen(delivery.Object)
+				}
+			}
+		}
+		cursor.Stop()
+	}
+}
