@@ -75,16 +75,18 @@ func CompareSetups(base, candidate Side, rule Rule) (*Comparison, error) {
 	return c, nil
 }
 
+const warnNotJudged = "not-judged"
+
 // Unjudged keeps two sides that cannot be judged, with the reason, so that their runs are not lost.
 func Unjudged(base, candidate Side, rule Rule, reason error) *Comparison {
 	c := newComparison(base, candidate, rule)
-	c.Warnings = append(c.Warnings, result.Warning{Code: "not-judged", Message: reason.Error()})
+	c.Warnings = append(c.Warnings, result.Warning{Code: warnNotJudged, Message: reason.Error()})
 	return c
 }
 
 // Failed reports whether the comparison should fail a build.
 func (c *Comparison) Failed() bool {
-	return c.Verdict == Regressed || c.Strict && c.Verdict != WithinTolerance
+	return c.Outcome().Failed() || c.Strict && c.Verdict != WithinTolerance
 }
 
 func newComparison(base, candidate Side, rule Rule) *Comparison {
@@ -131,13 +133,7 @@ func checkRuns(side Side) error {
 		if run.Status == result.Complete {
 			continue
 		}
-		reason := ""
-		for _, w := range run.Warnings {
-			if w.Code == result.WarnFellBehind || w.Code == result.WarnNothingSucceeded || w.Code == result.WarnWorkerLost {
-				reason = " (" + w.Message + ")"
-			}
-		}
-		return fmt.Errorf("run %d of %s is %s%s, so its figures cannot be judged; run it again", i+1, side.Label, run.Status, reason)
+		return fmt.Errorf("run %d of %s is %s (%s), so it cannot be judged; run it again", i+1, side.Label, run.Status, ruleOnRun(run).why)
 	}
 	return nil
 }

@@ -4,12 +4,11 @@ import "github.com/cpload/kubectl-cpload/load/result"
 
 // Document is what a command saves, and Read opens: a *Result, a *Comparison, a
 // *Search or a *Sweep. No slice or map in one is nil.
-type Document interface{ document() }
-
-func (*Result) document()     {}
-func (*Comparison) document() {}
-func (*Search) document()     {}
-func (*Sweep) document()      {}
+type Document interface {
+	// Outcome decides the exit code of the command that made the document. [Why] gives the reason.
+	Outcome() Outcome
+	rule() ruling
+}
 
 // Verdict is what a comparison concludes, of one gate or of all.
 type Verdict string
@@ -79,12 +78,13 @@ type Limit string
 
 // The limits. Ceiling means that nothing gave way up to the highest load allowed.
 const (
-	LimitLatency    Limit = "latency"
-	LimitRejections Limit = "rejections"
-	LimitClients    Limit = "client-limit"
-	LimitGenerator  Limit = "generator"
-	LimitWatches    Limit = "watches"
-	LimitCeiling    Limit = "ceiling"
+	LimitLatency     Limit = "latency"
+	LimitRejections  Limit = "rejections"
+	LimitClients     Limit = "client-limit"
+	LimitGenerator   Limit = "generator"
+	LimitWatches     Limit = "watches"
+	LimitConsistency Limit = "consistency"
+	LimitCeiling     Limit = "ceiling"
 	// NotJudged marks a step that says nothing of its load, such as one that was cut short.
 	NotJudged Limit = "not-judged"
 )
@@ -95,6 +95,8 @@ type Search struct {
 	Kind       string `json:"kind"`
 	// Interrupted says that the search did not finish, so that Best is at most a lower bound.
 	Interrupted bool `json:"interrupted"`
+	// Param names the profile's parameter that was searched. Each scale is then a value of it.
+	Param string `json:"param,omitempty"`
 	// MaxScale is the ceiling that it was given.
 	MaxScale float64 `json:"maxScale"`
 	// Best is the index in Steps of the highest load that held each time it was tried, or -1.

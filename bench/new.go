@@ -33,34 +33,3 @@ func (r *Result) Add(run result.Run) {
 func (r *Result) Valid() bool {
 	return !slices.ContainsFunc(r.Runs, func(run result.Run) bool { return run.Status != result.Complete })
 }
-
-// Outcome is the one thing that matters most about a result.
-type Outcome string
-
-// The outcomes, from the one that outranks all others.
-const (
-	Interrupted      Outcome = "interrupted"
-	Incomplete       Outcome = "incomplete"
-	FellBehind       Outcome = "fell-behind"
-	ThresholdFailed  Outcome = "threshold-failed"
-	NothingSucceeded Outcome = "nothing-succeeded"
-	Passed           Outcome = "passed"
-)
-
-// Outcome sums up all the runs.
-func (r *Result) Outcome() Outcome {
-	anyRun := func(is func(result.Run) bool) bool { return slices.ContainsFunc(r.Runs, is) }
-	switch {
-	case anyRun(func(run result.Run) bool { return run.Status == result.Interrupted }):
-		return Interrupted
-	case anyRun(func(run result.Run) bool { return run.HasWarning(result.WarnWorkerLost) }):
-		return Incomplete
-	case anyRun(func(run result.Run) bool { return run.HasWarning(result.WarnFellBehind) }):
-		return FellBehind
-	case slices.ContainsFunc(r.Thresholds, func(c Check) bool { return !c.Passed }):
-		return ThresholdFailed
-	case anyRun(func(run result.Run) bool { return run.Status == result.Invalid }):
-		return NothingSucceeded
-	}
-	return Passed
-}

@@ -17,9 +17,13 @@ type Result struct {
 	// Profile is what ran: overrides are applied, and Secrets' values are left out.
 	Profile profiles.Profile `json:"profile"`
 	// Overrides holds the flags that changed the profile, by name.
-	Overrides  map[string]string `json:"overrides"`
-	Runs       []result.Run      `json:"runs"`
-	Thresholds []Check           `json:"thresholds"`
+	Overrides map[string]string `json:"overrides"`
+	// Labels are the user's own. They name a side of a comparison, or a point of a trend.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Quick marks the answer to a quick question, whose summary is short.
+	Quick      bool         `json:"quick,omitempty"`
+	Runs       []result.Run `json:"runs"`
+	Thresholds []Check      `json:"thresholds"`
 }
 
 // Tool identifies the build that measured.

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -26,6 +24,10 @@ const (
 type SearchOptions struct {
 	// Start is the first scale tried, and Max the highest that ever is.
 	Start, Max float64
+	// Param, if set, names the profile's parameter whose values take the place of scales.
+	Param string
+	// Whole keeps to whole numbers, from 1 up.
+	Whole bool
 	// Precision is how many percent apart the load that held and the one that did not may be.
 	Precision float64
 	// MaxSteps is the most runs that are made; zero means 40.
@@ -38,13 +40,19 @@ type SearchOptions struct {
 
 // FindLimit looks for the highest load at which the thresholds hold and the
 // offered rate is achieved. It doubles or halves until it has a bracket, bisects,
-// and runs its answer a second time. With an error it also returns what it has.
+// and runs its answer a second time. It goes no further once a threshold has stopped
+// a load, or the server has been inconsistent. With an error it also returns what it has.
 func FindLimit(ctx context.Context, o SearchOptions) (*Search, error) {
 	if !(o.Start > 0 && o.Max > 0 && o.Precision > 0) || math.IsInf(o.Max, 1) {
 		return nil, errors.New("a search's start, ceiling and precision must be finite and above zero")
 	}
-	s := &Search{APIVersion: profiles.APIVersion, Kind: searchKind, Interrupted: true, MaxScale: o.Max, Best: -1, Steps: []Step{}}
-	for len(s.Steps) < cmp.Or(o.MaxSteps, 40) {
+	if o.Whole {
+		if o.Start, o.Max = math.Ceil(o.Start), math.Floor(o.Max); o.Max < 1 {
+			return nil, errors.New("a search of whole numbers needs a ceiling of at least 1")
+		}
+	}
+	s := &Search{APIVersion: profiles.APIVersion, Kind: searchKind, Param: o.Param, Interrupted: true, MaxScale: o.Max, Best: -1, Steps: []Step{}}
+	for len(s.Steps) < cmp.Or(o.MaxSteps, 40) && s.alarm().outcome == Passed {
 		scale, more := s.next(o)
 		if !more {
 			break
@@ -117,8 +125,12 @@ func (s *Search) next(o SearchOptions) (scale float64, more bool) {
 		return s.Steps[last].Scale, true
 	}
 	held, failed := s.bracket()
+	round := func(v float64) float64 { return v }
+	if o.Whole {
+		round = math.Floor
+	}
 	if held < 0 {
-		scale = s.Steps[failed].Scale / 2
+		scale = round(s.Steps[failed].Scale / 2)
 		return scale, scale >= s.Steps[0].Scale*lowestScale
 	}
 	best := s.Steps[held].Scale
@@ -126,7 +138,13 @@ func (s *Search) next(o SearchOptions) (scale float64, more bool) {
 	case failed < 0 && best < o.Max:
 		return min(2*best, o.Max), true
 	case failed >= 0 && s.Steps[failed].Scale > best*(1+o.Precision/100):
-		return math.Sqrt(best * s.Steps[failed].Scale), true
+		above := s.Steps[failed].Scale
+		if scale = round(math.Sqrt(best * above)); scale == best { // only whole numbers can be this close
+			scale++
+		}
+		if scale < above {
+			return scale, true
+		}
 	}
 	return best, !s.Confirmed
 }
@@ -167,14 +185,15 @@ func (s *Search) unloadedSeconds() float64 {
 func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 	run := r.Runs[0]
 	totals := run.Totals
-	if run.Status == result.Interrupted {
+	switch own := ruleOnRun(run); own.outcome {
+	case Interrupted:
 		return NotJudged, "it was interrupted"
-	}
-	if run.HasWarning(result.WarnFellBehind) {
+	case Inconsistent:
+		return LimitConsistency, own.why
+	case FellBehind:
 		return LimitGenerator, "the generator fell behind, so the target may well take more"
-	}
-	if run.HasWarning(result.WarnWorkerLost) {
-		return LimitGenerator, "a worker was lost, so the target may well take more"
+	case Incomplete:
+		return LimitGenerator, own.why + ", so the target may well take more"
 	}
 	tolerated := lostShare
 	for _, t := range r.Profile.Spec.Thresholds {
@@ -209,7 +228,7 @@ func blame(totals result.Stats, metric, symptom string) (Limit, string) {
 	case metric == "watchLagP99" || metric == "missedEvents":
 		return LimitWatches, symptom
 	case aboutLosses && refusals > 0 && refusals >= totals.Unsent+timeouts, l.Backoff.MeanMs > max(l.Server.MeanMs, l.Throttle.MeanMs):
-		return LimitRejections, symptom + "; the rejections were " + describeRejections(totals.Rejections)
+		return LimitRejections, symptom + "; the rejections were " + listCounts(totals.Rejections)
 	case l.Throttle.MeanMs > max(l.Server.MeanMs, l.Pool.MeanMs), !aboutLosses && l.Throttle.P99Ms > max(l.Server.P99Ms, l.Pool.P99Ms):
 		return LimitClients, symptom + ", with the time going to the clients' own qps limit; raise it, or pass --qps -1 to find the server's"
 	case l.Pool.MeanMs > l.Server.MeanMs:
@@ -218,15 +237,4 @@ func blame(totals result.Stats, metric, symptom string) (Limit, string) {
 		return LimitGenerator, symptom + ", with the time going to the generator's own lateness"
 	}
 	return LimitLatency, symptom + ", with the time going to the server"
-}
-
-func describeRejections(rejections result.Rejections) string {
-	causes := slices.SortedFunc(maps.Keys(rejections), func(a, b result.Cause) int {
-		return cmp.Or(cmp.Compare(rejections[b], rejections[a]), cmp.Compare(a, b))
-	})
-	var parts []string
-	for _, cause := range causes[:min(len(causes), 3)] {
-		parts = append(parts, fmt.Sprintf("%s (%d)", cause, rejections[cause]))
-	}
-	return strings.Join(parts, ", ")
 }

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -89,5 +90,20 @@ func TestAnInterruptedSearchKeepsItsSteps(t *testing.T) {
 	})})
 	if !errors.Is(err, context.Canceled) || !s.Interrupted || len(s.Steps) != 3 || s.Best != 1 || s.Confirmed || s.GaveWay != "" {
 		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestASearchOfWholeNumbersFindsTheExactLimit(t *testing.T) {
+	for _, limit := range []float64{1, 2, 3, 7, 19} {
+		s, err := FindLimit(t.Context(), SearchOptions{Param: "count", Whole: true, Start: 5, Max: 99.5, Precision: 0.1, Run: model(limit, rejecting)})
+		if err != nil || s.Param != "count" || s.Steps[s.Best].Scale != limit || !s.Confirmed {
+			t.Errorf("a limit of %v: got %+v, %v", limit, s, err)
+		}
+		if slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Scale != math.Trunc(step.Scale) || step.Scale < 1 }) {
+			t.Errorf("a limit of %v: the steps were %+v", limit, s.Steps)
+		}
+	}
+	if s, _ := FindLimit(t.Context(), SearchOptions{Whole: true, Start: 5, Max: 9, Precision: 5, Run: model(0, rejecting)}); len(s.Steps) != 3 || s.Best >= 0 {
+		t.Errorf("when nothing holds, want the steps 5, 2 and 1: %+v", s.Steps)
 	}
 }

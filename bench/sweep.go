@@ -2,6 +2,7 @@ package bench
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -11,15 +12,11 @@ func NewSweep(flags []string) *Sweep {
 	return &Sweep{APIVersion: profiles.APIVersion, Kind: sweepKind, Flags: slices.Clone(flags), Points: []Point{}}
 }
 
-// Outcome is that of the point that fared worst.
-func (s *Sweep) Outcome() Outcome {
-	if s.Interrupted {
-		return Interrupted
+// Label names a point by its values, as in "qps=5, burst=10".
+func (s *Sweep) Label(point Point) string {
+	settings := make([]string, len(s.Flags))
+	for i, flag := range s.Flags {
+		settings[i] = flag + "=" + point.Values[i]
 	}
-	for _, outcome := range []Outcome{Interrupted, Incomplete, FellBehind, ThresholdFailed, NothingSucceeded} {
-		if slices.ContainsFunc(s.Points, func(p Point) bool { return p.Result.Outcome() == outcome }) {
-			return outcome
-		}
-	}
-	return Passed
+	return strings.Join(settings, ", ")
 }

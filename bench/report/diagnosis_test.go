@@ -17,7 +17,7 @@ func TestFindingsAndServerFiguresArePooledAndStayText(t *testing.T) {
 	}
 	r := &bench.Result{Runs: []result.Run{{}, run(1, 100), run(3, 500)}}
 	var table, markdown, html strings.Builder
-	if Table(&table, r, Style{}) != nil || writeMarkdown(&markdown, r) != nil || writeHTML(&html, r) != nil {
+	if Write(&table, r, Table) != nil || writeMarkdown(&markdown, r) != nil || writeHTML(&html, r) != nil {
 		t.Fatal("a report was not written")
 	}
 	for _, text := range []string{table.String(), markdown.String(), html.String()} {

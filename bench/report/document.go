@@ -13,8 +13,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 )
 
-// JSON writes r as indented JSON.
-func JSON(w io.Writer, r bench.Document) error {
+func writeJSON(w io.Writer, r bench.Document) error {
 	data, err := marshal(r)
 	if err != nil {
 		return err
@@ -23,8 +22,8 @@ func JSON(w io.Writer, r bench.Document) error {
 	return err
 }
 
-// YAML writes the same document as JSON does, with its fields in the same order.
-func YAML(w io.Writer, r bench.Document) error {
+// writeYAML keeps the order of the fields.
+func writeYAML(w io.Writer, r bench.Document) error {
 	data, err := marshal(r)
 	if err != nil {
 		return err

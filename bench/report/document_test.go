@@ -23,8 +23,8 @@ func TestJSONAndYAMLHoldTheResultAndStayText(t *testing.T) {
 			}
 		}
 		var asJSON, asYAML bytes.Buffer
-		check(JSON(&asJSON, r))
-		check(YAML(&asYAML, r))
+		check(Write(&asJSON, r, JSON))
+		check(Write(&asYAML, r, YAML))
 		if strings.ContainsAny(asJSON.String()+asYAML.String(), neverPrinted) {
 			t.Fatal("a control character was written as it is")
 		}

@@ -43,17 +43,3 @@ func TestFigures(t *testing.T) {
 		}
 	}
 }
-
-func TestText(t *testing.T) {
-	for raw, want := range map[string]string{
-		`plain "it's" \ é 界`: `plain "it's" \ é 界`,
-		"\x1b[31mred":        `\x1b[31mred`,
-		"a\r\nb\t":           `a\r\nb\t`,
-		"\u009b\u202e\u2028": `\u009b\u202e\u2028`,
-		"\xff\x7f":           `\xff\x7f`,
-	} {
-		if got := Text(raw); got != want || Text(got) != got {
-			t.Errorf("Text(%q) = %q, want %q", raw, got, want)
-		}
-	}
-}

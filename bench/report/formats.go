@@ -7,66 +7,101 @@ import (
 	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 )
 
-// Formats lists the names that Write takes.
-func Formats() []string {
-	return []string{"table", "json", "yaml", "markdown", "csv", "junit", "html", "hlog", "benchfmt"}
+// Format is a way to write a document. Its value is the name that -o takes.
+type Format string
+
+// The formats.
+const (
+	// Table is the summary for a terminal, in at most 100 columns.
+	Table Format = "table"
+	// JSON and YAML hold the whole document, and [bench.Read] opens them.
+	JSON Format = "json"
+	YAML Format = "yaml"
+	// Markdown is in GitHub's dialect.
+	Markdown Format = "markdown"
+	CSV      Format = "csv"
+	JUnit    Format = "junit"
+	// HTML is one page with charts, which needs no script and no other file.
+	HTML Format = "html"
+	// HLog is HdrHistogram's interval log.
+	HLog Format = "hlog"
+	// Benchfmt is Go's benchmark format, which benchstat reads.
+	Benchfmt Format = "benchfmt"
+)
+
+// Formats lists them all.
+func Formats() []Format {
+	return []Format{Table, JSON, YAML, Markdown, CSV, JUnit, HTML, HLog, Benchfmt}
 }
 
 // formatsFor returns what a kind of document is called, and the formats that can hold it.
-func formatsFor(kind bench.Document) (name string, formats []string) {
-	without := func(unfit ...string) []string {
-		return slices.DeleteFunc(Formats(), func(format string) bool { return slices.Contains(unfit, format) })
+func formatsFor(kind bench.Document) (name string, formats []Format) {
+	without := func(unfit ...Format) []Format {
+		return slices.DeleteFunc(Formats(), func(format Format) bool { return slices.Contains(unfit, format) })
 	}
 	// An interval log is one timeline of one set-up, and a search's steps are not samples of one benchmark.
 	switch kind.(type) {
 	case *bench.Comparison:
-		return "comparison", without("hlog")
+		return "comparison", without(HLog)
 	case *bench.Search:
-		return "search", without("hlog", "benchfmt")
+		return "search", without(HLog, Benchfmt)
 	case *bench.Sweep:
-		return "sweep", without("hlog")
+		return "sweep", without(HLog)
 	}
 	return "result", Formats()
 }
 
 // Check says whether a document of this kind, which may be empty, can be written in the format.
-func Check(format string, kind bench.Document) error {
+func Check(kind bench.Document, format Format) error {
 	name, fitting := formatsFor(kind)
+	choices := strings.Join(fold.Map(fitting, func(f Format) string { return string(f) }), ", ")
 	switch {
 	case slices.Contains(fitting, format):
 		return nil
 	case slices.Contains(Formats(), format):
-		return fmt.Errorf("a %s cannot be written as %s; choose from %s", name, format, strings.Join(fitting, ", "))
+		return fmt.Errorf("a %s cannot be written as %s; choose from %s", name, format, choices)
 	}
-	return fmt.Errorf("there is no format %q; choose from %s", format, strings.Join(fitting, ", "))
+	return fmt.Errorf("there is no format %q; choose from %s", format, choices)
 }
 
-// Write writes doc in the format. Only a table heeds the style.
-func Write(w io.Writer, format string, doc bench.Document, style Style) error {
-	if err := Check(format, doc); err != nil {
+// Write writes doc in the format, with no escape codes.
+func Write(w io.Writer, doc bench.Document, format Format) error {
+	return Style{}.Write(w, doc, format)
+}
+
+// Style says how a Table may look. The other formats ignore it.
+type Style struct {
+	// Color allows colour and weight.
+	Color bool
+}
+
+// Write writes doc in the format.
+func (s Style) Write(w io.Writer, doc bench.Document, format Format) error {
+	if err := Check(doc, format); err != nil {
 		return err
 	}
 	switch format {
-	case "json":
-		return JSON(w, doc)
-	case "yaml":
-		return YAML(w, doc)
-	case "markdown":
+	case JSON:
+		return writeJSON(w, doc)
+	case YAML:
+		return writeYAML(w, doc)
+	case Markdown:
 		return writeMarkdown(w, doc)
-	case "csv":
+	case CSV:
 		return writeCSV(w, doc)
-	case "junit":
+	case JUnit:
 		return writeJUnit(w, doc)
-	case "html":
+	case HTML:
 		return writeHTML(w, doc)
-	case "hlog":
+	case HLog:
 		return writeIntervalLog(w, doc.(*bench.Result))
-	case "benchfmt":
+	case Benchfmt:
 		return writeBenchmarks(w, doc)
 	}
-	return writeTable(w, doc, style)
+	return writeTable(w, doc, s)
 }
 
 // token makes a name one word for formats that have no quoting. It encodes

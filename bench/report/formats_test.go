@@ -28,10 +28,10 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-func written(t rapid.TB, format string, doc bench.Document) string {
+func written(t rapid.TB, format Format, doc bench.Document) string {
 	t.Helper()
 	var out strings.Builder
-	if err := Write(&out, format, doc, Style{}); err != nil {
+	if err := Write(&out, doc, format); err != nil {
 		t.Fatalf("%s: %v", format, err)
 	}
 	return out.String()
@@ -92,10 +92,10 @@ func textDocuments(t rapid.TB, text func(string) string) map[string]bench.Docume
 
 func TestGoldenFormats(t *testing.T) {
 	for kind, doc := range textDocuments(t, unchanged) {
-		for format, extension := range map[string]string{
+		for format, extension := range map[Format]string{
 			"table": ".txt", "markdown": ".md", "csv": ".csv", "html": ".html", "junit": ".xml", "hlog": ".hlog", "benchfmt": ".bench",
 		} {
-			if Check(format, doc) != nil {
+			if Check(doc, format) != nil {
 				continue
 			}
 			got, path := written(t, format, doc), "testdata/"+kind+extension
@@ -116,15 +116,15 @@ func TestGoldenFormats(t *testing.T) {
 
 func TestCheckNamesTheFormatsThatFit(t *testing.T) {
 	for _, format := range Formats() {
-		if err := Check(format, new(bench.Result)); err != nil {
+		if err := Check(new(bench.Result), format); err != nil {
 			t.Error(err)
 		}
 	}
-	for format, want := range map[string]string{
+	for format, want := range map[Format]string{
 		"xml":  `there is no format "xml"; choose from table, json, yaml, markdown, csv, junit, html`,
 		"hlog": "a search cannot be written as hlog; choose from table, json, yaml, markdown, csv, junit, html",
 	} {
-		if err := Check(format, new(bench.Search)); err == nil || err.Error() != want {
+		if err := Check(new(bench.Search), format); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -206,8 +206,8 @@ func TestHostileTextStaysTextForEachParser(t *testing.T) {
 		for kind, doc := range textDocuments(t, func(s string) string { return attack + s }) {
 			t.Run(kind, func(t *testing.T) {
 				shown := Text(attack)
-				for _, format := range []string{"table", "markdown", "csv", "junit", "hlog", "benchfmt"} {
-					if Check(format, doc) == nil && strings.ContainsAny(written(t, format, doc), neverPrinted) {
+				for _, format := range []Format{"table", "markdown", "csv", "junit", "hlog", "benchfmt"} {
+					if Check(doc, format) == nil && strings.ContainsAny(written(t, format, doc), neverPrinted) {
 						t.Errorf("%s holds a control character of %q", format, attack)
 					}
 				}
@@ -230,7 +230,7 @@ func TestHostileTextStaysTextForEachParser(t *testing.T) {
 				if cases := readJUnit(t, doc); cases.Tests != readJUnit(t, harmless[kind]).Tests || !strings.Contains(fmt.Sprint(cases), shown) {
 					t.Errorf("%q changed the test cases, or was lost: %+v", attack, cases)
 				}
-				if Check("benchfmt", doc) == nil && len(readBenchmarks(t, doc)) != len(readBenchmarks(t, harmless[kind])) {
+				if Check(doc, "benchfmt") == nil && len(readBenchmarks(t, doc)) != len(readBenchmarks(t, harmless[kind])) {
 					t.Errorf("%q changed the number of benchmarks", attack)
 				}
 				if kind == "result" && len(readLog(t, doc)) != len(readLog(t, harmless[kind])) {

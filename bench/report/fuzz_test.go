@@ -37,7 +37,7 @@ func showsSafely(t *testing.T, data []byte) {
 	_, formats := formatsFor(doc)
 	for _, format := range formats {
 		var out bytes.Buffer
-		if err := Write(&out, format, doc, Style{}); err != nil {
+		if err := Write(&out, doc, format); err != nil {
 			t.Fatalf("%s: %v", format, err)
 		}
 		switch text := out.Bytes(); {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/internal/chart"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 

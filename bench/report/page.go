@@ -15,12 +15,6 @@ const (
 	narrowestName = 5
 )
 
-// Style says how a terminal report may look.
-type Style struct {
-	// Color allows colour and weight. Without it a report holds no escape code.
-	Color bool
-}
-
 // tone is why a piece of text stands out. The words always say it too.
 type tone int
 

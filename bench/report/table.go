@@ -10,9 +10,6 @@ import (
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-// Table writes the summary of r, in at most 100 columns. Several runs are pooled.
-func Table(w io.Writer, r *bench.Result, s Style) error { return writeTable(w, r, s) }
-
 func writeTable(w io.Writer, doc bench.Document, s Style) error {
 	p := &page{style: s}
 	p.rule(p.document(doc))

@@ -107,7 +107,7 @@ func unchanged(s string) string { return s }
 
 func render(t rapid.TB, r *bench.Result, s Style) string {
 	var out strings.Builder
-	if err := Table(&out, r, s); err != nil {
+	if err := s.Write(&out, r, Table); err != nil {
 		t.Fatalf("%v", err)
 	}
 	return out.String()

@@ -1,4 +1,4 @@
-// Package report shows results and progress to people and to programs.
+// Package report shows documents to people and to programs.
 //
 // A report is a pure function of its result. It prints no figure that was not
 // measured, never rounds a share to none or to all, and lets no name or message
@@ -6,35 +6,19 @@
 package report
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"charm.land/lipgloss/v2"
+
+	"github.com/cpload/kubectl-cpload/internal/styled"
 )
 
 // Text makes s safe to print as one line of a terminal. Escape codes, line ends,
 // other control characters, bidirectional marks and bytes that are not UTF-8
 // become visible, spelled as in a Go string. Safe text comes back unchanged.
-func Text(s string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		switch {
-		case r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&b, `\x%02x`, s[0])
-		case unicode.IsGraphic(r):
-			b.WriteRune(r)
-		default:
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-		s = s[size:]
-	}
-	return b.String()
-}
+func Text(s string) string { return styled.Safe(s) }
 
 // columns returns how many cells s takes. Terminals disagree on whether joined
 // characters share one, so it takes the wider reading.

@@ -92,11 +92,8 @@ func (a *app) ab(ctx context.Context, name string, o *abOptions) error {
 			return o.output.save(bench.Unjudged(sides[0], sides[1], *o.rule, unfinished))
 		})
 		// A side's thresholds are not what is judged here, but its validity is.
-		if outcome := sides[i].Result.Outcome(); err == nil && !sides[i].Result.Valid() {
-			if outcome == bench.ThresholdFailed {
-				outcome = bench.NothingSucceeded
-			}
-			err = outcomeError(outcome)
+		if err == nil && !sides[i].Result.Valid() {
+			err = outcomeError(bench.Unjudged(sides[0], sides[1], *o.rule, unfinished))
 		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			if len(sides[0].Result.Runs)+len(sides[1].Result.Runs) == 0 {
@@ -109,7 +106,7 @@ func (a *app) ab(ctx context.Context, name string, o *abOptions) error {
 	if err != nil {
 		return cmp.Or(a.deliver(&o.output, bench.Unjudged(sides[0], sides[1], *o.rule, err)), badInput(err))
 	}
-	return cmp.Or(a.deliver(&o.output, comparison), verdictError(comparison))
+	return cmp.Or(a.deliver(&o.output, comparison), outcomeError(comparison))
 }
 
 // interleave returns the side of each run. The runs come in pairs, each in random

@@ -35,8 +35,8 @@ func coreFile(t *testing.T, spec string) string {
 func TestReportEqualsWhatTheRunPrinted(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "result.json")
 	for _, format := range report.Formats() {
-		printed := onTime(tiny, "run", "-", "-o", format, "--out", file).expect(t, exitOK).out
-		if again := cpload("", "report", file, "-o", format).expect(t, exitOK).out; again != printed || printed == "" {
+		printed := onTime(tiny, "run", "-", "-o", string(format), "--out", file).expect(t, exitOK).out
+		if again := cpload("", "report", file, "-o", string(format)).expect(t, exitOK).out; again != printed || printed == "" {
 			t.Errorf("%s: the run printed\n%s\nand report\n%s", format, printed, again)
 		}
 	}

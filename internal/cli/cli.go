@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/core"
 	"github.com/cpload/kubectl-cpload/internal/metrics"
-	"github.com/cpload/kubectl-cpload/bench/report"
 )
 
 // echoWindow is how soon a second signal is taken for a copy of the first, as

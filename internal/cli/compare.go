@@ -55,7 +55,7 @@ Exit codes: 0 no regression shown, 2 the inputs were refused, 3 regressed (with
 		if err != nil {
 			return badInput(err)
 		}
-		return cmp.Or(a.deliver(&output, comparison), verdictError(comparison))
+		return cmp.Or(a.deliver(&output, comparison), outcomeError(comparison))
 	})
 	return cmd
 }
@@ -82,16 +82,6 @@ func (p *percentFlag) Set(text string) error {
 		return errors.New("write a percentage with its sign, such as 10%")
 	}
 	*p = percentFlag(value)
-	return nil
-}
-
-func verdictError(c *bench.Comparison) error {
-	switch {
-	case c.Verdict == bench.Regressed:
-		return &exitError{exitThreshold, errors.New("the candidate regressed")}
-	case c.Failed():
-		return &exitError{exitThreshold, errors.New("the candidate was not shown to be within tolerance, which --strict asks for")}
-	}
 	return nil
 }
 

@@ -93,8 +93,8 @@ func completeFormats(cmd *cobra.Command, args []string, typed string) ([]cobra.C
 	}[cmd.Name()]
 	var formats []string
 	for _, format := range report.Formats() {
-		if !known || report.Check(format, kind) == nil {
-			formats = append(formats, format)
+		if !known || report.Check(kind, format) == nil {
+			formats = append(formats, string(format))
 		}
 	}
 	return oneOf(formats...)(cmd, args, typed)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cpload/kubectl-cpload/core"
 	"github.com/cpload/kubectl-cpload/bench/report"
+	"github.com/cpload/kubectl-cpload/core"
 )
 
 // etcdTask is one subcommand of etcd. Each ends by showing the members.

@@ -77,19 +77,15 @@ func (a *app) exitCode(ctx context.Context, err error) int {
 	return marked.code
 }
 
-// outcomeError is nil for a result that passed. The summary has said why another did not.
-func outcomeError(outcome bench.Outcome) error {
-	switch outcome {
-	case bench.Interrupted:
+// outcomeError is nil for a document that passed.
+func outcomeError(doc bench.Document) error {
+	switch outcome := doc.Outcome(); {
+	case outcome == bench.Interrupted:
 		return &exitError{code: exitInterrupted}
-	case bench.Incomplete:
-		return &exitError{exitInvalid, errors.New("the run is invalid: a worker was lost")}
-	case bench.FellBehind:
-		return &exitError{exitInvalid, errors.New("the run is invalid: the generator fell behind")}
-	case bench.ThresholdFailed:
-		return &exitError{exitThreshold, errors.New("a threshold failed")}
-	case bench.NothingSucceeded:
-		return &exitError{exitInvalid, errors.New("the run is invalid: nothing succeeded")}
+	case outcome.Invalid():
+		return &exitError{exitInvalid, errors.New("the result is invalid: " + bench.Why(doc))}
+	case outcome.Failed():
+		return &exitError{exitThreshold, errors.New(bench.Why(doc))}
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ the one that the whole run would have had.`,
 			if err != nil {
 				return badInput(err)
 			}
-			return cmp.Or(a.deliver(&output, result), outcomeError(result.Outcome()))
+			return cmp.Or(a.deliver(&output, result), outcomeError(result))
 		}),
 	}
 	output.add(cmd.Flags())

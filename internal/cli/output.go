@@ -10,8 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/internal/outfile"
 	"github.com/cpload/kubectl-cpload/bench/report"
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/outfile"
 )
 
 // outputFlags say where a command's document goes.
@@ -22,7 +23,7 @@ type outputFlags struct {
 
 func (f *outputFlags) addFormat(flags *pflag.FlagSet) {
 	f.set = flags
-	flags.StringVarP(&f.format, "output", "o", "table", "`format` on stdout: "+strings.Join(report.Formats(), ", "))
+	flags.StringVarP(&f.format, "output", "o", "table", "`format` on stdout: "+strings.Join(fold.Map(report.Formats(), func(f report.Format) string { return string(f) }), ", "))
 }
 
 func (f *outputFlags) add(flags *pflag.FlagSet) {
@@ -32,7 +33,7 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 
 // check fails before any load if a document of this kind could not be delivered.
 func (f *outputFlags) check(kind bench.Document) error {
-	if err := report.Check(f.format, kind); err != nil {
+	if err := report.Check(kind, report.Format(f.format)); err != nil {
 		return usagef("-o: %w", err)
 	}
 	if f.file == "-" {
@@ -56,7 +57,7 @@ func (f *outputFlags) save(doc bench.Document) error {
 		return nil
 	}
 	var data bytes.Buffer
-	if err := report.JSON(&data, doc); err != nil {
+	if err := report.Write(&data, doc, report.JSON); err != nil {
 		return err
 	}
 	err := outfile.Write(f.file, data.Bytes(), 0o666)
@@ -74,7 +75,7 @@ func (f *outputFlags) save(doc bench.Document) error {
 }
 
 func (a *app) print(f *outputFlags, doc bench.Document) error {
-	if err := report.Write(a.Out, f.format, doc, styleFor(a.Out)); err != nil {
+	if err := styleFor(a.Out).Write(a.Out, doc, report.Format(f.format)); err != nil {
 		return fmt.Errorf("writing to stdout: %w", err)
 	}
 	return nil

@@ -83,5 +83,5 @@ func (a *app) run(ctx context.Context, name string, flags *runFlags, output *out
 	if !printed && len(result.Runs) > 0 {
 		err = errors.Join(err, a.print(output, result))
 	}
-	return cmp.Or(err, ctx.Err(), outcomeError(result.Outcome()))
+	return cmp.Or(err, ctx.Err(), outcomeError(result))
 }

@@ -98,13 +98,7 @@ func (a *app) search(ctx context.Context, name string, o *searchOptions) error {
 	if search == nil || len(search.Steps) == 0 {
 		return err
 	}
-	if err = errors.Join(err, a.deliver(&o.output, search)); err != nil || search.Best >= 0 {
-		return err
-	}
-	if last := search.Steps[len(search.Steps)-1].Result.Outcome(); last == bench.FellBehind || last == bench.Incomplete {
-		return outcomeError(last)
-	}
-	return &exitError{exitThreshold, errors.New("no load held")}
+	return cmp.Or(errors.Join(err, a.deliver(&o.output, search)), outcomeError(search))
 }
 
 // ceiling checks the search's own flags, and returns the highest scale that they allow.

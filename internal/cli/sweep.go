@@ -79,7 +79,7 @@ func (a *app) sweep(ctx context.Context, name string, o *sweepOptions) error {
 		return err
 	}
 	sweep.Interrupted = err != nil
-	return cmp.Or(errors.Join(err, a.deliver(&o.output, sweep)), outcomeError(sweep.Outcome()))
+	return cmp.Or(errors.Join(err, a.deliver(&o.output, sweep)), outcomeError(sweep))
 }
 
 // combinations varies the last flag fastest.

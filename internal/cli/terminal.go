@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/cpload/kubectl-cpload/bench/report"
+	"github.com/cpload/kubectl-cpload/internal/live"
 )
 
 // isTerminal takes any of the process's three streams.
@@ -24,14 +25,14 @@ func styleFor(w io.Writer) report.Style {
 	return report.Style{Color: isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-func (a *app) newLive() *report.Live {
+func (a *app) newLive() *live.Line {
 	width := 80
 	if file, ok := a.Err.(*os.File); ok {
 		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
 			width = columns
 		}
 	}
-	return report.NewLive(a.Err, isTerminal(a.Err) && os.Getenv("TERM") != "dumb", width, styleFor(a.Err))
+	return live.New(a.Err, isTerminal(a.Err) && os.Getenv("TERM") != "dumb", width, styleFor(a.Err).Color)
 }
 
 // confirm returns nil if the user said yes, here or with --yes.

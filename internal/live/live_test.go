@@ -1,4 +1,4 @@
-package report
+package live
 
 import (
 	"strings"
@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"charm.land/lipgloss/v2"
-	"pgregory.net/rapid"
 
 	"github.com/cpload/kubectl-cpload/load/result"
 )
@@ -19,7 +18,7 @@ var underWay = result.Progress{
 
 func TestLiveRewritesOneLineOfATerminal(t *testing.T) {
 	var out strings.Builder
-	live := NewLive(&out, true, 100, Style{})
+	live := New(&out, true, 100, false)
 	live.Clear()
 	live.Update(result.Progress{Phase: result.SettingUp, Done: 1000, Total: 2000})
 	live.Update(underWay)
@@ -35,7 +34,7 @@ func TestLiveRewritesOneLineOfATerminal(t *testing.T) {
 func TestLiveWritesAPlainLineEveryFiveSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
-		live := NewLive(&out, false, 0, Style{Color: true})
+		live := New(&out, false, 0, true)
 		idle := result.Progress{Phase: result.Loading, Stage: "warmup", Duration: time.Minute}
 		for range 24 {
 			time.Sleep(500 * time.Millisecond)
@@ -52,14 +51,16 @@ func TestLiveWritesAPlainLineEveryFiveSeconds(t *testing.T) {
 }
 
 func TestLiveNeverWraps(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var out strings.Builder
-		width, p := rapid.IntRange(1, 120).Draw(t, "width"), underWay
-		p.Stage = hostile.Draw(t, "stage")
-		NewLive(&out, true, width, Style{}).Update(p)
-		line := strings.TrimPrefix(out.String(), eraseLine)
-		if lipgloss.Width(line) >= width || strings.ContainsAny(line, neverPrinted+"\n") {
-			t.Fatalf("in %d columns: %q", width, line)
+	for _, stage := range []string{"\x1b[2J\r\n\u202e", strings.Repeat("界", 60), strings.Repeat("👩‍🚀", 9), strings.Repeat("x", 150)} {
+		for width := 1; width <= 120; width++ {
+			var out strings.Builder
+			p := underWay
+			p.Stage = stage
+			New(&out, true, width, false).Update(p)
+			line := strings.TrimPrefix(out.String(), eraseLine)
+			if lipgloss.Width(line) >= width || strings.ContainsAny(line, "\x1b\r\n\u202e") {
+				t.Fatalf("in %d columns: %q", width, line)
+			}
 		}
-	})
+	}
 }

@@ -1,0 +1,96 @@
+// Package styled is text for a terminal: made safe, and coloured by why it stands out.
+package styled
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/cpload/kubectl-cpload/internal/figure"
+)
+
+// Tone is why a piece of text stands out. The words always say it too.
+type Tone int
+
+// The tones.
+const (
+	Plain Tone = iota
+	Faint
+	Strong
+	Title
+	Good
+	Caution
+	Bad
+)
+
+// Only the terminal's own palette is used, so that light and dark themes both read well.
+var looks = [...]lipgloss.Style{
+	Faint:   lipgloss.NewStyle().Faint(true),
+	Strong:  lipgloss.NewStyle().Bold(true),
+	Title:   lipgloss.NewStyle().Bold(true).Foreground(lipgloss.Cyan),
+	Good:    lipgloss.NewStyle().Foreground(lipgloss.Green),
+	Caution: lipgloss.NewStyle().Foreground(lipgloss.Yellow),
+	Bad:     lipgloss.NewStyle().Bold(true).Foreground(lipgloss.Red),
+}
+
+// Text is raw text with its tone. Whatever shows it makes it safe.
+type Text struct {
+	Raw  string
+	Tone Tone
+}
+
+// Of returns raw in the tone.
+func (t Tone) Of(raw string) Text { return Text{raw, t} }
+
+// Unless0 returns a count that should be zero, in the tone if it is not.
+func (t Tone) Unless0(n int64) Text {
+	if n == 0 {
+		t = Faint
+	}
+	return t.Of(figure.Count(n))
+}
+
+// Paint returns the safe text, with escape codes only if color is set.
+func (t Text) Paint(color bool) string {
+	if !color || t.Tone == Plain || t.Raw == "" {
+		return Safe(t.Raw)
+	}
+	return looks[t.Tone].Render(Safe(t.Raw))
+}
+
+// Safe makes s safe to print as one line of a terminal. Escape codes, line ends,
+// other control characters, bidirectional marks and bytes that are not UTF-8
+// become visible, spelled as in a Go string. Safe text comes back unchanged.
+func Safe(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&b, `\x%02x`, s[0])
+		case unicode.IsGraphic(r):
+			b.WriteRune(r)
+		default:
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// Shorten makes a name safe, and cuts its middle out if it is wider than width,
+// since alike names tend to differ at their ends.
+func Shorten(name string, width int) string {
+	name = Safe(name)
+	excess := ansi.StringWidth(name) - width
+	if excess <= 0 {
+		return name
+	}
+	start := ansi.Truncate(name, width/2, "") + "…"
+	return ansi.Truncate(start+ansi.TruncateLeft(name, excess+ansi.StringWidth(start), ""), width, "…")
+}
