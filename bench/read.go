@@ -4,12 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -103,18 +101,8 @@ func checkResult(r *Result) error {
 		return errors.New("it does not have a verdict for each of its profile's thresholds, as in a truncated file")
 	}
 	for i, run := range r.Runs {
-		if !slices.Contains([]result.Status{result.Complete, result.Interrupted, result.Invalid}, run.Status) {
-			return fmt.Errorf("run %d has the unknown status %.40q", i+1, run.Status)
-		}
-		if s := run.Shard; s != nil && (s.Index < 0 || s.Index >= s.Count || s.Count > result.MaxShards) {
-			return fmt.Errorf("there is no shard %d of %d", s.Index, s.Count)
-		}
-		var offered int64
-		for _, s := range run.Series {
-			offered += s.Offered
-		}
-		if t := run.Totals; t.Offered != t.Succeeded+t.Failed+t.Unsent || t.Offered != offered || min(t.Succeeded, t.Failed, t.Unsent) < 0 {
-			return fmt.Errorf("the counts of run %d do not add up", i+1)
+		if err := run.Check(); err != nil {
+			return fmt.Errorf("run %d: %w", i+1, err)
 		}
 	}
 	return nil

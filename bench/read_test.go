@@ -86,6 +86,7 @@ func TestUnreadableDocumentsSayWhy(t *testing.T) {
 		{edit(`"cpload/v1"`, `"cpload/v2"`), "upgrade"},
 		{edit(`"offered":`, `"offered":1,"was":`), "do not add up"},
 		{edit(`"HIST`, `"XXXX`), "damaged"},
+		{edit(`"causes":`, `"causes": [{"cause": "apf"}], "were":`), "has no codes"},
 		{edit(`"complete"`, `"splendid"`), "unknown status"},
 	} {
 		if _, err := Read("r.json", []byte(c[0])); err == nil || !strings.Contains(err.Error(), c[1]) || !strings.HasPrefix(err.Error(), "r.json: ") {

@@ -1,82 +1,76 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-func (p *page) comparison(c *bench.Comparison) {
-	p.setup(c.Base.Result, c.Candidate.Result)
+func comparisonPage(c *bench.Comparison) *page.Page {
+	p := newPage("comparison", comparisonVerdict(c), c.Base.Result, c.Candidate.Result)
 	describe := func(s bench.Side) cell {
-		return cell{text: s.Label + " (" + counted(int64(len(s.Result.Runs)), "run") + ")"}
+		return plain.Of(s.Label + " (" + figure.Counted(len(s.Result.Runs), "run") + ")")
 	}
-	p.field("Base", describe(c.Base))
-	p.field("Candidate", describe(c.Candidate))
-	p.gates(c.Gates)
+	p.Field("Base", describe(c.Base))
+	p.Field("Candidate", describe(c.Candidate))
+	p.Subtitle = "base: " + describe(c.Base).Raw + " · candidate: " + describe(c.Candidate).Raw
 	sides := []bench.Side{{Label: "base", Result: c.Base.Result}, {Label: "candidate", Result: c.Candidate.Result}}
-	p.folded("Each run", func() { p.sideRuns(sides) })
-	p.warnings(slices.Concat(c.Warnings, warningsAcross(sides...)))
-}
-
-func (p *page) gates(gates []bench.Gate) {
-	if len(gates) == 0 {
-		return
-	}
-	var rows [][]cell
-	var notes []string
-	for _, g := range gates {
-		verdict := gateVerdictCell(g.Verdict)
-		change := cell{text: gateChangeText(g, g.Change)}
-		if g.Verdict == bench.Regressed {
-			change.tone = bad
-		}
-		rows = append(rows, slices.Concat(
-			cells(g.Metric, gateMedianText(g, g.Base, g.BaseRuns), gateMedianText(g, g.Candidate, g.CandidateRuns)), []cell{change},
-			cells(gateIntervalText(g), gateChangeText(g, &g.Tolerated), gateChangeText(g, g.Detectable)), []cell{verdict}))
-		notes = append(notes, g.Note)
-	}
-	var ofAll string
-	if len(slices.Compact(slices.Clone(notes))) == 1 {
-		ofAll, notes = notes[0], nil
-	}
-	p.section("Gates", "the median of each side's runs")
-	p.notedGrid(slices.Concat(names("gate"),
-		figures("base", "candidate", "change", "90% interval", "allowed", "detectable"), names("verdict")), rows, notes, indent+indent)
-	if ofAll != "" {
-		p.note(faint, "Not judged: "+ofAll+".")
-	}
-	if slices.ContainsFunc(gates, func(g bench.Gate) bool { return g.Detectable != nil }) {
-		p.note(faint, "The change is the median over all pairs of runs. Detectable is the smallest change that runs this noisy could have shown to be a regression.")
-	}
-}
-
-func (p *page) sideRuns(sides []bench.Side) {
-	var rows [][]cell
+	p.Add(gates(c.Gates), spectra("each side's runs, pooled", sides), eachRun(page.Detail, sides...), warnings(slices.Concat(c.Warnings, warningsAcross(sides...))))
 	for _, side := range sides {
-		for _, run := range side.Result.Runs {
-			rows = append(rows, append([]cell{{text: side.Label}, {text: run.ID}, statusCell(run.Status)}, pace(run.Totals, run.MeasuredSeconds)...))
-		}
+		p.Add(rejections("of the "+side.Label, result.Pool(side.Result.Runs...)))
 	}
-	if len(rows) > 0 {
-		p.section("Runs", "")
-		p.grid(slices.Concat(names("side", "id", "status"), paceColumns), rows)
-	}
+	return p
 }
 
-func gateVerdictCell(v bench.Verdict) cell {
-	switch v {
-	case bench.Regressed:
-		return cell{"REGRESSED", bad}
-	case bench.WithinTolerance:
-		return cell{"within tolerance", good}
-	case bench.Inconclusive:
-		return cell{"inconclusive", caution}
+func spectra(aside string, parts []bench.Side) page.Section {
+	return page.Section{Title: "Spectra", Aside: aside, Charts: func() []chart.Drawing {
+		var latencies, lags []curve
+		for _, part := range parts {
+			all := result.Pool(part.Result.Runs...)
+			latencies, lags = append(latencies, curve{part.Label, all.Totals.Latency.Total}), append(lags, curve{part.Label, result.MergeWatches(all.Watches...).Lag})
+		}
+		return append(spectrum("Requests", "latency", latencies), spectrum("Watches", "lag", lags)...)
+	}}
+}
+
+func gates(all []bench.Gate) page.Section {
+	t := page.NewTable(page.Names("gate"), page.Figures("base", "candidate", "change", "90% interval", "allowed", "detectable"), page.Names("verdict"))
+	for _, g := range all {
+		row := t.Add(cells(g.Metric, gateMedianText(g, g.Base, g.BaseRuns), gateMedianText(g, g.Candidate, g.CandidateRuns)),
+			[]cell{when(g.Verdict == bench.Regressed, bad).Of(gateChangeText(g, g.Change))},
+			cells(gateIntervalText(g), gateChangeText(g, &g.Tolerated), gateChangeText(g, g.Detectable)), []cell{gateVerdict(g)})
+		row.Notes, row.Estimate = []string{g.Note}, estimate(g)
 	}
-	return cell{"not judged", faint}
+	return page.Section{Title: "Gates", Aside: "the median of each side's runs", Table: t, Notes: when(len(all) > 0, []cell{
+		faint.Of("The change is the median over all pairs of runs. Detectable is the smallest change that runs this noisy could have shown to be a regression."),
+	})}
+}
+
+func estimate(g bench.Gate) *chart.Estimate {
+	if g.Change == nil {
+		return nil
+	}
+	same := when(g.Unit != bench.Percent, 1.0) // as a ratio
+	return new(chart.NewEstimate(*g.Change-same, *cmp.Or(g.Low, g.Change)-same, *cmp.Or(g.High, g.Change)-same, g.Tolerated-same, g.Unit != bench.PerSecond))
+}
+
+func gateVerdict(g bench.Gate) cell {
+	switch g.Verdict {
+	case bench.Regressed:
+		return bad.Of("REGRESSED")
+	case bench.WithinTolerance:
+		return good.Of("within tolerance")
+	case bench.Inconclusive:
+		return caution.Of("inconclusive")
+	}
+	return faint.Of("not judged")
 }
 
 // latencyIsMissing reports whether a side's median is of runs that had no sample, and so read zero.
@@ -89,11 +83,11 @@ func gateMedianText(g bench.Gate, median float64, runs []float64) string {
 	case latencyIsMissing(g, runs):
 		return unmeasured
 	case g.Unit == bench.Percent:
-		return percent(median)
+		return figure.Percent(median)
 	case g.Unit == bench.PerSecond:
-		return rate(median)
+		return figure.Rate(median)
 	}
-	return millis(median)
+	return figure.Millis(median)
 }
 
 // gateChangeText prints a ratio as a signed percentage, and a change in a share as points.
@@ -105,7 +99,7 @@ func gateChangeText(g bench.Gate, change *float64) string {
 	if g.Unit == bench.Percent {
 		v, unit = *change, "pt"
 	} else if *change >= 10 {
-		return threeDigits(*change) + "×"
+		return figure.ThreeDigits(*change) + "×"
 	}
 	if v == 0 {
 		return "0" + unit
@@ -120,45 +114,27 @@ func gateIntervalText(g bench.Gate) string {
 	return gateChangeText(g, g.Low) + " to " + gateChangeText(g, g.High)
 }
 
-// notJudgedBecause returns why a comparison has no gates, if it was cut short or refused.
-func notJudgedBecause(c *bench.Comparison) (reason string, found bool) {
-	i := slices.IndexFunc(c.Warnings, func(w result.Warning) bool { return w.Code == "not-judged" })
-	if i < 0 {
-		return "", false
-	}
-	return c.Warnings[i].Message, true
-}
-
-func comparisonRuling(c *bench.Comparison) ruling {
+func comparisonVerdict(c *bench.Comparison) page.Verdict {
 	gatesThatAre := func(v bench.Verdict) string {
-		var found []string
-		for _, g := range c.Gates {
-			if g.Verdict == v {
-				found = append(found, g.Metric+" ("+gateChangeText(g, g.Change)+")")
-			}
-		}
-		return strings.Join(found, ", ")
+		return join(", ", fold.Map(c.Gates, func(g bench.Gate) string { return when(g.Verdict == v, g.Metric+" ("+gateChangeText(g, g.Change)+")") })...)
 	}
-	if reason, found := notJudgedBecause(c); found {
-		return ruling{cell{"NOT JUDGED", caution}, "There is no verdict: " + reason + "."}
-	}
-	var r ruling
+	v := page.Verdict{Word: caution.Of("NO VERDICT"), Text: "The differences are only shown: judging them takes several runs a side."}
 	switch c.Verdict {
 	case bench.Regressed:
-		return ruling{cell{"REGRESSED", bad}, "The candidate is worse than is allowed in " + gatesThatAre(bench.Regressed) + "."}
+		v = page.Verdict{Word: bad.Of("REGRESSED"), Text: "The candidate is worse than is allowed in " + gatesThatAre(bench.Regressed) + "."}
 	case bench.WithinTolerance:
-		r = ruling{cell{"WITHIN TOLERANCE", good}, "The candidate is no worse than is allowed in " + gatesThatAre(bench.WithinTolerance) + "."}
+		v = page.Verdict{Word: good.Of("WITHIN TOLERANCE"), Text: "The candidate is no worse than is allowed in " + gatesThatAre(bench.WithinTolerance) + "."}
 	case bench.Inconclusive:
-		r = ruling{cell{"INCONCLUSIVE", caution}, "These runs neither show nor rule out a regression in " +
-			gatesThatAre(bench.Inconclusive) + "; more or longer runs would narrow it."}
+		v.Word.Raw, v.Text = "INCONCLUSIVE", "These runs neither show nor rule out a regression in "+gatesThatAre(bench.Inconclusive)+"; more or longer runs would narrow it."
 		if gatesThatAre(bench.Inconclusive) == "" {
-			r.text = "The candidate is no worse than is allowed in " + gatesThatAre(bench.WithinTolerance) + ", but another gate could not be judged."
+			v.Text = "The candidate is no worse than is allowed in " + gatesThatAre(bench.WithinTolerance) + ", but another gate could not be judged."
 		}
-	default:
-		r = ruling{cell{"NO VERDICT", caution}, "The differences are only shown: judging them takes several runs a side."}
 	}
-	if c.Failed() {
-		r.word.tone, r.text = bad, r.text+" With --strict, that is a failure."
+	switch c.Outcome() {
+	case bench.Regression:
+		return v
+	case bench.Unproven:
+		return page.Verdict{Word: bad.Of(v.Word.Raw), Text: v.Text + " With --strict, that is a failure."}
 	}
-	return r
+	return verdictOf(c, v)
 }

@@ -109,8 +109,8 @@ func watchRecord(watches ...result.WatchStats) []string {
 }
 
 func pooledRecord(r *bench.Result) []string {
-	all := pool(r.Runs)
-	return append(statsRecord(all.totals, all.seconds), watchRecord(all.watches...)...)
+	all := result.Pool(r.Runs...)
+	return append(statsRecord(all.Totals, all.MeasuredSeconds), watchRecord(all.Watches...)...)
 }
 
 // seriesRecords has no row of totals, so that a column's sum is right.
@@ -121,7 +121,7 @@ func seriesRecords(r *bench.Result) [][]string {
 		for _, s := range run.Series {
 			s.SucceededLate = s.SucceededAfterStage // the rate is the stage's own
 			rows = append(rows, slices.Concat(key, []string{s.Stage, s.Clients, string(s.Verb), string(s.Class), s.Objects},
-				statsRecord(s.Stats, stageOfSeries(run, s).Seconds), watchRecord()))
+				statsRecord(s.Stats, run.StageSeconds(s)), watchRecord()))
 		}
 		for _, w := range run.Watches {
 			rows = append(rows, slices.Concat(key, []string{"", w.Clients, "watch", "", ""}, make([]string, len(statsHeadings)), watchRecord(w)))

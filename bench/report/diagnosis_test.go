@@ -16,19 +16,16 @@ func TestFindingsAndServerFiguresArePooledAndStayText(t *testing.T) {
 		}
 	}
 	r := &bench.Result{Runs: []result.Run{{}, run(1, 100), run(3, 500)}}
-	var table, markdown, html strings.Builder
-	if Write(&table, r, Table) != nil || writeMarkdown(&markdown, r) != nil || writeHTML(&html, r) != nil {
-		t.Fatal("a report was not written")
-	}
-	for _, text := range []string{table.String(), markdown.String(), html.String()} {
-		if strings.Count(text, "In 2 of 3 runs. Run 2") != 1 || !strings.Contains(text, millis(400)) || strings.Contains(text, "\x1b") {
+	for _, format := range []Format{Table, Markdown, HTML} {
+		text := written(t, format, r)
+		if strings.Count(text, "In 2 of 3 runs. Run 2") != 1 || !strings.Contains(text, "400ms") || strings.Contains(text, "\x1b") {
 			t.Error(text)
 		}
 	}
-	if strings.Contains(markdown.String()+html.String(), "Run 2: <b>") {
+	if strings.Contains(written(t, Markdown, r)+written(t, HTML, r), "Run 2: <b>") {
 		t.Error("a server's text became markup")
 	}
-	if row := serverRows(r.Runs)[0]; row[2].text != unmeasured {
-		t.Errorf("rejections that were not given show as %q", row[2].text)
+	if row := server(r.Runs).Table.Rows[0].Cells; row[2].Raw != unmeasured {
+		t.Errorf("rejections that were not given show as %q", row[2].Raw)
 	}
 }

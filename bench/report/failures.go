@@ -1,90 +1,62 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-func (p *page) rejections(all pooled) {
-	ofRequests, ofWatches := all.totals.Rejections, result.MergeWatches(all.watches...).Rejections
-	both := maps.Clone(ofRequests)
-	for cause, n := range ofWatches {
-		both[cause] += n
+// rejections has a title that ends in of, which says whose they are in a document of several results.
+func rejections(of string, all *result.Run) page.Section {
+	ofRequests, ofWatches := all.Totals.Rejections, result.MergeWatches(all.Watches...).Rejections
+	s := page.Section{
+		Title: join(" ", "Rejections", of), Aside: "failed attempts, with those that a retry made good", Rank: page.Detail,
+		Table: page.NewTable(page.Names("cause"), page.Figures("attempts", "share", "watches"), page.Names("codes")),
 	}
-	causes := largestFirst(both)
-	if len(causes) == 0 {
-		return
-	}
-	cols := append(names("cause"), figures("attempts", "share")...)
-	if ofWatches.Total() > 0 {
-		cols = append(cols, figures("watches")...)
-	}
-	var rows [][]cell
-	var samples []string
-	for _, cause := range causes {
+	for _, cause := range figure.LargestFirst(addRejections(ofRequests, ofWatches)) {
+		var detail result.CauseDetail
+		if i := slices.IndexFunc(all.Causes, func(c result.CauseDetail) bool { return c.Cause == cause }); i >= 0 {
+			detail = all.Causes[i]
+		}
+		codes := fold.Map(figure.LargestFirst(detail.Codes), func(code int) string { return cmp.Or(when(code == 0, "no response"), strconv.Itoa(code)) })
 		n := ofRequests[cause]
-		row := []cell{{string(cause), caution}, {text: count(n)}, {text: share(n, all.totals.Attempts)}}
-		if ofWatches.Total() > 0 {
-			row = append(row, cell{text: count(ofWatches[cause])})
-		}
-		codes, sample := evidence(all.causes, cause)
-		rows = append(rows, append(row, cell{text: codes}))
-		// The end of a server's message tends to hold its reason.
-		samples = append(samples, shorten(Text(sample), 2*pageWidth-30))
+		s.Table.Add([]cell{caution.Of(string(cause))},
+			cells(figure.Count(n), figure.Share(n, all.Totals.Attempts), figure.Count(ofWatches[cause]), join(", ", codes...))).Notes = detail.Samples
 	}
-	p.section("Rejections", "failed attempts, with those that a retry made good")
-	p.notedGrid(append(cols, names("codes")...), rows, samples, indent+indent)
-	if h := all.totals.Latency.Rejected; h.Count > 0 {
-		p.note(plain, fmt.Sprintf("%s refused, after p50 %s, p99 %s, max %s; the percentiles above leave refusals out.",
-			count(h.Count), millis(h.P50Ms), millis(h.P99Ms), millis(h.MaxMs)))
+	s.Table.Drop("watches", ofWatches.Total() == 0)
+	if h := all.Totals.Latency.Rejected; h.Count > 0 {
+		s.Notes = cells(fmt.Sprintf("%s refused, after p50 %s, p99 %s, max %s; the percentiles above leave refusals out.",
+			figure.Count(h.Count), figure.Millis(h.P50Ms), figure.Millis(h.P99Ms), figure.Millis(h.MaxMs)))
 	}
-}
-
-// evidence returns the status codes seen for a cause, and one of its messages.
-func evidence(details []result.CauseDetail, cause result.Cause) (codes, sample string) {
-	counts := map[int]int64{}
-	for _, detail := range details {
-		if detail.Cause != cause {
-			continue
-		}
-		for code, n := range detail.Codes {
-			counts[code] += n
-		}
-		if sample == "" && len(detail.Samples) > 0 {
-			sample = detail.Samples[0]
-		}
-	}
-	var words []string
-	for _, code := range largestFirst(counts) {
-		if code == 0 {
-			words = append(words, "no response")
-		} else {
-			words = append(words, strconv.Itoa(code))
-		}
-	}
-	return join(", ", words...), sample
+	return s
 }
 
 var unsentMeanings = map[string]string{
-	"client-throttle": "ran out of time behind the client's own qps limit",
-	"backlog":         "shed because too many requests were already waiting",
-	"pool":            "found no object that was free to write",
-	"late":            "ran out of time just before they could leave",
+	result.UnsentThrottle: "ran out of time behind the client's own qps limit",
+	result.UnsentBacklog:  "shed because too many requests were already waiting",
+	result.UnsentPool:     "found no object that was free to write",
+	result.UnsentLate:     "ran out of time just before they could leave",
 }
 
-func (p *page) unsent(s result.Stats) {
-	var rows [][]cell
-	for _, reason := range largestFirst(s.UnsentBy) {
+func unsent(s result.Stats) page.Section {
+	t := page.NewTable(page.Names("reason"), page.Figures("requests", "share"), page.Names(""))
+	for _, reason := range figure.LargestFirst(s.UnsentBy) {
 		n := s.UnsentBy[reason]
-		rows = append(rows, []cell{{reason, caution}, {text: count(n)}, {text: share(n, s.Offered)}, {unsentMeanings[reason], faint}})
+		t.Add([]cell{caution.Of(reason), plain.Of(figure.Count(n)), plain.Of(figure.Share(n, s.Offered)), faint.Of(unsentMeanings[reason])})
 	}
-	if len(rows) == 0 {
-		return
+	return page.Section{Title: "Unsent", Aside: "requests that never reached the server", Rank: page.Detail, Table: t}
+}
+
+func flowControl(all *result.Run) page.Section {
+	t := page.NewTable(page.Names("clients", "flow schema", "priority level"), page.Figures("attempts", "rejected", "share"))
+	for _, f := range all.FlowControl {
+		t.Add(cells(f.Clients, f.FlowSchema, f.PriorityLevel, figure.Count(f.Attempts)), []cell{caution.Unless0(f.Rejected)}, cells(figure.Share(f.Rejected, f.Attempts)))
 	}
-	p.section("Unsent", "requests that never reached the server")
-	p.grid(slices.Concat(names("reason"), figures("requests", "share"), names("")), rows)
+	return page.Section{Title: "Flow control", Aside: "where Priority and Fairness put the requests", Rank: page.Detail, Table: t}
 }

@@ -1,3 +1,8 @@
+// Package report shows documents to people and to programs.
+//
+// A report is a pure function of its document. It prints no figure that was not
+// measured, never rounds a share to none or to all, and lets no name or message
+// act on a terminal.
 package report
 
 import (
@@ -7,7 +12,9 @@ import (
 	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/styled"
 )
 
 // Format is a way to write a document. Its value is the name that -o takes.
@@ -88,21 +95,48 @@ func (s Style) Write(w io.Writer, doc bench.Document, format Format) error {
 		return writeJSON(w, doc)
 	case YAML:
 		return writeYAML(w, doc)
-	case Markdown:
-		return writeMarkdown(w, doc)
 	case CSV:
 		return writeCSV(w, doc)
 	case JUnit:
 		return writeJUnit(w, doc)
-	case HTML:
-		return writeHTML(w, doc)
 	case HLog:
 		return writeIntervalLog(w, doc.(*bench.Result))
 	case Benchfmt:
 		return writeBenchmarks(w, doc)
 	}
-	return writeTable(w, doc, s)
+	var text string
+	var err error
+	switch p := pageOf(doc); format {
+	case Markdown:
+		text = p.Markdown()
+	case HTML:
+		if text, err = p.HTML(); err != nil {
+			return fmt.Errorf("turning the result into HTML: %w", err)
+		}
+	default:
+		text = p.Terminal(s.Color)
+	}
+	_, err = io.WriteString(w, text)
+	return err
 }
+
+// pageOf returns the one list of sections that Table, Markdown and HTML all render.
+func pageOf(doc bench.Document) *page.Page {
+	switch d := doc.(type) {
+	case *bench.Comparison:
+		return comparisonPage(d)
+	case *bench.Search:
+		return searchPage(d)
+	case *bench.Sweep:
+		return sweepPage(d)
+	}
+	return resultPage(doc.(*bench.Result))
+}
+
+// Text makes s safe to print as one line of a terminal. Escape codes, line ends,
+// other control characters, bidirectional marks and bytes that are not UTF-8
+// become visible, spelled as in a Go string. Safe text comes back unchanged.
+func Text(s string) string { return styled.Safe(s) }
 
 // token makes a name one word for formats that have no quoting. It encodes
 // bytes as a URL does, so that names that differ stay different.

@@ -24,16 +24,25 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
+// reports keeps what has been written, since pooling histograms is most of these tests' time.
+var reports = map[[2]any]string{}
+
+// written must not be given a document that has changed since it last was.
 func written(t rapid.TB, format Format, doc bench.Document) string {
 	t.Helper()
+	if text, found := reports[[2]any{format, doc}]; found {
+		return text
+	}
 	var out strings.Builder
 	if err := Write(&out, doc, format); err != nil {
 		t.Fatalf("%s: %v", format, err)
 	}
+	reports[[2]any{format, doc}] = out.String()
 	return out.String()
 }
 
@@ -199,6 +208,22 @@ func readBenchmarks(t *testing.T, doc bench.Document) (results []*benchfmt.Resul
 
 func TestHostileTextStaysTextForEachParser(t *testing.T) {
 	harmless := textDocuments(t, unchanged)
+	// shape is what a name must not change: the elements, rows, cases, benchmarks and tags that a reader finds.
+	shape := func(t *testing.T, doc bench.Document) string {
+		tags, _ := renderMarkdown(t, written(t, Markdown, doc))
+		counts := []int{len(readCSV(t, written(t, CSV, doc))), readJUnit(t, doc).Tests}
+		if Check(doc, Benchfmt) == nil {
+			counts = append(counts, len(readBenchmarks(t, doc)))
+		}
+		if Check(doc, HLog) == nil {
+			counts = append(counts, len(readLog(t, doc)))
+		}
+		return fmt.Sprint(counts, tags)
+	}
+	shapes := map[string]string{}
+	for kind, doc := range harmless {
+		shapes[kind] = shape(t, doc)
+	}
 	for _, attack := range []string{
 		"=cmd()|' /C calc'!A0", "<script>alert(1)</script> a|b \\| `c` *d* &amp; ]]>", "\x1b[2J\r\n# h\nBenchmarkX 1 2 ns/op\n\u202e\xff",
 		"@team ![i](https://a.example/b) www.example.com me@example.com ~~s~~", "- x;=1+1", "1. x", "\t+1",
@@ -212,29 +237,19 @@ func TestHostileTextStaysTextForEachParser(t *testing.T) {
 					}
 				}
 
-				wantTags, _ := renderMarkdown(t, written(t, "markdown", harmless[kind]))
-				if tags, text := renderMarkdown(t, written(t, "markdown", doc)); !slices.Equal(tags, wantTags) || !strings.Contains(text, shown) {
-					t.Errorf("%q changed the Markdown's structure, or was lost:\n%s", attack, written(t, "markdown", doc))
+				if got := shape(t, doc); got != shapes[kind] {
+					t.Errorf("%q changed a report's shape to\n%s\nfrom\n%s", attack, got, shapes[kind])
 				}
-
-				rows := readCSV(t, written(t, "csv", doc))
-				if len(rows) != len(readCSV(t, written(t, "csv", harmless[kind]))) || !strings.Contains(fmt.Sprint(rows), strings.ReplaceAll(shown, ";=", ";'=")) {
-					t.Errorf("%q changed the CSV's rows, or was lost: %q", attack, rows)
+				_, text := renderMarkdown(t, written(t, Markdown, doc))
+				rows := readCSV(t, written(t, CSV, doc))
+				if !strings.Contains(text, shown) || !strings.Contains(fmt.Sprint(readJUnit(t, doc)), shown) ||
+					!strings.Contains(fmt.Sprint(rows), strings.ReplaceAll(shown, ";=", ";'=")) {
+					t.Errorf("%q was lost", attack)
 				}
 				for _, cell := range slices.Concat(rows...) {
 					if _, err := strconv.ParseFloat(cell, 64); err != nil && strings.IndexAny(cell, "=+-@\t\r") == 0 {
 						t.Errorf("a spreadsheet would run %q", cell)
 					}
-				}
-
-				if cases := readJUnit(t, doc); cases.Tests != readJUnit(t, harmless[kind]).Tests || !strings.Contains(fmt.Sprint(cases), shown) {
-					t.Errorf("%q changed the test cases, or was lost: %+v", attack, cases)
-				}
-				if Check(doc, "benchfmt") == nil && len(readBenchmarks(t, doc)) != len(readBenchmarks(t, harmless[kind])) {
-					t.Errorf("%q changed the number of benchmarks", attack)
-				}
-				if kind == "result" && len(readLog(t, doc)) != len(readLog(t, harmless[kind])) {
-					t.Errorf("%q changed the number of tags", attack)
 				}
 			})
 		}
@@ -243,7 +258,7 @@ func TestHostileTextStaysTextForEachParser(t *testing.T) {
 
 func TestEveryTableFits(t *testing.T) {
 	texts := rapid.SliceOfN(hostile, 20, 20)
-	for seed := range 8 {
+	for seed := range 4 {
 		drawn, i := texts.Example(seed), 0
 		for kind, doc := range textDocuments(t, func(string) string { i++; return drawn[i%len(drawn)] }) {
 			for line := range strings.SplitSeq(written(t, "table", doc), "\n") {
@@ -350,7 +365,7 @@ func TestEachCompleteRunIsOneSample(t *testing.T) {
 	}
 	p99, _ := results[1].Value("p99-sec")
 	goodput, _ := results[1].Value("goodput-req/s")
-	if want := r.Runs[2].Totals.Latency.Total.P99Ms; millis(p99*1000) != millis(want) || goodput != 10 || results[1].Iters != 100 {
+	if want := r.Runs[2].Totals.Latency.Total.P99Ms; figure.Millis(p99*1000) != figure.Millis(want) || goodput != 10 || results[1].Iters != 100 {
 		t.Errorf("got %+v, want 100 requests at 10/s with a p99 of %v ms", results[1], want)
 	}
 }

@@ -75,11 +75,7 @@ func logEntries(run result.Run) []logEntry {
 	}
 	for _, s := range run.Series {
 		stage, l := stageOfSeries(run, s), s.Latency
-		for _, p := range []part{
-			{name: "total", Histogram: l.Total}, {name: "schedule", Histogram: l.Schedule}, {name: "throttle", Histogram: l.Throttle},
-			{name: "backoff", Histogram: l.Backoff}, {name: "pool", Histogram: l.Pool}, {name: "server", Histogram: l.Server},
-			{name: "rejected", Histogram: l.Rejected},
-		} {
+		for _, p := range append([]part{{name: "total", Histogram: l.Total}}, append(partsOf(l), part{name: "rejected", Histogram: l.Rejected})...) {
 			tagged(stage.StartSeconds, stage.Seconds, p.Histogram, s.Stage, s.Clients, string(s.Verb), string(s.Class), s.Objects, p.name)
 		}
 	}

@@ -51,7 +51,7 @@ func htmlSamples(text func(string) string) map[string]bench.Document {
 func htmlParsed(t *testing.T, doc bench.Document) (source string, root *html.Node) {
 	t.Helper()
 	var out strings.Builder
-	if err := writeHTML(&out, doc); err != nil {
+	if err := Write(&out, doc, HTML); err != nil {
 		t.Fatal(err)
 	}
 	root, err := html.Parse(strings.NewReader(out.String()))
@@ -128,7 +128,7 @@ func TestHTMLShowsTheFigures(t *testing.T) {
 	samples := htmlSamples(unchanged)
 	for kind, wanted := range map[string][]string{
 		"result":     {"FAILED", "of 200.0/s offered", "100 of 4,000 requests", "every ConfigMap needs an owner", "Watch lag", "qps=50", "few-samples"},
-		"comparison": {"REGRESSED", "10.0ms → 15.0ms", "+40.0% to +60.0%", "limit +10.0%"},
+		"comparison": {"REGRESSED", "15.0ms", "+40.0% to +60.0%", "+10.0%"},
 		"search":     {"123.0/s held", "latency: reason", "Rejections at step 2"},
 		"sweep":      {"qps=5", "FAIL"},
 	} {
@@ -168,7 +168,7 @@ func TestHTMLOfNextToNothing(t *testing.T) {
 func TestHTMLSpectrumEndsAtTheSlowestSample(t *testing.T) {
 	for _, n := range []int{1, 9, 999, 20_000} {
 		h := result.MergeHistograms(steps(n-1, time.Millisecond), result.NewHistogram(time.Second))
-		points := htmlTail(h)
+		points := tailPoints(h)
 		if last := points[len(points)-1]; last.Y != h.MaxMs || math.Abs(math.Pow(10, last.X)-float64(n+1)) > 1e-6 {
 			t.Errorf("%d samples end at %+v", n, last)
 		}
@@ -185,7 +185,7 @@ func TestHTMLRatesCountOnlyMeasuredTime(t *testing.T) {
 			{StartSeconds: 2, Seconds: 1, Offered: 100, Succeeded: 100}, {StartSeconds: 3, Seconds: 0.5, Offered: 50, Succeeded: 50},
 		},
 	}
-	for _, trace := range htmlOverTime(run)[0].Traces {
+	for _, trace := range overTime(run)[0].Traces {
 		if len(trace.Dots) != 3 {
 			t.Errorf("%s has %d points, want 3", trace.Name, len(trace.Dots))
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -53,6 +54,16 @@ const (
 	caseErred
 	caseSkipped
 )
+
+func caseOf(outcome bench.Outcome) caseOutcome {
+	switch {
+	case outcome == bench.Passed:
+		return casePassed
+	case outcome.Failed():
+		return caseFailed
+	}
+	return caseErred
+}
 
 // writeJUnit writes a report that has a failure or an error exactly when the command's exit code is not zero.
 func writeJUnit(w io.Writer, doc bench.Document) error {
@@ -121,7 +132,7 @@ func (j *junitReport) result(name string, r *bench.Result) {
 		if !c.Passed {
 			outcome = caseFailed
 		}
-		j.add(c.Name, 0, outcome, join("; ", "observed "+observed(c)+" in "+counted(c.Samples, "sample"), c.Note))
+		j.add(c.Name, 0, outcome, join("; ", "observed "+observed(c)+" in "+figure.Counted(c.Samples, "sample"), c.Note))
 	}
 }
 
@@ -136,19 +147,14 @@ func (j *junitReport) comparison(c *bench.Comparison) {
 			outcome = caseFailed
 		}
 		j.add(g.Metric, 0, outcome, join("; ", fmt.Sprintf("%s: base %s, candidate %s, change %s (90%% interval %s), allowed %s, detectable %s",
-			gateVerdictCell(g.Verdict).text, gateMedianText(g, g.Base, g.BaseRuns), gateMedianText(g, g.Candidate, g.CandidateRuns),
+			gateVerdict(g).Raw, gateMedianText(g, g.Base, g.BaseRuns), gateMedianText(g, g.Candidate, g.CandidateRuns),
 			gateChangeText(g, g.Change), gateIntervalText(g), gateChangeText(g, &g.Tolerated), gateChangeText(g, g.Detectable)), g.Note))
 	}
-	outcome := caseSkipped
-	switch _, unjudged := notJudgedBecause(c); {
-	case unjudged:
-		outcome = caseErred
-	case c.Failed():
-		outcome = caseFailed
-	case c.Verdict == bench.WithinTolerance:
-		outcome = casePassed
+	outcome := caseOf(c.Outcome())
+	if outcome == casePassed && c.Verdict != bench.WithinTolerance {
+		outcome = caseSkipped
 	}
-	j.add("verdict", 0, outcome, comparisonRuling(c).text)
+	j.add("verdict", 0, outcome, comparisonVerdict(c).Text)
 }
 
 // search is one case: steps that fail are how it finds its answer.
@@ -161,27 +167,20 @@ func (j *junitReport) search(s *bench.Search) {
 			seconds += run.MeasuredSeconds
 		}
 	}
-	outcome := casePassed
-	switch {
-	case s.Interrupted, s.Best < 0 && s.GaveWay == bench.LimitGenerator:
-		outcome = caseErred
-	case s.Best < 0:
-		outcome = caseFailed
-	}
-	detail := searchRuling(s).text
+	detail := searchVerdict(s).Text
 	if s.Reason != "" && s.GaveWay != bench.LimitCeiling {
 		detail += " Why: " + s.Reason + "."
 	}
 	j.suite(join(".", profile, "search"))
-	j.add("a load holds", seconds, outcome, detail)
+	j.add("a load holds", seconds, caseOf(s.Outcome()), detail)
 }
 
 func (j *junitReport) sweep(s *bench.Sweep) {
 	for _, point := range s.Points {
-		j.result(point.Result.Profile.Metadata.Name+" ("+flagsOfPoint(s, point)+")", point.Result)
+		j.result(point.Result.Profile.Metadata.Name+" ("+s.Label(point)+")", point.Result)
 	}
 	if s.Interrupted {
 		j.suite("sweep")
-		j.add("every point ran", 0, caseErred, sweepRuling(s).text)
+		j.add("every point ran", 0, caseErred, sweepVerdict(s).Text)
 	}
 }

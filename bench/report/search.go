@@ -7,27 +7,50 @@ import (
 	"strconv"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-const curveBarWidth = 16
-
-func (p *page) search(s *bench.Search) {
-	var results []*bench.Result
-	for _, step := range s.Steps {
-		results = append(results, step.Result)
-	}
-	p.setup(results...)
-	p.field("Ceiling", cell{text: "scale " + scaleFigure(s.MaxScale)})
-	p.curve(s)
+func searchPage(s *bench.Search) *page.Page {
+	p := newPage("search", searchVerdict(s), fold.Map(s.Steps, func(step bench.Step) *bench.Result { return step.Result })...)
+	p.Field("Ceiling", plain.Of(load(s, s.MaxScale)))
+	pooled := fold.Map(s.Steps, func(step bench.Step) *result.Run { return result.Pool(step.Result.Runs...) })
+	p.Add(loadCurve(s, pooled))
 	if s.GaveWay != "" && s.GaveWay != bench.LimitCeiling {
-		p.section("What gave way first", "")
-		p.note(plain, string(s.GaveWay)+": "+s.Reason+".")
+		p.Add(page.Section{Title: "What gave way first", Rank: page.Judging, Notes: cells(string(s.GaveWay) + ": " + s.Reason + ".")})
 	}
+	var limits []bench.Side
 	if s.Best >= 0 {
-		best := s.Steps[s.Best].Result
-		p.warnings(warningsAcross(bench.Side{Label: "at the highest load that held", Result: best}))
-		p.thresholdsUnder("at the highest load that held", best.Thresholds)
+		const where = "at the highest load that held"
+		best := s.Steps[s.Best]
+		limits = append(limits, bench.Side{Label: where, Result: best.Result})
+		p.Tiles = append([]page.Tile{{Label: "Highest load that held", Value: plain.Of(figure.Rate(best.Offered)), Detail: load(s, best.Scale)}}, headline(pooled[s.Best])...)
+		p.Add(warnings(warningsAcross(limits...)), thresholds(where, best.Result.Thresholds))
 	}
+	if i := firstToGiveWay(s); i >= 0 {
+		where := fmt.Sprintf("at step %d, which gave way", i+1)
+		limits = append(limits, bench.Side{Label: where, Result: s.Steps[i].Result})
+		broken := thresholds(where, s.Steps[i].Result.Thresholds)
+		broken.Rank = page.Detail
+		p.Add(broken, rejections(fmt.Sprintf("at step %d", i+1), pooled[i]))
+	}
+	p.Add(spectra("at the limit", limits))
+	return p
+}
+
+// firstToGiveWay returns the step that the search's Reason is of, or -1.
+func firstToGiveWay(s *bench.Search) int {
+	first := -1
+	for i, step := range s.Steps {
+		if !step.Held && step.Reason == s.Reason && (s.Best < 0 || step.Scale > s.Steps[s.Best].Scale) && (first < 0 || step.Scale < s.Steps[first].Scale) {
+			first = i
+		}
+	}
+	return first
 }
 
 func scaleFigure(scale float64) string {
@@ -37,65 +60,92 @@ func scaleFigure(scale float64) string {
 	return strconv.FormatFloat(scale, 'g', 4, 64)
 }
 
-// curve shows the steps by load, each numbered by when it ran.
-func (p *page) curve(s *bench.Search) {
-	if len(s.Steps) == 0 {
-		return
-	}
-	order, all := make([]int, len(s.Steps)), make([]pooled, len(s.Steps))
-	var slowest float64
-	for i, step := range s.Steps {
-		order[i], all[i] = i, pool(step.Result.Runs)
-		slowest = max(slowest, all[i].totals.Latency.Total.P99Ms)
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(s.Steps[a].Scale, s.Steps[b].Scale) })
-	var rows [][]cell
-	for _, i := range order {
-		step, totals := s.Steps[i], all[i].totals
-		h := totals.Latency.Total
-		outcome, drawn := cell{string(step.GaveWay), bad}, cell{tone: caution}
-		if step.Held {
-			outcome, drawn.tone = cell{"held", good}, title
-		}
-		if i == s.Best {
-			outcome.text = "held, best"
-		}
-		if slowest > 0 {
-			drawn.text = bar(h.P99Ms/slowest, curveBarWidth)
-		}
-		rows = append(rows, append(cells(strconv.Itoa(i+1), scaleFigure(step.Scale), rate(step.Offered), rate(step.Achieved)),
-			alarming(totals.Failed+totals.Unsent, bad), cell{text: reading(h, h.P50Ms)}, cell{reading(h, h.P99Ms), strong}, outcome, drawn))
-	}
-	p.section("Latency against load", "the bars show the p99")
-	p.grid(append(figures("step", "scale", "offered", "achieved", "not ok", "p50", "p99"), names("outcome", "")...), rows)
+// load names a value of what was searched, as in "scale 2" or "objects=500".
+func load(s *bench.Search, scale float64) string {
+	return cmp.Or(when(s.Param != "", s.Param+"="), "scale ") + scaleFigure(scale)
 }
 
-func searchRuling(s *bench.Search) ruling {
+// loadCurve shows the steps by load, each numbered by when it ran.
+func loadCurve(s *bench.Search, pooled []*result.Run) page.Section {
+	order := make([]int, len(s.Steps))
+	var slowest float64
+	for i := range s.Steps {
+		order[i], slowest = i, max(slowest, pooled[i].Totals.Latency.Total.P99Ms)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(s.Steps[a].Scale, s.Steps[b].Scale) })
+	t := page.NewTable(page.Figures("step", cmp.Or(s.Param, "scale")), paceColumns, page.Names("outcome"))
+	for _, i := range order {
+		step, outcome, bar := s.Steps[i], bad.Of(string(s.Steps[i].GaveWay)), page.Bar{Tone: caution}
+		if step.Held {
+			outcome, bar.Tone = good.Of("held"+when(i == s.Best, ", best")), styled.Title
+		}
+		bar.Share = when(slowest > 0, pooled[i].Totals.Latency.Total.P99Ms/slowest)
+		t.Add(cells(strconv.Itoa(i+1), scaleFigure(step.Scale)), pace(pooled[i].Totals, pooled[i].MeasuredSeconds), []cell{outcome}).Bar = &bar
+	}
+	t.Drop("p90", true)
+	t.Drop("max", true)
+	return when(len(order) > 0, page.Section{
+		Title: "Latency against load", Aside: "the bars show the p99", Table: t, Charts: func() []chart.Drawing { return loadCharts(s, pooled, order) },
+	})
+}
+
+func loadCharts(s *bench.Search, pooled []*result.Run, order []int) []chart.Drawing {
+	across, x := "requests offered a second", func(step bench.Step) float64 { return step.Offered }
+	if s.Param != "" {
+		across, x = s.Param, func(step bench.Step) float64 { return step.Scale }
+	}
+	p50, p99 := chart.Series{Name: "p50", Class: "c0", Shape: chart.Dotted}, chart.Series{Name: "p99", Class: "c1", Shape: chart.Dotted}
+	held, gaveWay := chart.Series{Name: "held", Class: "c0", Shape: chart.Dots}, chart.Series{Name: "gave way", Class: "c5 hollow", Shape: chart.Dots}
+	all := chart.Series{Name: "all that was offered", Class: "faint dashed", Shape: chart.Line}
+	for _, i := range order {
+		step, into := s.Steps[i], &gaveWay
+		add := func(series *chart.Series, y float64, text string) {
+			series.Points = append(series.Points, chart.Point{X: x(step), Y: y, Note: fmt.Sprintf("step %d, %s: %s", i+1, load(s, step.Scale), text)})
+		}
+		if h := pooled[i].Totals.Latency.Total; h.Count > 0 {
+			add(&p50, h.P50Ms, figure.Millis(h.P50Ms))
+			add(&p99, h.P99Ms, figure.Millis(h.P99Ms))
+		}
+		if step.Held {
+			into = &held
+		}
+		add(into, step.Achieved, figure.Rate(step.Achieved))
+		add(&all, step.Offered, figure.Rate(step.Offered))
+	}
+	latency := chart.Chart{Title: "Latency", X: chart.Linear(across, slices.Max(fold.Map(s.Steps, x)), tick), Series: []chart.Series{p50, p99}}
+	latency.Y = chart.Fit("refusals left out", latency.Series, millisTick)
+	if s.Best >= 0 {
+		best := s.Steps[s.Best]
+		latency.Markers = []chart.Marker{{At: x(best), Label: cmp.Or(when(s.Param != "", load(s, best.Scale)), figure.Rate(best.Offered)) + " held"}}
+	}
+	rates := latency
+	rates.Title, rates.Series = "Achieved", []chart.Series{all, held, gaveWay}
+	rates.Y = chart.Linear("requests a second", chart.Top(rates.Series), tick)
+	return append(when(len(p50.Points) > 0, []chart.Drawing{latency.Draw()}), rates.Draw())
+}
+
+func searchVerdict(s *bench.Search) page.Verdict {
+	describe := func(step bench.Step) string {
+		if s.Param != "" {
+			return load(s, step.Scale)
+		}
+		return figure.Rate(step.Offered) + " (" + load(s, step.Scale) + ")"
+	}
+	v := verdictOf(s, page.Verdict{})
 	if s.Best < 0 {
-		if s.Interrupted || len(s.Steps) == 0 {
-			return ruling{cell{"INTERRUPTED", caution}, "No load had held when the search stopped."}
+		if len(s.Steps) > 0 {
+			v.Text += " The lowest load tried was " + describe(slices.MinFunc(s.Steps, func(a, b bench.Step) int { return cmp.Compare(a.Scale, b.Scale) })) + "."
 		}
-		lowest := slices.MinFunc(s.Steps, func(a, b bench.Step) int { return cmp.Compare(a.Scale, b.Scale) })
-		text := fmt.Sprintf("No load held, down to %s (scale %s).", rate(lowest.Offered), scaleFigure(lowest.Scale))
-		if s.GaveWay == bench.LimitGenerator {
-			return ruling{cell{"INVALID", bad}, text + " The limit was cpload's, not the target's."}
-		}
-		return ruling{cell{"FAILED", bad}, text}
+		return v
 	}
-	best := s.Steps[s.Best]
-	held := fmt.Sprintf("%s (scale %s)", rate(best.Offered), scaleFigure(best.Scale))
-	if s.Confirmed {
-		held += ", which held twice"
-	} else {
-		held += ", which held once and was not confirmed"
-	}
+	held := describe(s.Steps[s.Best]) + cmp.Or(when(s.Confirmed, ", which held twice"), ", which held once and was not confirmed")
 	switch {
-	case s.Interrupted:
-		return ruling{cell{"INTERRUPTED", caution}, "The highest load so far is " + held + "."}
+	case s.Outcome() != bench.Passed:
+		return page.Verdict{Word: v.Word, Text: v.Text + " The highest load so far is " + held + "."}
 	case s.GaveWay == bench.LimitCeiling:
-		return ruling{cell{"CEILING", good}, "Nothing gave way up to " + held + ". The target may take more."}
+		return page.Verdict{Word: good.Of("CEILING"), Text: "Nothing gave way up to " + held + ". The target may take more."}
 	case s.GaveWay == bench.LimitGenerator:
-		return ruling{cell{"LOWER BOUND", caution}, "The highest load is " + held + ". The limit was cpload's, so the target may take more."}
+		return page.Verdict{Word: caution.Of("LOWER BOUND"), Text: "The highest load is " + held + ". The limit was cpload's, so the target may take more."}
 	}
-	return ruling{cell{"FOUND", good}, "The highest load is " + held + ". What gave way above it: " + string(s.GaveWay) + "."}
+	return page.Verdict{Word: good.Of("FOUND"), Text: "The highest load is " + held + ". What gave way above it: " + string(s.GaveWay) + "."}
 }

@@ -3,13 +3,11 @@ package report
 import (
 	"slices"
 
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
-
-const serverAside = "its own metrics, which cover all its users; times are means"
-
-var serverColumns = append(names("stage"),
-	figures("APF wait", "APF 429s", "etcd", "webhooks", "closed watches", "CPUs", "memory", "database")...)
 
 // meanOf pools the server's means.
 type meanOf struct{ sum, weight float64 }
@@ -46,14 +44,15 @@ func (g given) or(text string) string {
 	return text
 }
 
-// serverRows has a row for each stage, pooled over the runs.
-func serverRows(runs []result.Run) (rows [][]cell) {
+// server has a row for each stage, pooled over the runs.
+func server(runs []result.Run) page.Section {
+	t := page.NewTable(page.Names("stage"), page.Figures("APF wait", "APF 429s", "etcd", "webhooks", "closed watches", "CPUs", "memory", "database"))
 	var stages []result.ServerStage
 	for _, run := range runs {
 		stages = append(stages, run.Server...)
 	}
 	stages = slices.DeleteFunc(stages, func(s result.ServerStage) bool { return s.Restarted })
-	for _, same := range groupBy(stages, func(s result.ServerStage) string { return s.Stage }) {
+	for _, same := range fold.By(stages, func(s result.ServerStage) string { return s.Stage }) {
 		var wait, etcd, webhooks, cpu meanOf
 		var rejected, terminated, memory, database given
 		for _, s := range same {
@@ -77,19 +76,8 @@ func serverRows(runs []result.Run) (rows [][]cell) {
 			memory.add(s.MemoryBytes)
 			database.add(s.DatabaseBytes)
 		}
-		rows = append(rows, cells(same[0].Stage, wait.text(millis), rejected.or(count(rejected.sum)), etcd.text(millis), webhooks.text(millis),
-			terminated.or(count(terminated.sum)), cpu.text(threeDigits), memory.or(size(memory.peak)), database.or(size(database.peak))))
+		t.Add(cells(same[0].Stage, wait.text(figure.Millis), rejected.or(figure.Count(rejected.sum)), etcd.text(figure.Millis), webhooks.text(figure.Millis),
+			terminated.or(figure.Count(terminated.sum)), cpu.text(figure.ThreeDigits), memory.or(figure.Size(memory.peak)), database.or(figure.Size(database.peak))))
 	}
-	return rows
-}
-
-func (p *page) server(runs []result.Run) {
-	if rows := serverRows(runs); len(rows) > 0 {
-		p.section("Server", serverAside)
-		p.grid(serverColumns, rows)
-	}
-}
-
-func (p *htmlPage) server(runs []result.Run) {
-	p.add(htmlSection{Title: "Server", Aside: serverAside, Table: htmlGrid(serverColumns, serverRows(runs))})
+	return page.Section{Title: "Server", Aside: "its own metrics, which cover all its users; times are means", Rank: page.Detail, Table: t}
 }

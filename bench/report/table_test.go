@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -42,9 +43,9 @@ func served(n int, server, throttle time.Duration) result.Stats {
 func runOf(id string, series ...result.Series) result.Run {
 	run := result.Run{
 		ID: id, Status: result.Complete, StartedAt: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC),
-		Series: series, Totals: mergeSeries(series),
+		Series: series, Totals: result.MergeStats(fold.Map(series, func(s result.Series) result.Stats { return s.Stats })...),
 	}
-	for _, stage := range groupBy(series, func(s result.Series) string { return s.Stage }) {
+	for _, stage := range fold.By(series, func(s result.Series) string { return s.Stage }) {
 		run.Stages = append(run.Stages, result.StageSpan{Name: stage[0].Stage, Measured: true, Seconds: 10})
 		run.MeasuredSeconds += 10
 	}
@@ -173,7 +174,7 @@ func TestAnyResultFitsAndStaysText(t *testing.T) {
 }
 
 func TestTheVerdictFollowsTheExitCodes(t *testing.T) {
-	behind, nothing := result.Warning{Code: result.WarnFellBehind}, result.Warning{Code: result.WarnNothingSucceeded}
+	behind, nothing := result.Warning{Code: result.WarnFellBehind, Message: "late"}, result.Warning{Code: result.WarnNothingSucceeded, Message: "none"}
 	for _, c := range []struct {
 		status  result.Status
 		warning result.Warning
@@ -183,10 +184,10 @@ func TestTheVerdictFollowsTheExitCodes(t *testing.T) {
 		{result.Complete, result.Warning{}, true, "PASSED"},
 		{result.Complete, result.Warning{}, false, "FAILED"},
 		{result.Interrupted, behind, false, "INTERRUPTED"},
-		{result.Invalid, behind, false, "INVALID  cpload fell behind"},
-		{result.Invalid, result.Warning{Code: "unauthorized"}, false, "INVALID  The figures"},
+		{result.Invalid, behind, false, "INVALID  Run 2: late"},
+		{result.Invalid, result.Warning{Code: "unauthorized", Message: "401"}, false, "INVALID  Run 2: 401"},
 		{result.Invalid, nothing, false, "FAILED"},
-		{result.Invalid, nothing, true, "INVALID  No request"},
+		{result.Invalid, nothing, true, "INVALID  Run 2: none"},
 	} {
 		sound := result.Run{Status: result.Complete}
 		r := resultOf(bench.Target{}, sound, result.Run{Status: c.status, Warnings: []result.Warning{c.warning}}, sound)

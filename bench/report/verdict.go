@@ -1,31 +1,55 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-func (p *page) thresholds(checks []bench.Check) { p.thresholdsUnder("", checks) }
+// verdictOf words a document's outcome. Only what passed is left to the caller.
+func verdictOf(doc bench.Document, passed page.Verdict) page.Verdict {
+	word := bad.Of("FAILED")
+	switch outcome := doc.Outcome(); {
+	case outcome == bench.Passed:
+		return passed
+	case outcome == bench.Interrupted:
+		word = caution.Of("INTERRUPTED")
+	case outcome.Invalid():
+		word = bad.Of("INVALID")
+	case outcome == bench.Inconsistent:
+		word = bad.Of("INCONSISTENT")
+	case outcome == bench.Regression:
+		word = bad.Of("REGRESSED")
+	}
+	return page.Verdict{Word: word, Text: styled.Sentence(bench.Why(doc))}
+}
 
-func (p *page) thresholdsUnder(aside string, checks []bench.Check) {
-	if len(checks) == 0 {
-		return
+var nothingJudged = page.Verdict{Word: strong.Of("DONE"), Text: "The profile sets no threshold, so nothing was judged."}
+
+func resultVerdict(r *bench.Result) page.Verdict {
+	passed := page.Verdict{Word: good.Of("PASSED"), Text: figure.Counted(len(r.Thresholds), "threshold") + " held."}
+	switch {
+	case len(r.Runs) > 0 && r.Runs[0].Shard != nil:
+		passed = page.Verdict{Word: nothingJudged.Word, Text: "This is one shard. Thresholds are judged when all are merged."}
+	case len(r.Thresholds) == 0:
+		passed = nothingJudged
 	}
-	rows, notes := make([][]cell, len(checks)), make([]string, len(checks))
-	for i, c := range checks {
-		outcome := cell{"pass", good}
-		if !c.Passed {
-			outcome = cell{"FAIL", bad}
-		}
-		rows[i] = append([]cell{outcome}, cells(c.Name, observed(c), count(c.Samples))...)
-		notes[i] = c.Note
+	return verdictOf(r, passed)
+}
+
+func thresholds(aside string, checks []bench.Check) page.Section {
+	t := page.NewTable(page.Names("", "limit"), page.Figures("observed", "samples"))
+	for _, c := range checks {
+		t.Add([]cell{cmp.Or(when(c.Passed, good.Of("pass")), bad.Of("FAIL"))}, cells(c.Name, observed(c), figure.Count(c.Samples))).Notes = []string{c.Note}
 	}
-	p.section("Thresholds", aside)
-	p.notedGrid(append(names("", "limit"), figures("observed", "samples")...), rows, notes, indent+"    "+gutter)
+	return page.Section{Title: "Thresholds", Aside: aside, Rank: page.Judging, Table: t}
 }
 
 // observed gives more digits when a figure over its limit would read the same as the limit.
@@ -33,12 +57,12 @@ func observed(c bench.Check) string {
 	if c.Samples == 0 {
 		return unmeasured
 	}
-	format, suffix := func(v float64) string { return count(int64(v)) }, ""
+	format, suffix := func(v float64) string { return figure.Count(int64(v)) }, ""
 	switch c.Unit {
 	case bench.Milliseconds:
-		format, suffix = millis, "ms"
+		format, suffix = figure.Millis, "ms"
 	case bench.Percent:
-		format, suffix = percent, "%"
+		format, suffix = figure.Percent, "%"
 	}
 	if c.Observed <= c.Limit || format(c.Observed) != format(c.Limit) {
 		return format(c.Observed)
@@ -52,49 +76,38 @@ func observed(c bench.Check) string {
 	}
 }
 
-// ruling is the one word that sums a document up, and a sentence on why.
-type ruling struct {
-	word cell
-	text string
-}
-
-func (p *page) rule(r ruling) {
-	p.line("")
-	p.paragraph(cell{r.word.text + gutter, r.word.tone}, cell{text: r.text})
-}
-
-// resultRuling follows the precedence of the exit codes.
-func resultRuling(r *bench.Result) ruling {
-	warned := func(code string) bool {
-		return slices.ContainsFunc(r.Runs, func(run result.Run) bool { return run.HasWarning(code) })
-	}
-	failed := 0
-	for _, c := range r.Thresholds {
-		if !c.Passed {
-			failed++
+// diagnosis gives each code once, with the evidence of the first run that has it.
+func diagnosis(runs []result.Run) page.Section {
+	var all []result.Finding
+	for i, run := range runs {
+		for _, f := range run.Findings {
+			f.Evidence = when(len(runs) > 1, fmt.Sprintf("Run %d: ", i+1)) + f.Evidence
+			all = append(all, f)
 		}
 	}
-	status, checks := worstStatus(r.Runs), counted(int64(len(r.Thresholds)), "threshold")
-	word, text := cell{"PASSED", good}, checks+" held."
-	switch {
-	case len(r.Runs) == 0:
-		word, text = cell{"EMPTY", caution}, "The result holds no run."
-	case status == result.Interrupted:
-		word, text = cell{"INTERRUPTED", caution}, "The figures cover only the part that ran."
-	case warned(result.WarnWorkerLost):
-		word, text = cell{"INVALID", bad}, "A worker was lost, so the load was smaller than the profile's."
-	case warned(result.WarnFellBehind):
-		word, text = cell{"INVALID", bad}, "cpload fell behind its schedule, so the figures do not describe the target."
-	case status != result.Complete && !warned(result.WarnNothingSucceeded):
-		word, text = cell{"INVALID", bad}, "The figures cannot be relied on: see the warnings."
-	case failed > 0:
-		word, text = cell{"FAILED", bad}, fmt.Sprintf("%d of %s did not hold.", failed, checks)
-	case warned(result.WarnNothingSucceeded):
-		word, text = cell{"INVALID", bad}, "No request succeeded."
-	case r.Runs[0].Shard != nil:
-		word, text = cell{"DONE", strong}, "This is one shard. Thresholds are judged when all are merged."
-	case len(r.Thresholds) == 0:
-		word, text = cell{"DONE", strong}, "The profile sets no threshold, so nothing was judged."
+	items := fold.Map(fold.By(all, func(f result.Finding) string { return f.Code }), func(same []result.Finding) cell {
+		f := same[0]
+		return caution.Of(when(len(runs) > 1, fmt.Sprintf("In %d of %d runs. ", len(same), len(runs))) + f.Evidence + " " + f.Advice + " [" + f.Code + "]")
+	})
+	return page.Section{Title: "Diagnosis", Rank: page.Judging, Items: items}
+}
+
+func warnings(all []result.Warning) page.Section {
+	return page.Section{Title: "Warnings", Rank: page.Judging, Items: fold.Map(all, func(w result.Warning) cell { return caution.Of(w.Message + " [" + w.Code + "]") })}
+}
+
+// warningsAcross keeps the first warning of each code, and says which part of a document raised it.
+func warningsAcross(parts ...bench.Side) []result.Warning {
+	var all []result.Warning
+	for _, part := range parts {
+		for _, run := range part.Result.Runs {
+			for _, w := range run.Warnings {
+				all = append(all, result.Warning{Code: w.Code, Message: part.Label + ": " + w.Message})
+			}
+		}
 	}
-	return ruling{word, text}
+	return fold.Map(fold.By(all, func(w result.Warning) string { return w.Code }), func(same []result.Warning) result.Warning {
+		same[0].Message += when(len(same) > 1, fmt.Sprintf(" (and %d more like it)", len(same)-1))
+		return same[0]
+	})
 }

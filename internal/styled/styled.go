@@ -94,3 +94,11 @@ func Shorten(name string, width int) string {
 	start := ansi.Truncate(name, width/2, "") + "…"
 	return ansi.Truncate(start+ansi.TruncateLeft(name, excess+ansi.StringWidth(start), ""), width, "…")
 }
+
+// Sentence gives text in the style of an error a capital and a full stop.
+func Sentence(text string) string {
+	if text != "" && text[0] < utf8.RuneSelf {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return text + "."
+}

@@ -1,0 +1,81 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+type cell = styled.Text
+
+const (
+	plain   = styled.Plain
+	faint   = styled.Faint
+	strong  = styled.Strong
+	good    = styled.Good
+	caution = styled.Caution
+	bad     = styled.Bad
+
+	unmeasured = figure.Unmeasured
+)
+
+func cells(texts ...string) []cell { return fold.Map(texts, plain.Of) }
+
+// join joins those of parts that are not empty.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
+}
+
+// when returns v, or its zero value if the condition does not hold.
+func when[T any](condition bool, v T) (zero T) {
+	if condition {
+		return v
+	}
+	return zero
+}
+
+// reading prints one of h's figures.
+func reading(h result.Histogram, ms float64) string {
+	if h.Count == 0 {
+		return unmeasured
+	}
+	return figure.Millis(ms)
+}
+
+// mean allows for MeanMs being rounded to a microsecond.
+func mean(h result.Histogram) string {
+	if h.MeanMs == 0 && h.MaxMs > 0 {
+		return "<1µs"
+	}
+	return reading(h, h.MeanMs)
+}
+
+func achieved(s result.Stats, seconds float64) string {
+	return cmp.Or(when(seconds > 0, figure.Rate(s.Achieved(seconds))), unmeasured)
+}
+
+func offered(s result.Stats, seconds float64) string {
+	return cmp.Or(when(seconds > 0, figure.Rate(float64(s.Offered)/seconds)), unmeasured)
+}
+
+var spreadColumns = page.Figures("p50", "p90", "p99", "max")
+
+func spread(h result.Histogram) []cell {
+	return append(cells(reading(h, h.P50Ms), reading(h, h.P90Ms)), strong.Of(reading(h, h.P99Ms)), plain.Of(reading(h, h.MaxMs)))
+}
+
+var paceColumns = slices.Concat(page.Figures("offered", "achieved", "not ok"), spreadColumns)
+
+func pace(s result.Stats, seconds float64) []cell {
+	return slices.Concat(cells(offered(s, seconds), achieved(s, seconds)), []cell{bad.Unless0(s.Failed + s.Unsent)}, spread(s.Latency.Total))
+}
+
+func statusCell(s result.Status) cell {
+	return cmp.Or(map[result.Status]styled.Tone{result.Complete: good, result.Interrupted: caution}[s], bad).Of(string(s))
+}

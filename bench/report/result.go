@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+func resultPage(r *bench.Result) *page.Page {
+	all := result.Pool(r.Runs...)
+	p := newPage("run", resultVerdict(r), r)
+	p.Subtitle, p.Tiles = join(" · ", p.Subtitle, "measured: "+measuredTime(r)), headline(all)
+	p.Field("Measured", plain.Of(measuredTime(r)))
+	if len(r.Runs) > 0 && r.Runs[0].Shard != nil {
+		shard := r.Runs[0].Shard
+		p.Field("Shard", caution.Of(fmt.Sprintf("%d/%d: only a part of the load; merge the shards to judge it", shard.Index, shard.Count)))
+	}
+	p.Add(diagnosis(r.Runs), warnings(all.Warnings), thresholds("", r.Thresholds), requests(all), latency(all), behaviours(all))
+	for i, run := range r.Runs {
+		p.Add(timeline(when(len(r.Runs) > 1, fmt.Sprintf("run %d of %d", i+1, len(r.Runs))), run, when(i > 0, page.Appendix)))
+	}
+	p.Add(stages(all), eachSeries(all), when(len(r.Runs) > 1, eachRun(page.Detail, bench.Side{Result: r})), workers(r.Runs), events(r.Runs),
+		timeSpent(all.Totals.Latency), rejections("", all), unsent(all.Totals), flowControl(all), watches(all), server(r.Runs), upkeep(all))
+	return p
+}
+
+func measuredTime(r *bench.Result) string {
+	var seconds float64
+	for _, run := range r.Runs {
+		seconds += run.MeasuredSeconds
+	}
+	text := cmp.Or(when(seconds > 0, figure.Seconds(seconds)), "nothing") + when(len(r.Runs) > 1, fmt.Sprintf(" in %d runs, pooled", len(r.Runs)))
+	if len(r.Runs) > 0 && !r.Runs[0].StartedAt.IsZero() {
+		text += ", from " + r.Runs[0].StartedAt.UTC().Format("2006-01-02 15:04:05 UTC")
+	}
+	return text
+}
+
+func headline(all *result.Run) (tiles []page.Tile) {
+	add := func(label string, value cell, detail string) {
+		tiles = append(tiles, page.Tile{Label: label, Value: value, Detail: detail})
+	}
+	if t, h := all.Totals, all.Totals.Latency.Total; t.Offered > 0 {
+		lost, rejected := t.Failed+t.Unsent, t.Rejections.Total()
+		add("Achieved", plain.Of(achieved(t, all.MeasuredSeconds)), "of "+offered(t, all.MeasuredSeconds)+" offered")
+		add("Latency p50", plain.Of(reading(h, h.P50Ms)), "mean "+mean(h))
+		add("Latency p99", plain.Of(reading(h, h.P99Ms)), "max "+reading(h, h.MaxMs))
+		add("Failed or unsent", when(lost > 0, bad).Of(figure.Share(lost, t.Offered)), figure.Count(lost)+" of "+figure.Counted(t.Offered, "request"))
+		add("Rejected", when(rejected > 0, caution).Of(figure.Share(rejected, t.Attempts)), figure.Count(rejected)+" of "+figure.Counted(t.Attempts, "attempt"))
+	}
+	if w := result.MergeWatches(all.Watches...); w.Lag.Count > 0 {
+		add("Watch lag p99", when(w.Missed > 0, bad).Of(figure.Millis(w.Lag.P99Ms)), when(w.Expected > 0, figure.Counted(w.Missed, "event")+" missed"))
+	}
+	return tiles
+}
+
+func timeline(aside string, run result.Run, rank page.Rank) page.Section {
+	return page.Section{Title: "Over time", Aside: aside, Rank: rank, Charts: func() []chart.Drawing { return overTime(run) }}
+}
+
+// eachRun has a column for the sides' labels if there are several.
+func eachRun(rank page.Rank, sides ...bench.Side) page.Section {
+	t := page.NewTable(page.Names("side"), page.Figures("run"), page.Names("id", "status"), paceColumns)
+	for _, side := range sides {
+		for i, run := range side.Result.Runs {
+			t.Add(cells(side.Label, strconv.Itoa(i+1), run.ID), []cell{statusCell(run.Status)}, pace(run.Totals, run.MeasuredSeconds))
+		}
+	}
+	t.Drop("side", len(sides) == 1)
+	return page.Section{Title: "Runs", Rank: rank, Table: t}
+}
+
+func workers(runs []result.Run) page.Section {
+	t := page.NewTable(page.Figures("worker"), page.Names("status"), page.Figures("offered", "attempts", "lateness p99", "CPU", "of CPUs"))
+	for _, run := range runs {
+		for _, w := range run.Workers {
+			health := cells(figure.Count(w.Offered), figure.Count(w.Attempts), figure.Millis(w.ScheduleP99Ms), figure.Millis(1000*w.CPUSeconds), strconv.Itoa(w.CPUs))
+			if w.Status == result.Lost {
+				health = slices.Repeat(cells(unmeasured), len(health))
+			}
+			t.Add([]cell{plain.Of(strconv.Itoa(w.Index)), statusCell(w.Status)}, health)
+		}
+	}
+	return page.Section{Title: "Workers", Aside: "lateness is the generator's own", Rank: page.Detail, Table: t}
+}
+
+func moment(seconds float64) string { return strconv.FormatFloat(seconds, 'f', 2, 64) + " s" }
+
+func events(runs []result.Run) page.Section {
+	t := page.NewTable(page.Figures("run", "at"), page.Names("event"))
+	for i, run := range runs {
+		for _, event := range run.Events {
+			t.Add(cells(strconv.Itoa(i+1), moment(event.AtSeconds), event.Text))
+		}
+	}
+	return page.Section{Title: "Events", Aside: "timed from the start of the load", Rank: page.Detail, Table: t}
+}
+
+func watches(all *result.Run) page.Section {
+	t := page.NewTable(page.Names("clients"), page.Figures("opened", "events", "missed", "restarts", "expired", "lag p50", "lag p90", "lag p99", "lag max"))
+	var curves []curve
+	for _, w := range all.Watches {
+		missed := bad.Unless0(w.Missed)
+		if w.Expected == 0 && w.Missed == 0 {
+			missed.Raw = unmeasured
+		}
+		t.Add(cells(w.Clients, figure.Count(w.Opened), figure.Count(w.Events)), []cell{missed, caution.Unless0(w.Restarts), caution.Unless0(w.Expired)}, spread(w.Lag))
+		curves = append(curves, curve{w.Clients, w.Lag})
+	}
+	return page.Section{
+		Title: "Watches", Aside: "lag runs from sending a write to receiving its event", Rank: page.Detail, Table: t,
+		Charts: func() []chart.Drawing { return spectrum("Watch lag", "by group", curves) },
+	}
+}
+
+func upkeep(all *result.Run) page.Section {
+	t := page.NewTable(page.Names("objects"), page.Figures("capacity", "created", "deleted"))
+	for _, pool := range all.Pools {
+		if pool.Created+pool.Deleted > 0 {
+			t.Add(cells(pool.Objects, figure.Count(pool.Capacity), figure.Count(pool.Created), figure.Count(pool.Deleted)))
+		}
+	}
+	return page.Section{Title: "Pool upkeep", Aside: "unmeasured requests that kept the data set at its size", Rank: page.Detail, Table: t}
+}
