@@ -25,7 +25,7 @@ func Pool(label string, parts ...Side) (Side, error) {
 	pooled.Runs = nil
 	source := map[string]string{} // by run ID
 	for _, part := range parts {
-		if err := checkRuns(part); err != nil {
+		if err := checkSide(part); err != nil {
 			return Side{}, err
 		}
 		if difference := setupDifference(first.Result, part.Result); difference != "" {
@@ -42,7 +42,7 @@ func Pool(label string, parts ...Side) (Side, error) {
 		}
 		pooled.Runs = append(pooled.Runs, part.Result.Runs...)
 	}
-	pooled.Thresholds = judge(pooled.Profile.Spec.Thresholds, pooled.Runs)
+	pooled.Thresholds = checkRuns(pooled.Profile.Spec.Thresholds, pooled.Runs)
 	return Side{Label: label, Result: &pooled}, nil
 }
 
@@ -63,7 +63,7 @@ func Compare(base, candidate Side, rule Rule) (*Comparison, error) {
 
 // CompareSetups is Compare for sides that were made to differ, in any way.
 func CompareSetups(base, candidate Side, rule Rule) (*Comparison, error) {
-	if err := cmp.Or(checkRuns(base), checkRuns(candidate)); err != nil {
+	if err := cmp.Or(checkSide(base), checkSide(candidate)); err != nil {
 		return nil, err
 	}
 	gates, verdict, err := rule.judge(base.Result.Runs, candidate.Result.Runs)
@@ -122,7 +122,7 @@ func (h Host) describe() string {
 	return fmt.Sprintf("%s, %s/%s, %d CPUs", h.Name, h.OS, h.Arch, h.CPUs)
 }
 
-func checkRuns(side Side) error {
+func checkSide(side Side) error {
 	if len(side.Result.Runs) == 0 {
 		return fmt.Errorf("%s holds no run", side.Label)
 	}

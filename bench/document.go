@@ -83,6 +83,8 @@ const (
 	LimitClients     Limit = "client-limit"
 	LimitGenerator   Limit = "generator"
 	LimitWatches     Limit = "watches"
+	LimitTiming      Limit = "timing"
+	LimitMemory      Limit = "server-memory"
 	LimitConsistency Limit = "consistency"
 	LimitCeiling     Limit = "ceiling"
 	// NotJudged marks a step that says nothing of its load, such as one that was cut short.

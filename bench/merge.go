@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -42,9 +44,25 @@ func Merge(shards ...Side) (*Result, error) {
 		return nil, fmt.Errorf("shard %d/%d is missing, and without it the load would look smaller than it was; give all %d files", i, len(parts), len(parts))
 	}
 	whole := *shards[slices.IndexFunc(shards, func(s Side) bool { return s.Result.Runs[0].Shard.Index == 0 })].Result
-	whole.Runs = nil
-	whole.Add(*result.Merge(&whole.Profile, nil, parts))
+	whole.Runs, whole.Target = nil, mergeTargets(whole.Target, shards)
+	run := result.Merge(&whole.Profile, nil, parts)
+	if whole.Target.Server != first.Result.Target.Server {
+		run.Warn("servers-differ", "the shards were sent to different servers (%s); the server's own figures are those of shard 0's", whole.Target.Server)
+	}
+	whole.Add(*run)
 	return &whole, nil
+}
+
+// mergeTargets names every value on which the shards differ.
+func mergeTargets(target Target, shards []Side) Target {
+	all := func(field func(Target) string) string {
+		values := fold.Map(shards, func(s Side) string { return field(s.Result.Target) })
+		slices.Sort(values)
+		return strings.Join(slices.Compact(values), ", ")
+	}
+	target.Context, target.Server = all(func(t Target) string { return t.Context }), all(func(t Target) string { return t.Server })
+	target.Version, target.User = all(func(t Target) string { return t.Version }), all(func(t Target) string { return t.User })
+	return target
 }
 
 // isShard reports whether r holds only a part of its load, on which nothing can be judged.

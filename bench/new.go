@@ -21,11 +21,20 @@ func NewResult(version string, target Target, profile *profiles.Profile) *Result
 	}
 }
 
-// Add appends a run and judges the thresholds again, unless it is only a shard.
+// Add appends a run and brings the Thresholds up to date, unless it is only a shard.
 func (r *Result) Add(run result.Run) {
 	r.Runs = append(r.Runs, run)
-	if !r.isShard() {
-		r.Thresholds = judge(r.Profile.Spec.Thresholds, r.Runs)
+	if r.isShard() {
+		return
+	}
+	limits := r.Profile.Spec.Thresholds
+	switch own := checkRun(limits, run); {
+	case len(r.Runs) == 1:
+		r.Thresholds = own
+	case slices.EqualFunc(r.Thresholds, own, func(a, b Check) bool { return a.Name == b.Name }):
+		r.Thresholds = worstChecks(r.Thresholds, own)
+	default: // the earlier runs were not judged by these thresholds
+		r.Thresholds = checkRuns(limits, r.Runs)
 	}
 }
 

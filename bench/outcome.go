@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
@@ -74,7 +75,7 @@ func ruleOnRun(run result.Run) ruling {
 		return ruling{Inconsistent, "the server broke the API's guarantees " + figure.Counted(run.Consistency.Violated(), "time") +
 			": " + listCounts(run.Consistency.Violations)}
 	// A late generator adds to every latency, so that only a stop on another limit is the target's doing.
-	case abort != nil && (warning.Code != result.WarnFellBehind || !slices.Contains(latencyMetrics, abort.Metric)):
+	case abort != nil && (warning.Code != result.WarnFellBehind || !isLatency(abort.Metric)):
 		return ruling{ThresholdFailed, fmt.Sprintf("a threshold stopped the load after %s: %s", figure.Seconds(abort.AtSeconds), abort.Evidence)}
 	case warning.Code == result.WarnFellBehind:
 		return ruling{FellBehind, warning.Message}
@@ -88,7 +89,9 @@ func ruleOnRun(run result.Run) ruling {
 	return passed
 }
 
-var latencyMetrics = []string{"p50", "p90", "p99", "p999", "max"}
+func isLatency(metric string) bool {
+	return slices.ContainsFunc(measure.Percentiles, func(p measure.Percentile) bool { return p.Name == metric })
+}
 
 // listCounts names the three largest counts, as in "apf (97), quota (2)".
 func listCounts[K ~string](counts map[K]int64) string {

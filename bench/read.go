@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -97,7 +98,7 @@ func checkResult(r *Result) error {
 	if r == nil || r.Runs == nil || r.Thresholds == nil {
 		return errors.New("its runs or thresholds are missing, as in a truncated file")
 	}
-	if len(r.Runs) > 0 && !r.isShard() && len(r.Thresholds) != len(judge(r.Profile.Spec.Thresholds, nil)) {
+	if len(r.Runs) > 0 && !r.isShard() && len(r.Thresholds) != len(checkRun(r.Profile.Spec.Thresholds, result.Run{})) {
 		return errors.New("it does not have a verdict for each of its profile's thresholds, as in a truncated file")
 	}
 	for i, run := range r.Runs {

@@ -71,18 +71,23 @@ const (
 	Milliseconds Unit = "ms"
 	Percent      Unit = "percent"
 	Count        Unit = "count"
+	Bytes        Unit = "bytes"
 	PerSecond    Unit = "per-second"
 )
 
 // Check is one limit of one threshold, judged. It must hold in every run, and
 // shows the worst of them.
 type Check struct {
-	// Name reads like "p99 <= 1s (clients controllers, class mutating)".
-	Name     string  `json:"name"`
-	Metric   string  `json:"metric"`
+	// Name reads like "p99 <= 1s (clients controllers, class mutating)". Only the Limit of "achieved" is a least value.
+	Name   string `json:"name"`
+	Metric string `json:"metric"`
+	// Timing is that of a behaviour or an await, if Metric is a percentile of one.
+	Timing   string  `json:"timing,omitempty"`
 	Unit     Unit    `json:"unit"`
 	Limit    float64 `json:"limit"`
 	Observed float64 `json:"observed"`
+	// Unbounded says that the figure falls among things that never ended, which fails the check. Observed is then only a floor.
+	Unbounded bool `json:"unbounded,omitempty"`
 	// Samples is zero when nothing matched, which fails the check.
 	Samples int64 `json:"samples"`
 	Passed  bool  `json:"passed"`

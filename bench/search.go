@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -203,15 +204,18 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 	}
 	offered := float64(max(totals.Offered, 1))
 	var symptom, metric string
-	switch broken := slices.IndexFunc(r.Thresholds, func(c Check) bool { return !c.Passed }); {
-	case broken >= 0:
-		symptom, metric = "the threshold "+r.Thresholds[broken].Name+" did not hold", r.Thresholds[broken].Metric
+	switch broken := r.brokenChecks(); {
+	case len(broken) > 0:
+		symptom, metric = "the threshold "+broken[0].Name+" did not hold", broken[0].Metric
+		if broken[0].Timing != "" {
+			return LimitTiming, symptom
+		}
 	case run.Status != result.Complete:
 		symptom, metric = "nothing succeeded", "failed"
 	case float64(totals.Failed+totals.Unsent)/offered > tolerated:
-		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", percentOf(totals.Failed+totals.Unsent, totals.Offered)), "failed"
+		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(totals.Failed+totals.Unsent, totals.Offered)), "failed"
 	case float64(totals.SucceededLate)/offered > lateShare+min(unloaded/run.MeasuredSeconds, 0.1):
-		symptom = fmt.Sprintf("only %.1f%% of the offered rate was achieved", percentOf(totals.Succeeded-totals.SucceededLate, totals.Offered))
+		symptom = fmt.Sprintf("only %.1f%% of the offered rate was achieved", measure.PercentOf(totals.Succeeded-totals.SucceededLate, totals.Offered))
 	default:
 		return "", ""
 	}
@@ -221,18 +225,22 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 // blame finds the limit behind a symptom, from where the requests and their time went.
 func blame(totals result.Stats, metric, symptom string) (Limit, string) {
 	l := totals.Latency
-	aboutLosses := metric == "failed" || metric == "rejected"
+	aboutLosses := metric == "failed" || metric == "rejected" || metric == achievedMetric && totals.Failed > totals.SucceededAfterStage
 	timeouts := totals.Rejections[result.CauseClientTimeout]
 	refusals := totals.Rejections.Total() - timeouts
 	switch {
 	case metric == "watchLagP99" || metric == "missedEvents":
 		return LimitWatches, symptom
+	case metric == "serverPeakMemory":
+		return LimitMemory, symptom
 	case aboutLosses && refusals > 0 && refusals >= totals.Unsent+timeouts, l.Backoff.MeanMs > max(l.Server.MeanMs, l.Throttle.MeanMs):
 		return LimitRejections, symptom + "; the rejections were " + listCounts(totals.Rejections)
 	case l.Throttle.MeanMs > max(l.Server.MeanMs, l.Pool.MeanMs), !aboutLosses && l.Throttle.P99Ms > max(l.Server.P99Ms, l.Pool.P99Ms):
 		return LimitClients, symptom + ", with the time going to the clients' own qps limit; raise it, or pass --qps -1 to find the server's"
 	case l.Pool.MeanMs > l.Server.MeanMs:
 		return LimitGenerator, symptom + ", with writes waiting for a free object; raise the set's count or pool"
+	case l.Credentials.MeanMs > l.Server.MeanMs:
+		return LimitGenerator, symptom + ", with the time going to the credential plugin"
 	case l.Schedule.MeanMs > l.Server.MeanMs && l.Schedule.P99Ms > l.Server.P99Ms:
 		return LimitGenerator, symptom + ", with the time going to the generator's own lateness"
 	}

@@ -1,138 +1,213 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
+// reading is a limit's figure in one run.
+type reading struct {
+	value   float64
+	samples int64
+	// unbounded says that the figure falls among things that never ended, so that value is only a floor.
+	unbounded bool
+	note      string
+}
+
 // selection is the part of one run that a threshold covers.
 type selection struct {
-	result.Stats
-	lag              result.Histogram
-	expected, missed int64
+	profiles.Threshold
+	run result.Run
+	// requests is merged only if a limit reads it.
+	requests func() result.Stats
 }
 
 func selectFrom(run result.Run, t profiles.Threshold) selection {
-	var matching []result.Stats
-	for _, s := range run.Series {
-		if matches(t.Clients, s.Clients) && matches(t.Verb, s.Verb) && matches(t.Class, s.Class) && matches(t.Stage, s.Stage) {
-			matching = append(matching, s.Stats)
+	return selection{t, run, sync.OnceValue(func() result.Stats {
+		var matching []result.Stats
+		for _, s := range run.Series {
+			if matches(t.Clients, s.Clients) && matches(t.Verb, s.Verb) && matches(t.Class, s.Class) && matches(t.Stage, s.Stage) {
+				// No limit reads the parts of a latency, and merging them is most of the cost.
+				s.Latency = result.Latency{Total: s.Latency.Total, Rejected: s.Latency.Rejected, Unanswered: s.Latency.Unanswered}
+				matching = append(matching, s.Stats)
+			}
 		}
-	}
-	selected := selection{Stats: result.MergeStats(matching...)}
-	for _, w := range run.Watches {
-		if matches(t.Clients, w.Clients) {
-			selected.lag = result.MergeHistograms(selected.lag, w.Lag)
-			selected.expected += w.Expected
-			selected.missed += w.Missed
-		}
-	}
-	return selected
+		return result.MergeStats(matching...)
+	})}
 }
 
 func matches[T ~string](want, have T) bool { return want == "" || want == have }
 
-// reading is a metric's value in one run.
-type reading struct {
-	value   float64
-	samples int64
-	note    string
+func (s selection) watches() result.WatchStats {
+	return result.MergeWatches(slices.DeleteFunc(slices.Clone(s.run.Watches), func(w result.WatchStats) bool { return !matches(s.Clients, w.Clients) })...)
 }
 
-// limit is one of a threshold's limits.
-type limit struct {
-	metric, text string
-	unit         Unit
-	value        float64
-	read         func(selection) reading
+// readTimes counts what never ended as slower than any limit. fate says what became of those, as in "events never arrived".
+func readTimes(times measure.Times, p measure.Percentile, fate string) reading {
+	r := reading{value: times.At(p), samples: times.Samples(), unbounded: times.Unbounded(p)}
+	if times.Unended > 0 {
+		r.note = fmt.Sprintf("%s of %s %s, and count as slower than any limit", figure.Count(times.Unended), figure.Count(times.Samples()), fate)
+	}
+	return r
 }
 
-func limitsOf(t profiles.Threshold) []limit {
-	var limits []limit
-	duration := func(metric string, d *time.Duration, read func(s selection, limitMs float64) reading) {
-		if d != nil {
-			ms := float64(*d) / float64(time.Millisecond)
-			limits = append(limits, limit{metric, d.String(), Milliseconds, ms, func(s selection) reading { return read(s, ms) }})
+// latency leaves refusals out, so that fast ones cannot improve it, unless they are slow enough to break the limit when counted in.
+func (s selection) latency(p measure.Percentile, limitMs float64) reading {
+	const fate = "requests ran out of time or were never sent"
+	times, refused := measure.OfRequests(s.requests()), s.requests().Latency.Rejected
+	r := readTimes(times, p, fate)
+	if r.samples > 0 && !r.unbounded && r.value <= limitMs && refused.MaxMs > limitMs {
+		if both := readTimes(times.With(refused), p, fate); both.value > limitMs {
+			both.note = "counting the requests that were refused slowly"
+			return both
 		}
 	}
-	percent := func(metric string, p *profiles.Percent, counts func(selection) (part, whole int64)) {
-		if p != nil {
-			text := strconv.FormatFloat(float64(*p), 'f', -1, 64) + "%"
-			limits = append(limits, limit{metric, text, Percent, float64(*p), func(s selection) reading {
-				part, whole := counts(s)
-				return reading{value: percentOf(part, whole), samples: whole}
-			}})
-		}
-	}
-	duration("p50", t.P50, latency(func(h result.Histogram) float64 { return h.P50Ms }))
-	duration("p90", t.P90, latency(func(h result.Histogram) float64 { return h.P90Ms }))
-	duration("p99", t.P99, latency(func(h result.Histogram) float64 { return h.P99Ms }))
-	duration("p999", t.P999, latency(func(h result.Histogram) float64 { return h.P999Ms }))
-	duration("max", t.Max, latency(func(h result.Histogram) float64 { return h.MaxMs }))
-	percent("failed", t.Failed, func(s selection) (int64, int64) { return s.Failed + s.Unsent, s.Offered })
-	percent("rejected", t.Rejected, func(s selection) (int64, int64) { return s.Rejections.Total(), s.Attempts })
-	duration("watchLagP99", t.WatchLagP99, func(s selection, _ float64) reading {
-		return reading{value: s.lag.P99Ms, samples: s.lag.Count}
-	})
-	if n := t.MissedEvents; n != nil {
-		limits = append(limits, limit{"missedEvents", strconv.FormatInt(*n, 10), Count, float64(*n), func(s selection) reading {
-			return reading{value: float64(s.missed), samples: s.expected}
-		}})
-	}
-	return limits
+	return r
 }
 
-// latency reads the total. Refusals are left out so that fast ones cannot improve
-// it, unless they are slow enough to break the limit when counted in.
-func latency(figure func(result.Histogram) float64) func(selection, float64) reading {
-	return func(s selection, limitMs float64) reading {
-		total := s.Latency.Total
-		if total.Count > 0 && figure(total) <= limitMs {
-			if both := result.MergeHistograms(total, s.Latency.Rejected); figure(both) > limitMs {
-				return reading{figure(both), both.Count, "counting the requests that were refused slowly"}
-			}
+// timings has a reading for each group or kind of write, so that a quick one cannot hide a slow one.
+func (s selection) timings(p measure.Percentile) (readings []reading) {
+	for _, l := range s.run.Lifecycle {
+		if l.Objects == s.Objects && l.Name == s.Timing && l.Expected > 0 {
+			readings = append(readings, readTimes(measure.OfLifecycle(l), p, "never got there after a "+string(l.After)))
 		}
-		return reading{value: figure(total), samples: total.Count}
 	}
+	for _, b := range s.run.Behaviours {
+		if times := measure.OfTiming(b, s.Timing); s.Objects == "" && matches(s.Clients, b.Clients) && times.Samples() > 0 {
+			readings = append(readings, readTimes(times, p, "never finished"))
+		}
+	}
+	return readings
 }
 
-// judge returns one Check for each limit, on the run in which it fared worst.
-func judge(thresholds []profiles.Threshold, runs []result.Run) []Check {
+const achievedMetric = "achieved"
+
+// checks judges each of the threshold's limits.
+func (s selection) checks() (checks []Check) {
+	add := func(metric, text string, unit Unit, limit float64, readings ...reading) {
+		blank := Check{Name: metric + " <= " + text + narrowing(s.Threshold), Metric: metric, Timing: s.Timing, Unit: unit, Limit: limit}
+		if metric == achievedMetric {
+			blank.Name = strings.Replace(blank.Name, "<=", ">=", 1)
+		}
+		if len(readings) == 0 {
+			readings = []reading{{}}
+		}
+		checks = append(checks, slices.MaxFunc(fold.Map(readings, blank.with), compareChecks))
+	}
+	milliseconds := func(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+	share := func(metric string, limit *profiles.Percent, counts func(result.Stats) (part, whole int64)) {
+		if limit != nil {
+			part, whole := counts(s.requests())
+			add(metric, strconv.FormatFloat(float64(*limit), 'f', -1, 64)+"%", Percent, float64(*limit), reading{value: measure.PercentOf(part, whole), samples: whole})
+		}
+	}
+	for i, limit := range []*time.Duration{s.P50, s.P90, s.P99, s.P999, s.Max} {
+		switch p := measure.Percentiles[i]; {
+		case limit == nil:
+		case s.Timing != "":
+			add(p.Name, limit.String(), Milliseconds, milliseconds(*limit), s.timings(p)...)
+		default:
+			add(p.Name, limit.String(), Milliseconds, milliseconds(*limit), s.latency(p, milliseconds(*limit)))
+		}
+	}
+	share("failed", s.Failed, func(r result.Stats) (int64, int64) { return r.Failed + r.Unsent, r.Offered })
+	share("rejected", s.Rejected, func(r result.Stats) (int64, int64) { return r.Rejections.Total(), r.Attempts })
+	if limit := s.WatchLagP99; limit != nil {
+		add("watchLagP99", limit.String(), Milliseconds, milliseconds(*limit), readTimes(measure.OfWatches(s.watches()), measure.P99, "events never arrived"))
+	}
+	if limit := s.MissedEvents; limit != nil {
+		w := s.watches()
+		add("missedEvents", strconv.FormatInt(*limit, 10), Count, float64(*limit), reading{value: float64(w.Missed), samples: w.Expected})
+	}
+	share(achievedMetric, s.Achieved, func(r result.Stats) (int64, int64) { return r.Succeeded - r.SucceededAfterStage, r.Offered })
+	if limit := s.ServerPeakMemory; limit != nil {
+		peak, scrapes := measure.PeakMemory(s.run, s.Stage)
+		r := reading{value: float64(peak), samples: scrapes}
+		if scrapes == 0 {
+			r.note = "the server did not report its memory throughout: see the warnings, and --scrape"
+		}
+		add("serverPeakMemory", strictyaml.FormatSize(*limit), Bytes, float64(*limit), r)
+	}
+	return checks
+}
+
+func (c Check) with(r reading) Check {
+	c.Observed, c.Samples, c.Unbounded, c.Note = r.value, r.samples, r.unbounded, r.note
+	if c.Passed = r.samples > 0 && !r.unbounded && c.excess() <= 0; c.Passed {
+		c.Note = ""
+	} else if r.samples == 0 {
+		c.Note = cmp.Or(c.Note, "no sample matches it")
+	}
+	return c
+}
+
+// excess is how far the figure lies on the wrong side of the limit.
+func (c Check) excess() float64 {
+	if c.Metric == achievedMetric {
+		return c.Limit - c.Observed
+	}
+	return c.Observed - c.Limit
+}
+
+// compareChecks puts the worse of two outcomes of one limit last.
+func compareChecks(a, b Check) int {
+	gravity := func(c Check) int {
+		return slices.Index([]bool{c.Passed, c.Samples > 0 && !c.Unbounded, c.Samples > 0, true}, true)
+	}
+	return cmp.Or(gravity(a)-gravity(b), cmp.Compare(a.excess(), b.excess()))
+}
+
+// checkRun returns one Check for each limit of each threshold.
+func checkRun(thresholds []profiles.Threshold, run result.Run) []Check {
 	checks := []Check{}
-	for _, t := range thresholds {
-		selections := make([]selection, len(runs))
-		for i, run := range runs {
-			selections[i] = selectFrom(run, t)
-		}
-		for _, l := range limitsOf(t) {
-			var worst reading
-			for i, s := range selections {
-				r := l.read(s)
-				if i == 0 || r.samples == 0 || worst.samples > 0 && r.value > worst.value {
-					worst = r
-				}
+	for i, t := range thresholds {
+		for _, c := range selectFrom(run, t).checks() {
+			if stop := run.Aborted; stop != nil && stop.Threshold == i && stop.Metric == c.Metric {
+				c.Passed, c.Note = false, "it stopped the load: "+stop.Evidence
 			}
-			if worst.samples == 0 {
-				worst.note = "no sample matches it"
-			}
-			checks = append(checks, Check{
-				Name: fmt.Sprintf("%s <= %s%s", l.metric, l.text, narrowing(t)), Metric: l.metric, Unit: l.unit,
-				Limit: l.value, Observed: worst.value, Samples: worst.samples, Note: worst.note,
-				Passed: worst.samples > 0 && worst.value <= l.value,
-			})
+			checks = append(checks, c)
 		}
+	}
+	return checks
+}
+
+// worstChecks keeps, of each limit, the outcome that is worse. It leaves its arguments as they are.
+func worstChecks(a, b []Check) []Check {
+	worst := slices.Clone(a)
+	for i := range worst {
+		if compareChecks(b[i], a[i]) > 0 {
+			worst[i] = b[i]
+		}
+	}
+	return worst
+}
+
+// checkRuns returns one Check for each limit, on the run in which it fared worst. There must be a run.
+func checkRuns(thresholds []profiles.Threshold, runs []result.Run) []Check {
+	checks := checkRun(thresholds, runs[0])
+	for _, run := range runs[1:] {
+		checks = worstChecks(checks, checkRun(thresholds, run))
 	}
 	return checks
 }
 
 func narrowing(t profiles.Threshold) string {
 	var parts []string
-	for _, by := range [][2]string{{"clients", t.Clients}, {"verb", string(t.Verb)}, {"class", string(t.Class)}, {"stage", t.Stage}} {
+	for _, by := range [][2]string{
+		{"clients", t.Clients}, {"verb", string(t.Verb)}, {"class", string(t.Class)}, {"stage", t.Stage}, {"objects", t.Objects}, {"timing", t.Timing},
+	} {
 		if by[1] != "" {
 			parts = append(parts, by[0]+" "+by[1])
 		}

@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,7 +32,7 @@ func TestThresholds(t *testing.T) {
 			series("queued", profiles.List, samples(90, ms), samples(10, 15*time.Second)),
 			series("refused", profiles.Create, result.Histogram{}, samples(10, ms)),
 		},
-		Watches: []result.WatchStats{{Clients: "quick", Expected: 10, Missed: 1, Lag: samples(9, 50*ms)}, {Clients: "idle"}},
+		Watches: []result.WatchStats{{Clients: "quick", Expected: 10, Missed: 1, Lag: samples(9, 50*ms)}, {Clients: "seen", Expected: 200, Lag: samples(200, 50*ms)}, {Clients: "idle"}},
 	}
 	for text, want := range map[string]bool{
 		"clients=quick,p99=2ms":           true,
@@ -45,8 +47,9 @@ func TestThresholds(t *testing.T) {
 		"stage=other,p99=1h":              false,
 		"clients=queued,failed=10%":       true,
 		"clients=queued,rejected=9.9%":    false,
-		"watchLagP99=51ms":                true,
-		"watchLagP99=49ms":                false,
+		"clients=seen,watchLagP99=51ms":   true,
+		"clients=seen,watchLagP99=49ms":   false,
+		"clients=quick,watchLagP99=1h":    false, // a missed event is slower than any limit
 		"missedEvents=1":                  true,
 		"missedEvents=0":                  false,
 		"clients=idle,missedEvents=0":     false,
@@ -56,7 +59,7 @@ func TestThresholds(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if checks := judge([]profiles.Threshold{threshold}, []result.Run{run}); len(checks) != 1 || checks[0].Passed != want {
+		if checks := checkRuns([]profiles.Threshold{threshold}, []result.Run{run}); len(checks) != 1 || checks[0].Passed != want {
 			t.Errorf("%s: got %+v, want passed=%v", text, checks, want)
 		}
 	}
@@ -69,7 +72,7 @@ func TestAThresholdMustHoldInEveryRun(t *testing.T) {
 	thresholds := []profiles.Threshold{{P50: new(10 * time.Millisecond)}}
 	good := runOf(samples(1000, time.Millisecond))
 	for _, bad := range []result.Run{runOf(samples(1, time.Second)), runOf(result.Histogram{})} {
-		if check := judge(thresholds, []result.Run{good, bad, good})[0]; check.Passed {
+		if check := checkRuns(thresholds, []result.Run{good, bad, good})[0]; check.Passed {
 			t.Errorf("passed: %+v", check)
 		}
 	}
@@ -90,5 +93,125 @@ func TestOutcomePrecedence(t *testing.T) {
 		if got := result.Outcome(); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func checkOf(t *testing.T, text string, run result.Run) Check {
+	t.Helper()
+	threshold, err := profiles.ParseThreshold(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return checkRun([]profiles.Threshold{threshold}, run)[0]
+}
+
+func TestWhatNeverEndedIsSlowerThanAnyLimit(t *testing.T) {
+	const ms = time.Millisecond
+	requests := func(answered, waited result.Histogram, shed int64) result.Run {
+		s := series("g", profiles.Get, result.MergeHistograms(answered, waited), result.Histogram{})
+		s.Offered, s.Succeeded, s.Failed, s.Unsent, s.Latency.Unanswered = s.Offered+shed, answered.Count, waited.Count, shed, waited
+		return result.Run{Series: []result.Series{s}}
+	}
+	timedOut, shed := requests(samples(15, ms), samples(135, 500*ms), 0), requests(samples(98, ms), result.Histogram{}, 2)
+	firstRelease := requests(samples(15, ms), samples(135, 500*ms), 0)
+	firstRelease.Series[0].Latency.Unanswered = result.Histogram{}
+	// The drain cut off 40 after 2 ms. The median of all is then the 50th of those that were answered.
+	cutOff := requests(result.MergeHistograms(samples(30, ms), samples(30, 900*ms)), samples(40, 2*ms), 0)
+	watched := result.Run{Watches: []result.WatchStats{{Expected: 30, Missed: 28, Lag: samples(2, 6*ms)}}}
+	timed := result.Run{
+		Behaviours: []result.BehaviourStats{
+			{Clients: "quick", Timings: map[string]result.Histogram{"sync": samples(1000, ms)}},
+			{Clients: "stuck", Timings: map[string]result.Histogram{"sync": samples(3, ms)}, Unfinished: map[string]int64{"sync": 1, "failover": 1}},
+		},
+		Lifecycle: []result.Lifecycle{
+			{Objects: "dbs", Name: "ready", After: result.AfterChange, Expected: 5000, Reached: 5000, Latency: samples(5000, ms)},
+			{
+				Objects: "dbs", Name: "ready", After: result.AfterCreate, Expected: 10, Reached: 9, Unfinished: 1,
+				Latency: result.MergeHistograms(samples(9, 300*ms), samples(1, time.Second)), Waited: samples(1, time.Second),
+			},
+		},
+	}
+	for _, c := range []struct {
+		run               result.Run
+		limit             string
+		observed          float64
+		passed, unbounded bool
+	}{
+		{timedOut, "p99=1s", 500, false, true},
+		{firstRelease, "p99=1s", 500, false, true},
+		{shed, "p99=1h", 1, false, true},
+		{shed, "p90=2ms", 1, true, false},
+		{cutOff, "p50=10ms", 900, false, false},
+		{watched, "watchLagP99=1s", 6, false, true},
+		{timed, "clients=quick,timing=sync,p99=2ms", 1, true, false},
+		{timed, "timing=sync,p99=1h", 1, false, true},
+		{timed, "timing=failover,max=1h", 0, false, true},
+		{timed, "timing=round,max=1h", 0, false, false},
+		{timed, "objects=dbs,timing=ready,p50=1s", 300, true, false},
+		{timed, "objects=dbs,timing=ready,p99=1h", 1000, false, true},
+	} {
+		got := checkOf(t, c.limit, c.run)
+		if got.Passed != c.passed || got.Unbounded != c.unbounded || math.Abs(got.Observed-c.observed) > c.observed/500 || (got.Note == "") != c.passed {
+			t.Errorf("%s: got %+v, want %+v", c.limit, got, []any{c.observed, c.passed, c.unbounded})
+		}
+	}
+}
+
+func TestAchievedCountsOnlyWhatSucceededInItsStage(t *testing.T) {
+	run := result.Run{Series: []result.Series{series("g", profiles.Get, samples(98, time.Millisecond), samples(2, time.Millisecond))}}
+	run.Series[0].SucceededAfterStage = 3
+	if c := checkOf(t, "achieved=95%", run); !c.Passed || c.Name != "achieved >= 95%" || checkOf(t, "achieved=95.1%", run).Passed {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestAMissingFigureOfMemoryFails(t *testing.T) {
+	a, b := result.ServerStage{Stage: "a", PeakMemoryBytes: new(int64(1 << 30))}, result.ServerStage{Stage: "b", PeakMemoryBytes: new(int64(3 << 30))}
+	for _, c := range []struct {
+		limit     string
+		server    []result.ServerStage
+		endpoints int
+		passed    bool
+	}{
+		{"3Gi", []result.ServerStage{a, b}, 0, true},
+		{"2Gi", []result.ServerStage{a, b}, 0, false},
+		{"2Gi,stage=a", []result.ServerStage{a, b}, 0, true},
+		{"9Gi", []result.ServerStage{a}, 0, false},
+		{"9Gi", []result.ServerStage{a, {Stage: "b", Restarted: true}}, 0, false},
+		{"9Gi", []result.ServerStage{a, a, b}, 2, false},
+		{"9Gi", nil, 0, false},
+	} {
+		run := result.Run{
+			Stages: []result.StageSpan{{Name: "warm-up"}, {Name: "a", Measured: true}, {Name: "b", Measured: true}},
+			Server: c.server, Endpoints: make([]result.Endpoint, c.endpoints),
+		}
+		if got := checkOf(t, "serverPeakMemory="+c.limit, run); got.Passed != c.passed {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
+func TestALimitThatStoppedTheLoadFails(t *testing.T) {
+	r := &Result{}
+	r.Profile.Spec.Thresholds = []profiles.Threshold{{P99: new(time.Hour)}, {P50: new(time.Hour), P99: new(time.Hour)}}
+	run := result.Run{Status: result.Complete, Series: []result.Series{series("g", profiles.Get, samples(9, time.Second), result.Histogram{})}}
+	r.Add(run)
+	run.Aborted = &result.Abort{Threshold: 1, Metric: "p99", Evidence: "the evidence"}
+	r.Add(run)
+	if broken := r.brokenChecks(); len(broken) != 1 || r.Thresholds[2].Passed || !strings.Contains(broken[0].Note, "the evidence") || !r.Outcome().Failed() {
+		t.Errorf("got %+v", r.Thresholds)
+	}
+}
+
+func TestAddingARunDoesNotJudgeTheEarlierOnesAgain(t *testing.T) {
+	r := &Result{}
+	r.Profile.Spec.Thresholds = []profiles.Threshold{{P99: new(time.Second)}}
+	run := result.Run{Series: []result.Series{series("g", profiles.Get, samples(9, time.Millisecond), result.Histogram{})}}
+	early := testing.AllocsPerRun(2, func() { r.Add(run) })
+	for range 100 {
+		r.Add(run)
+	}
+	if late := testing.AllocsPerRun(2, func() { r.Add(run) }); late > 2*early {
+		t.Errorf("adding a run took %v allocations at first, and %v after a hundred", early, late)
 	}
 }

@@ -120,6 +120,7 @@ func (s *Spec) resolveNames() {
 	for i := range s.Thresholds {
 		groups(&s.Thresholds[i].Clients)
 		stages(&s.Thresholds[i].Stage)
+		sets(&s.Thresholds[i].Objects)
 	}
 }
 

@@ -76,10 +76,48 @@ func (c *checker) threshold(path string, t Threshold) {
 	if t.Stage != "" {
 		c.refers(subfield(path, "stage"), "stage", t.Stage, c.stageNames)
 	}
+	if t.Objects != "" {
+		c.refers(subfield(path, "objects"), "set", t.Objects, c.setNames)
+	}
 	c.limits(path, t)
+	if t.Timing != "" && len(c.Problems) == before {
+		c.timing(subfield(path, "timing"), t)
+	}
 	if t.Preset != "" && len(c.Problems) == before {
 		c.require(len(c.spec.upstreamSLO(t)) > 0, subfield(path, "preset"), "the selected groups send no request that it could limit")
 	}
+}
+
+func (c *checker) timing(path string, t Threshold) {
+	var names []string
+	for _, g := range c.spec.Clients {
+		if t.selectsGroup(g) {
+			names = append(names, g.timings()...)
+		}
+	}
+	switch {
+	case t.Objects != "":
+	case len(names) == 0:
+		c.Addf(path, "no selected group has a behaviour that is timed; for what a set awaits, name the set with objects")
+	default:
+		slices.Sort(names)
+		c.refers(path, "timing", t.Timing, slices.Compact(names))
+	}
+}
+
+// timings returns the names of what the group's behaviours time.
+func (g Group) timings() (names []string) {
+	add := func(does bool, timed ...string) {
+		if does {
+			names = append(names, timed...)
+		}
+	}
+	add(g.Informers != nil, "sync", "staleness")
+	add(g.Controller != nil, "reconcile")
+	add(g.Election != nil, "failover", "leaseExpiry", "reconnect", "acquisition", "cacheSync")
+	add(g.NodeAgent != nil, "sync", "leaseRenewal", "statusPatch", "podLag")
+	add(g.Discovery != nil, "round")
+	return names
 }
 
 // limits checks what needs no profile.
@@ -90,10 +128,22 @@ func (c *checker) limits(path string, t Threshold) {
 	if t.Class != "" {
 		oneOf(c, subfield(path, "class"), t.Class, classes)
 	}
-	c.require(t.Preset != "" || t.limitsRequests() || t.limitsWatches(), path,
-		"sets no limit; add p50, p90, p99, p999, max, failed, rejected, watchLagP99, missedEvents or preset")
-	c.require(!t.limitsWatches() || t.Verb == "" && t.Class == "" && t.Stage == "", path,
+	c.require(t.Preset != "" || t.hasLimit(), path,
+		"sets no limit; add p50, p90, p99, p999, max, failed, rejected, achieved, watchLagP99, missedEvents, serverPeakMemory or preset")
+	byRequest := t.Verb != "" || t.Class != ""
+	c.require(!t.limitsWatches() || !byRequest && t.Stage == "", path,
 		"watchLagP99 and missedEvents can be narrowed only by clients; give them a threshold of their own")
+	c.require(t.ServerPeakMemory == nil || !byRequest && t.Clients == "", path,
+		"serverPeakMemory can be narrowed only by stage; give it a threshold of its own")
+	c.require(t.Objects == "" || t.Timing != "", subfield(path, "objects"), "needs timing, the name of an entry under the set's await")
+	if t.Timing != "" {
+		c.require(t.Preset == "" && !t.limitsShares() && !t.limitsWatches() && t.ServerPeakMemory == nil, path,
+			"a timing takes only p50, p90, p99, p999 and max; give the other limits a threshold of their own")
+		c.require(!byRequest && t.Stage == "" && (t.Clients == "" || t.Objects == ""), path,
+			"a timing is narrowed either by clients, for a behaviour, or by objects, for an await, and by nothing else")
+	}
+	c.require(!t.Abort || t.Timing == "" && t.Achieved == nil && !t.limitsWatches(), subfield(path, "abort"),
+		"works only with p50 to max of requests, failed, rejected and serverPeakMemory, which are known while the load runs")
 	limit(c, subfield(path, "p50"), t.P50, math.MaxInt64)
 	limit(c, subfield(path, "p90"), t.P90, math.MaxInt64)
 	limit(c, subfield(path, "p99"), t.P99, math.MaxInt64)
@@ -103,6 +153,8 @@ func (c *checker) limits(path string, t Threshold) {
 	limit(c, subfield(path, "rejected"), t.Rejected, 100)
 	limit(c, subfield(path, "watchLagP99"), t.WatchLagP99, math.MaxInt64)
 	limit(c, subfield(path, "missedEvents"), t.MissedEvents, math.MaxInt64)
+	limit(c, subfield(path, "achieved"), t.Achieved, 100)
+	limit(c, subfield(path, "serverPeakMemory"), t.ServerPeakMemory, math.MaxInt64)
 }
 
 func limit[T ~int64 | ~float64](c *checker, path string, value *T, highest T) {
@@ -116,8 +168,20 @@ func subfield(path, name string) string {
 	return strings.TrimPrefix(path+"."+name, ".")
 }
 
+func (t Threshold) hasLimit() bool {
+	return t.limitsTimes() || t.limitsShares() || t.limitsWatches() || t.ServerPeakMemory != nil
+}
+
+func (t Threshold) limitsTimes() bool {
+	return t.P50 != nil || t.P90 != nil || t.P99 != nil || t.P999 != nil || t.Max != nil
+}
+
+func (t Threshold) limitsShares() bool {
+	return t.Failed != nil || t.Rejected != nil || t.Achieved != nil
+}
+
 func (t Threshold) limitsRequests() bool {
-	return t.P50 != nil || t.P90 != nil || t.P99 != nil || t.P999 != nil || t.Max != nil || t.Failed != nil || t.Rejected != nil
+	return t.limitsTimes() && t.Timing == "" || t.limitsShares()
 }
 
 func (t Threshold) limitsWatches() bool {
@@ -153,7 +217,7 @@ func (s *Spec) expandPresets(thresholds []Threshold) []Threshold {
 			expanded = append(expanded, s.upstreamSLO(t)...)
 			t.Preset = ""
 		}
-		if t.limitsRequests() || t.limitsWatches() {
+		if t.hasLimit() {
 			expanded = append(expanded, t)
 		}
 	}
@@ -165,7 +229,7 @@ func (s *Spec) upstreamSLO(within Threshold) []Threshold {
 	sent := s.sentVerbs(within)
 	var out []Threshold
 	add := func(verb Verb, class Class, p99 time.Duration) {
-		t := Threshold{Clients: within.Clients, Stage: within.Stage, Verb: verb, Class: class, P99: &p99}
+		t := Threshold{Clients: within.Clients, Stage: within.Stage, Verb: verb, Class: class, P99: &p99, Abort: within.Abort}
 		if slices.ContainsFunc(sent, t.selectsVerb) {
 			out = append(out, t)
 		}

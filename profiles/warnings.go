@@ -10,7 +10,12 @@ func (p *Profile) Warnings() []string {
 	var warnings []string
 	used := map[string]bool{}
 	for _, g := range p.Spec.Clients {
-		peak, allowed := float64(g.Rate)*p.PeakScale(), float64(g.Count)*float64(g.QPS)
+		peak, allowed := 0.0, float64(g.Count)*float64(g.QPS)
+		for _, stage := range p.Spec.stages() {
+			if len(g.Stages) == 0 || slices.Contains(g.Stages, stage.Name) {
+				peak = max(peak, float64(g.Rate)*stage.peakScale())
+			}
+		}
 		// The margin keeps a rounding error, as in 0.1 x 3, from counting as excess.
 		if g.QPS > 0 && peak > allowed*(1+1e-9) {
 			warnings = append(warnings, fmt.Sprintf(
@@ -66,6 +71,8 @@ func (s *Spec) whyNoSample(t Threshold) string {
 		return "no selected group sends such requests"
 	case t.limitsRequests() && !slices.ContainsFunc(s.stages(), loaded):
 		return "no selected stage is measured and has a scale above 0"
+	case t.ServerPeakMemory != nil && !slices.ContainsFunc(s.stages(), func(stage Stage) bool { return stage.Measure && (t.Stage == "" || t.Stage == stage.Name) }):
+		return "no selected stage is measured"
 	case t.limitsWatches() && len(watched) == 0:
 		return "no selected group has watches"
 	case t.WatchLagP99 != nil && !slices.ContainsFunc(s.Clients, writesWatched):

@@ -18,6 +18,9 @@ func TestFigures(t *testing.T) {
 		{achieved(result.Stats{Succeeded: 30}, 0), "-"},
 		{over(bench.Milliseconds, 1000, 1000.4), "1000.4ms"},
 		{over(bench.Percent, 1, 1.002), "1.002%"},
+		{over(bench.Percent, 95, 94.999), "94.999%"},
+		{over(bench.Bytes, 1<<30, 1<<30+1), "1073741825 B"},
+		{observed(bench.Check{Unit: bench.Milliseconds, Observed: 500, Samples: 9, Unbounded: true}), ">500ms"},
 		{over(bench.Count, 0, 3), "3"},
 	} {
 		if c[0] != c[1] {

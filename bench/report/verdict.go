@@ -52,26 +52,37 @@ func thresholds(aside string, checks []bench.Check) page.Section {
 	return page.Section{Title: "Thresholds", Aside: aside, Rank: page.Judging, Table: t}
 }
 
-// observed gives more digits when a figure over its limit would read the same as the limit.
-func observed(c bench.Check) string {
-	if c.Samples == 0 {
-		return unmeasured
-	}
-	format, suffix := func(v float64) string { return figure.Count(int64(v)) }, ""
-	switch c.Unit {
+// inUnit writes a figure of a check or a gate.
+func inUnit(unit bench.Unit, v float64) string {
+	switch unit {
 	case bench.Milliseconds:
-		format, suffix = figure.Millis, "ms"
+		return figure.Millis(v)
 	case bench.Percent:
-		format, suffix = figure.Percent, "%"
+		return figure.Percent(v)
+	case bench.PerSecond:
+		return figure.Rate(v)
+	case bench.Bytes:
+		return figure.Size(v)
 	}
-	if c.Observed <= c.Limit || format(c.Observed) != format(c.Limit) {
-		return format(c.Observed)
+	return figure.Count(int64(v))
+}
+
+// observed gives more digits when a figure beyond its limit would read the same as the limit.
+func observed(c bench.Check) string {
+	text := inUnit(c.Unit, c.Observed)
+	switch {
+	case c.Samples == 0:
+		return unmeasured
+	case c.Unbounded:
+		return cmp.Or(when(c.Observed > 0, ">"+text), "never")
+	case c.Passed || c.Observed == c.Limit || text != inUnit(c.Unit, c.Limit):
+		return text
 	}
-	for decimals := 1; ; decimals++ {
+	for decimals := when(c.Unit != bench.Bytes, 1); ; decimals++ {
 		text := strconv.FormatFloat(c.Observed, 'f', decimals, 64)
 		read, _ := strconv.ParseFloat(text, 64) // just formatted
-		if decimals == 12 || read > c.Limit && (c.Unit != bench.Percent || read < 100) {
-			return text + suffix
+		if decimals == 12 || cmp.Compare(read, c.Limit) == cmp.Compare(c.Observed, c.Limit) && (c.Unit != bench.Percent || read < 100) {
+			return text + map[bench.Unit]string{bench.Milliseconds: "ms", bench.Percent: "%", bench.Bytes: " B"}[c.Unit]
 		}
 	}
 }
