@@ -14,7 +14,11 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
-const maxYAML = 64 << 20
+const (
+	maxYAML = 64 << 20
+	// largeYAML is the size from which a file is converted only if it says that it is ours.
+	largeYAML = 256 << 10
+)
 
 // toJSON undoes what a shell's redirection or `-o yaml` did.
 func toJSON(data []byte) ([]byte, error) {
@@ -52,12 +56,25 @@ func checkYAML(data []byte) error {
 	if len(data) > maxYAML {
 		return fmt.Errorf("it is not JSON, and YAML is read only up to %d MiB; use the file that --out saved", maxYAML>>20)
 	}
+	if len(data) > largeYAML && !hasOurVersion(data) {
+		return errors.New("this is not a cpload result; `run --out FILE` saves one")
+	}
 	var root nodes.Node
 	// The conversion reports what does not parse.
 	if bytes.IndexByte(data, '*') >= 0 && nodes.Unmarshal(data, &root) == nil && hasAlias(&root) {
 		return errors.New("it has YAML aliases, which no result does; use the file that --out saved")
 	}
 	return nil
+}
+
+// hasOurVersion looks at the first top-level apiVersion, without parsing.
+func hasOurVersion(data []byte) bool {
+	for line := range bytes.FieldsFuncSeq(data, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if bytes.HasPrefix(bytes.TrimLeft(line, `"'`), []byte("apiVersion")) {
+			return bytes.Contains(line, []byte("cpload/"))
+		}
+	}
+	return false
 }
 
 func hasAlias(n *nodes.Node) bool {
