@@ -14,12 +14,20 @@ import (
 // leaves out or empty keeps its value, or takes its default tag. Problems are
 // kept for d.Err, so that they come out together with the caller's own.
 func (s *Schema) Decode(d *Document, target any) {
-	decoder{s, d}.value(d.root, "", reflect.ValueOf(target).Elem())
+	decoder{Schema: s, Document: d}.value(d.root, "", reflect.ValueOf(target).Elem())
+}
+
+// DecodeKnown is Decode for another program's format, which may have fields that target lacks. It returns
+// their paths, made fit to print. A field that looks like a slip for a known one is still a problem.
+func (s *Schema) DecodeKnown(d *Document, target any) (unknown []string) {
+	decoder{s, d, &unknown}.value(d.root, "", reflect.ValueOf(target).Elem())
+	return unknown
 }
 
 type decoder struct {
 	*Schema
 	*Document
+	unknown *[]string // nil if an unknown field is a problem
 }
 
 func (d decoder) value(n *yaml.Node, path string, v reflect.Value) {
@@ -121,7 +129,12 @@ func (d decoder) structure(n *yaml.Node, path string, v reflect.Value) {
 		name := fold(key.Value)
 		i := slices.IndexFunc(fields, func(f field) bool { return fold(f.name) == name })
 		if i < 0 {
-			d.refuse(key, join(path, shorten(key.Value)), "unknown field; %s", unknownFieldHint(n, key, value, fields))
+			at := join(path, shorten(key.Value))
+			if hint, slip := unknownFieldHint(n, key, value, fields); slip || d.unknown == nil {
+				d.refuse(key, at, "unknown field; %s", hint)
+			} else {
+				*d.unknown = append(*d.unknown, printable(at))
+			}
 			continue
 		}
 		at := join(path, fields[i].name)
@@ -137,18 +150,19 @@ func (d decoder) structure(n *yaml.Node, path string, v reflect.Value) {
 	}
 }
 
-func unknownFieldHint(mapping, key, value *yaml.Node, fields []field) string {
+// unknownFieldHint gives the way out, and reports whether the field looks like a slip in typing.
+func unknownFieldHint(mapping, key, value *yaml.Node, fields []field) (hint string, slip bool) {
 	if mapping.Style&yaml.FlowStyle != 0 && isNull(value) {
 		if strings.Contains(key.Value, ":") {
-			return "put a space after the colon"
+			return "put a space after the colon", true
 		}
-		return "inside { } a comma ends a value, so put quotes around one that holds a comma"
+		return "inside { } a comma ends a value, so put quotes around one that holds a comma", true
 	}
 	names := make([]string, len(fields))
 	for i, f := range fields {
 		names[i] = f.name
 	}
-	return Suggest(key.Value, names)
+	return Suggest(key.Value, names), Nearest(key.Value, names) != ""
 }
 
 func givenTwice(firstLine int) string {

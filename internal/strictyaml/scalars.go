@@ -67,6 +67,14 @@ func ParseNumber(text string) (float64, error) {
 	return f, nil
 }
 
+// withoutPadding drops the leading zeros of a number that has a unit, as in 1h05m. No YAML reader takes that for octal.
+func withoutPadding(number string) string {
+	for len(number) > 1 && number[0] == '0' && '0' <= number[1] && number[1] <= '9' {
+		number = number[1:]
+	}
+	return number
+}
+
 // FormatNumber writes the fewest digits that read back as f.
 func FormatNumber(f float64) string {
 	if math.Abs(f) >= 1e15 {
@@ -141,7 +149,7 @@ func parseDuration(text string) (time.Duration, error) {
 		if !ok {
 			return 0, fmt.Errorf("%s is not a unit of time; choose from ms, s, m, h", Quote(m[2]))
 		}
-		f, err := ParseNumber(m[1])
+		f, err := ParseNumber(withoutPadding(m[1]))
 		if err != nil {
 			return 0, err
 		}
@@ -179,6 +187,9 @@ var sizeUnits = map[string]float64{
 func ParseSize[T ~int64](text string) (T, error) {
 	number := strings.TrimRightFunc(text, unicode.IsLetter)
 	suffix := text[len(number):]
+	if suffix != "" {
+		number = withoutPadding(number)
+	}
 	unit, ok := sizeUnits[strings.TrimSuffix(strings.ToLower(suffix), "b")]
 	switch {
 	case suffix == "m":

@@ -57,6 +57,8 @@ func TestSpellings(t *testing.T) {
 		{sample{Float: 1.125}, []string{"float: 1.125"}},
 		{sample{Float: 1234567.5}, []string{"float: 1,234,567.5"}},
 		{sample{Wait: 90 * time.Second}, []string{"wait: 90s", "wait: 90 S", "wait: 1m 30s", "wait: 1.5 minutes", "wait: 90000ms"}},
+		{sample{Wait: 65 * time.Minute}, []string{"wait: 1h05m", "wait: 01h05m00s", "wait: 065 min"}},
+		{sample{Size: 8 << 10}, []string{"size: 08Ki"}},
 		{sample{}, []string{"wait: 0", "wait:", "parts: []", "text: ~"}},
 		{sample{Size: 1536}, []string{"size: 1536", "size: 1.5Ki", "size: 1.5 KiB", "size: 1.5kib", "size: 1.536kB", "size: 1,536 B"}},
 		{sample{Colour: "dark-blue"}, []string{"colour: DARK_BLUE", "Colour: DarkBlue", "colour: ‘dark-blue’"}},
@@ -88,6 +90,7 @@ func TestRefusals(t *testing.T) {
 		"wait: 1,500s":                     "write 1500 or 1.5",
 		"wait: 9999999h":                   "too large",
 		"int: 010":                         "octal",
+		"size: 010":                        "octal",
 		"int: 1.000":                       "write 1000 or 1",
 		"int: 1.5":                         "not a whole number",
 		"int: 99999999999999999999":        "too large",
@@ -97,6 +100,8 @@ func TestRefusals(t *testing.T) {
 		"size: 1m":                         "thousandth",
 		"size: 1 bit":                      "not a size",
 		"colour: rde":                      `did you mean "red"?`,
+		"colour: red.":                     `did you mean "red"?`,
+		"colour: ｒｅｄ":                      "unknown value",
 		"colour: yellow":                   "choose from red, dark-blue",
 		"int: 1\nINT: 2":                   "f:2: int: given twice, first on line 1",
 		"{\n\"int\": 1,\n\"int\": 2}":      "f:3: int: given twice, first on line 2",
@@ -167,4 +172,24 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 			}
 		}
 	}
+}
+
+// FuzzLoad holds that what is read, in any spelling, is written in one that reads back the same.
+func FuzzLoad(f *testing.F) {
+	f.Add("int: 1,000\nfloat: 0,5\nwait: 1h05m\nsize: 1.5 KiB\ncolour: RED\ntext: “a”\nobject: {a: [yes]}\nparts:\n\t– a")
+	f.Add("```json\n// note\n{\"text\": \"a\\/\", \"parts\": [{\"name\": \"b\"}]}\n```")
+	f.Add("parts: [&a {name: a}, {<<: *a}]\ntext: |\n  caf\xe9")
+	f.Fuzz(func(t *testing.T, text string) {
+		want, err := read(text)
+		if err != nil {
+			if strings.ContainsAny(err.Error(), "\x1b\r\x00") {
+				t.Errorf("a control character in %q", err)
+			}
+			return
+		}
+		data, err := testSchema.YAML(want)
+		if got, again := read(string(data)); err != nil || again != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%v, %v in %q\ngot  %#v\nwant %#v", err, again, data, got, want)
+		}
+	})
 }
