@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/cpload/kubectl-cpload/internal/filekind"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
 
@@ -29,10 +30,13 @@ var otherKinds = map[string]string{
 func Parse(source string, data []byte) (*Profile, error) {
 	doc, err := strictyaml.Load(source, data)
 	if err != nil {
-		return nil, err
+		return nil, filekind.Explain(err, source, data, filekind.Profile)
 	}
 	if err := doc.Expect(APIVersion, kind); err != nil {
 		got, _ := doc.Top("kind")
+		if got == "" {
+			return nil, filekind.Explain(err, source, data, filekind.Profile)
+		}
 		if hint, ok := otherKinds[strings.ToLower(got)]; ok {
 			return nil, fmt.Errorf("%w; %s", err, hint)
 		}

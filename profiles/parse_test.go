@@ -192,14 +192,26 @@ func TestOtherWaysToSaveAndTypeAProfile(t *testing.T) {
 	}
 }
 
+func TestAStrayByteIsRefusedByLine(t *testing.T) {
+	_, err := Parse("p.yaml", []byte(edit(t, minimal, "name: app", "name: café", "30s", "30s # \x92")))
+	wantError(t, err, "p.yaml:6: a byte here is not UTF-8")
+}
+
+func TestADurationMayBePadded(t *testing.T) {
+	wantEqual(t, mustParse(t, edit(t, minimal, "30s", "1h05m")).Duration(), 65*time.Minute)
+}
+
 func TestDocumentsOfOtherKinds(t *testing.T) {
 	for text, want := range map[string]string{
-		"apiVersion: cpload/v1\nkind: CoreConfig":       `p.yaml:2: kind: this is a "CoreConfig" document, not a LoadProfile; pass it with --core-config`,
-		`{"apiVersion": "cpload/v1", "kind": "Result"}`: "it is the output of a run",
-		"apiVersion: apps/v1\nkind: Deployment":         `a Kubernetes manifest ("apps/v1 Deployment")`,
-		"apiVersion: cpload/v2\nkind: LoadProfile":      "p.yaml:1: apiVersion: \"cpload/v2\" is not one that this release reads",
-		"apiVersion: cpload/v1\nkind: Profile":          `did you mean "LoadProfile"?`,
-		"hello":                                         `must start with "apiVersion: cpload/v1"`,
+		"apiVersion: cpload/v1\nkind: CoreConfig":                               `p.yaml:2: kind: this is a "CoreConfig" document, not a LoadProfile; pass it with --core-config`,
+		`{"apiVersion": "cpload/v1", "kind": "Result"}`:                         "it is the output of a run",
+		"apiVersion: apps/v1\nkind: Deployment":                                 `a Kubernetes manifest ("apps/v1 Deployment")`,
+		"apiVersion: cpload/v2\nkind: LoadProfile":                              "p.yaml:1: apiVersion: \"cpload/v2\" is not one that this release reads",
+		"apiVersion: cpload/v1\nkind: Profile":                                  `did you mean "LoadProfile"?`,
+		"jobs:\n  - {name: demo, jobIterations: 1}":                             "p.yaml: this is a kube-burner configuration, not a cpload profile; cpload does not import these, but docs/guide.md",
+		"{{$q := DefaultParam .QPS 5}}\ntuningSets: [{qpsLoad: {qps: {{$q}}}}]": "this is a clusterloader2 configuration",
+		"version: 1\nspec: {requests: [{staleList: {}}]}":                       "kubectl cpload import kperf",
+		"hello": `must start with "apiVersion: cpload/v1"`,
 	} {
 		_, err := Parse("p.yaml", []byte(text))
 		wantError(t, err, want)
@@ -260,6 +272,18 @@ func FuzzParse(f *testing.F) {
 			t.Fatal(err)
 		}
 		wantEqual(t, back, p)
+	})
+}
+
+// FuzzThreshold holds that a threshold from the command line never brings a control character into a message.
+func FuzzThreshold(f *testing.F) {
+	for _, seed := range []string{"p99=1s", "clients=app,verb=get,failed=1%", "upstream-slo"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := ParseThreshold(text); err != nil && strings.ContainsAny(err.Error(), "\x1b\r\x00") {
+			t.Errorf("a control character in %q", err)
+		}
 	})
 }
 
