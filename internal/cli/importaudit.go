@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -95,6 +97,8 @@ func (a *app) importAudit(ctx context.Context, f *importAuditFlags, paths []stri
 			return cannotRead(path, err)
 		}
 	}
+	// By default, garbage may grow as large as the importer's tables, which a very varied log fills.
+	defer debug.SetGCPercent(debug.SetGCPercent(50))
 	importer, events := audit.New(f.Options), int64(0)
 	for _, path := range paths {
 		n, err := a.readAuditLog(ctx, path, importer)
@@ -107,6 +111,9 @@ func (a *app) importAudit(ctx context.Context, f *importAuditFlags, paths []stri
 		return usagef("found no audit event; give the file that kube-apiserver's --audit-log-path names, or an export of it")
 	}
 	result, err := importer.Finish()
+	for _, warning := range result.Warnings {
+		a.say("warning: %s", warning)
+	}
 	if errors.Is(err, audit.ErrNothing) {
 		a.say("%s", strings.Join(result.Summary[1:], "\n"))
 		return usagef("%w; widen the filters, or give a longer log", err)
@@ -136,7 +143,7 @@ func (a *app) readAuditLog(ctx context.Context, path string, into *audit.Importe
 		return 0, badInput(err)
 	}
 	if tally.Bad > 0 {
-		a.say("warning: %s: bad lines or records, which are in none of the counts below: %d", source, tally.Bad)
+		a.say("warning: %s: bad lines or records, which are in none of the counts below: %s", source, humanize.Comma(tally.Bad))
 	}
 	for _, problem := range tally.Problems {
 		a.say("  %s", problem)
@@ -145,7 +152,7 @@ func (a *app) readAuditLog(ctx context.Context, path string, into *audit.Importe
 		a.say("warning: %s is cut off; it is read up to there", source)
 	}
 	if tally.Other > 0 {
-		a.say("%s: records of other logs, passed over: %d", source, tally.Other)
+		a.say("%s: records with no audit event, passed over: %s", source, humanize.Comma(tally.Other))
 	}
 	if tally.Events == 0 {
 		a.say("warning: %s holds no audit event", source)

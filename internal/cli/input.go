@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cpload/kubectl-cpload/internal/importer/kperf"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -64,8 +63,5 @@ func (a *app) loadProfile(name string) (*profiles.Profile, error) {
 		}
 	}
 	profile, err := profiles.Parse(source, data)
-	if err != nil && kperf.Is(data) {
-		return nil, usagef("%s is a kperf file; make a profile of it with: kubectl cpload import kperf FILE > profile.yaml", source)
-	}
 	return profile, badInput(err)
 }

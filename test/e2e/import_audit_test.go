@@ -52,6 +52,13 @@ func TestImportAuditOfEveryKindRuns(t *testing.T) {
 	runsOnBothTargets(t, p.Stdout())
 }
 
+func TestImportAuditOfGKEsLogWarnsAndRuns(t *testing.T) {
+	sample, err := filepath.Abs("../../internal/importer/audit/testdata/gke.json")
+	must(t, err)
+	p := importAudit(t, "", sample, "--duration=3s").Exits(0).Says("warning: GKE's log has no query parameters", "2 of the log's 2 requests")
+	runsOnBothTargets(t, p.Stdout())
+}
+
 func TestImportAuditRefusesWhatItCannotUse(t *testing.T) {
 	importAudit(t, "not a log\n", "-").Exits(2)
 	importAudit(t, "", "absent.log").Exits(2).Says("cannot read absent.log")

@@ -26,7 +26,7 @@ func (l *log) add(user, request string, from, to float64, stages ...string) {
 	words := append(strings.Fields(request), "", "", "")
 	e := auditlog.Event{
 		ID: strconv.Itoa(len(*l)), User: user, UserAgent: "tool/v1", Verb: words[0], URI: "/" + words[3], Received: at(from),
-		HasObject: words[1] != "", Groups: []string{"staff", "system:authenticated"},
+		Groups: []string{"staff", "system:authenticated"},
 	}
 	e.Resource, e.Subresource, _ = strings.Cut(words[1], "/")
 	e.Resource, e.Group, _ = strings.Cut(e.Resource, ".")
@@ -264,22 +264,22 @@ func TestWhatIsKeptIsBounded(t *testing.T) {
 	for i := range n {
 		im.Add(&auditlog.Event{
 			ID: strconv.Itoa(i), Stage: "RequestReceived", Verb: "get", User: strconv.Itoa(i%(2*maxClients)) + "x",
-			HasObject: true, Resource: "pods", Received: at(float64(i)),
+			Resource: "pods", Received: at(float64(i)),
 		})
 	}
-	if open := len(im.once.young) + len(im.once.old); open > 2*maxOpen || len(im.clients) > maxClients {
+	if open := len(im.dedup.young) + len(im.dedup.old); open > 2*maxOpen || len(im.clients) > maxClients {
 		t.Errorf("%d requests and %d clients are held", open, len(im.clients))
 	}
 	result, err := im.Finish()
 	if err != nil {
 		t.Fatal(err)
 	}
-	holds(t, strings.Join(result.Summary, "\n"), fmt.Sprintf("of the log's %d requests", n), fmt.Sprintf("%d  %s", n/2, tooVaried))
+	holds(t, strings.Join(result.Summary, "\n"), "of the log's 300,000 requests", "150,000  "+string(tooVaried))
 }
 
 func TestARequestThatFillsAGenerationCountsOnce(t *testing.T) {
 	counted := 0
-	o := once{count: func(request) { counted++ }}
+	o := deduper{count: func(request) { counted++ }}
 	for id := range uint64(maxOpen + 1) {
 		o.begin(id, request{})
 		o.begin(id, request{})

@@ -31,6 +31,7 @@ const (
 	quietGroup       reason = "from quieter groups; raise --top to keep them"
 	rareShape        reason = "the rarest requests of groups that send many different ones"
 	briefWatch       reason = "watches that were open for less than half of the time"
+	untimedWatch     reason = "watches whose length the log does not give"
 	strayPage        reason = "later pages of lists that are not in the profile"
 )
 
@@ -40,23 +41,29 @@ const (
 	page  profiles.Verb = "page"
 )
 
-// narrowing is all that is kept of a selector.
-type narrowing uint8
+// The verbs in a log that carry over.
+var (
+	statusVerbs = []profiles.Verb{profiles.Get, profiles.Update, profiles.Patch}
+	objectVerbs = []profiles.Verb{profiles.Get, profiles.Update, profiles.Patch, profiles.Create, profiles.Delete, profiles.List, watch}
+)
+
+// selectivity is all that is kept of a selector.
+type selectivity uint8
 
 const (
-	everything narrowing = iota
+	everything selectivity = iota
 	some
 	single // one object, or one node's
 )
 
 // shape is what tells one line of a group's requests or watches from another.
 type shape struct {
-	kind                         *kind
-	verb                         profiles.Verb
-	read                         profiles.Read
-	limit                        int32
-	narrowing                    narrowing
-	status, clustered, bookmarks bool
+	kind                             *kind
+	verb                             profiles.Verb
+	read                             profiles.Read
+	limit                            int32
+	selectivity                      selectivity
+	status, allNamespaces, bookmarks bool
 }
 
 var reviews = []string{
@@ -70,7 +77,7 @@ func classify(e *auditlog.Event) (shape, time.Duration, reason) {
 	query, _ := url.ParseQuery(rawQuery) // like the server, use the pairs that are well formed
 	s := shape{status: e.Subresource == "status"}
 	switch {
-	case !e.HasObject || e.Resource == "":
+	case e.Resource == "":
 		return s, 0, nonResource
 	case e.Subresource != "" && !s.status:
 		return s, 0, otherSubresource
@@ -81,9 +88,13 @@ func classify(e *auditlog.Event) (shape, time.Duration, reason) {
 	case query.Get("dryRun") != "":
 		return s, 0, dryRun
 	}
-	verbs := []profiles.Verb{profiles.Get, profiles.Update, profiles.Patch, profiles.Create, profiles.Delete, profiles.List, watch}
+	verbs := objectVerbs
+	if s.status {
+		verbs = statusVerbs
+	}
+	// Taking the verb from the list lets go of the event's text.
 	at := slices.Index(verbs, profiles.Verb(e.Verb))
-	if at < 0 || s.status && at > slices.Index(verbs, profiles.Patch) {
+	if at < 0 {
 		return s, 0, otherVerb
 	}
 	switch s.verb = verbs[at]; s.verb {
@@ -95,13 +106,13 @@ func classify(e *auditlog.Event) (shape, time.Duration, reason) {
 			s.verb = profiles.Apply
 		}
 	case profiles.List:
-		s.clustered, s.narrowing = e.Namespace == "", narrowingOf(e, query)
+		s.allNamespaces, s.selectivity = e.Namespace == "", selectivityOf(e, query)
 		s.limit, s.read = positive(query.Get("limit")), freshness(query)
 		if query.Get("continue") != "" {
 			s.verb, s.read = page, profiles.Consistent
 		}
 	case watch:
-		s.clustered, s.narrowing = e.Namespace == "", narrowingOf(e, query)
+		s.allNamespaces, s.selectivity = e.Namespace == "", selectivityOf(e, query)
 		timeout := time.Duration(positive(query.Get("timeoutSeconds"))) * time.Second
 		// An informer goes on watching after the initial events, and always sets a timeout.
 		if isTrue(query.Get("sendInitialEvents")) && timeout == 0 {
@@ -123,7 +134,7 @@ func freshness(query url.Values) profiles.Read {
 	return profiles.Cached
 }
 
-func narrowingOf(e *auditlog.Event, query url.Values) narrowing {
+func selectivityOf(e *auditlog.Event, query url.Values) selectivity {
 	byField := query.Get("fieldSelector")
 	for term := range strings.SplitSeq(byField, ",") {
 		if field, value, _ := strings.Cut(term, "="); (field == "metadata.name" || field == "spec.nodeName") && strings.Trim(value, "=") != "" {
@@ -157,10 +168,10 @@ func isTrue(text string) bool { return text != "" && text != "0" && !strings.Equ
 
 func (s shape) selection() profiles.Selection {
 	selection := profiles.Selection{Scope: profiles.NamespaceScope}
-	if s.clustered {
+	if s.allNamespaces {
 		selection.Scope = profiles.ClusterScope
 	}
-	switch s.narrowing {
+	switch s.selectivity {
 	case some:
 		selection.LabelSelector = "cpload/bucket=0"
 	case single:

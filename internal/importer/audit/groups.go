@@ -21,7 +21,7 @@ const (
 type group struct {
 	*client
 	requests []*line
-	watches  []standing
+	watches  []openWatches
 	// pages is the number of later pages of each list.
 	pages map[*line]int64
 	// sent counts the requests; covered adds pages and the openings of watches.
@@ -32,18 +32,18 @@ type group struct {
 	idle []bool
 }
 
-// standing is how many watches of one shape were open, on average.
-type standing struct {
+// openWatches is how many watches of one shape were open, on average.
+type openWatches struct {
 	*line
 	open float64
 }
 
 func (l *line) order() string {
-	return fmt.Sprint(l.kind, l.verb, l.read, l.limit, l.narrowing, l.status, l.clustered, l.bookmarks)
+	return fmt.Sprint(l.kind, l.verb, l.read, l.limit, l.selectivity, l.status, l.allNamespaces, l.bookmarks)
 }
 
-// choose returns the busiest groups, and accounts for every request that is not in them.
-func (im *Importer) choose() []*group {
+// busiestGroups returns the busiest groups, and accounts for every request that is not in them.
+func (im *Importer) busiestGroups() []*group {
 	var groups []*group
 	for _, c := range im.clients {
 		if g := im.newGroup(c, min(maxLines, maxSeries/im.options.Top)); g.covered > 0 {
@@ -79,7 +79,7 @@ func (im *Importer) newGroup(c *client, mostLines int) *group {
 		case l.verb == page:
 		case l.verb == watch:
 			if open := l.opened.passed(im.timeline.span) - l.closed.passed(im.timeline.span); open >= 0.5 {
-				g.watches, g.covered = append(g.watches, standing{l, open}), g.covered+l.n
+				g.watches, g.covered = append(g.watches, openWatches{l, open}), g.covered+l.n
 			} else {
 				im.leftOut[briefWatch] += l.n
 			}
@@ -104,15 +104,15 @@ func (im *Importer) newGroup(c *client, mostLines int) *group {
 }
 
 func (l *line) continues(list *line) bool {
-	return list.limit > 0 && list.limit == l.limit && list.kind == l.kind && list.clustered == l.clustered && list.narrowing == l.narrowing
+	return list.limit > 0 && list.limit == l.limit && list.kind == l.kind && list.allNamespaces == l.allNamespaces && list.selectivity == l.selectivity
 }
 
 // stage is a stretch of the log.
 type stage struct{ seconds, scale float64 }
 
-// fit divides the log into stages, and sets the groups' rates so that rate times scale gives
+// fitStages divides the log into stages, and sets the groups' rates so that rate times scale gives
 // each group and each stage the requests that it had. The scales average 1 over time.
-func (im *Importer) fit(groups []*group) []stage {
+func (im *Importer) fitStages(groups []*group) []stage {
 	t := &im.timeline
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return g.sent == 0 })
 	whole, series := float64(t.length())/float64(second), 0
@@ -123,7 +123,7 @@ func (im *Importer) fit(groups []*group) []stage {
 	for _, g := range groups {
 		rows, series = append(rows, &g.arrived), series+len(g.requests)
 	}
-	cuts := t.cuts(rows, min(maxStages, maxSeries/series))
+	cuts := t.stageBounds(rows, min(maxStages, maxSeries/series))
 	stages := make([]stage, len(cuts)-1)
 	for s := range stages {
 		stages[s] = stage{float64(t.edge(cuts[s+1])-t.edge(cuts[s])) / float64(second), 1}

@@ -25,10 +25,10 @@ func identify(user, agent string) identity {
 			return identity{agent: group, own: true}
 		}
 	}
-	return identity{user: fold(user), agent: program(agent)}
+	return identity{user: withoutInstance(user), agent: program(agent)}
 }
 
-func fold(user string) string {
+func withoutInstance(user string) string {
 	for _, prefix := range []string{"system:node:", "system:bootstrap:"} {
 		if strings.HasPrefix(user, prefix) {
 			return prefix + "*"
@@ -45,9 +45,9 @@ func program(agent string) string {
 	name, _, _ := strings.Cut(agent, "/")
 	_, build, _ := strings.Cut(agent, ") kubernetes/")
 	if _, part, _ := strings.Cut(build, "/"); part != "" && part != name && !strings.HasPrefix(part, "system:") {
-		return fold(name) + "/" + fold(part)
+		return withoutInstance(name) + "/" + withoutInstance(part)
 	}
-	return fold(name)
+	return withoutInstance(name)
 }
 
 // name proposes a name for the group.

@@ -46,18 +46,21 @@ type Importer struct {
 	since, until     int64
 	include, exclude *regexp.Regexp
 	seed             maphash.Seed
-	once             once
+	dedup            deduper
 
 	senders             map[[2]string]sender
 	clients             map[identity]*client
 	kinds               map[schema.GroupResource]*kind
 	shapes, watchShapes int
-	namespaces          distinct
+	namespaces          distinctCount
 	timeline            timeline
 	// logged covers every line about a request that may be kept.
 	logged  span
 	total   int64
 	leftOut map[reason]int64
+	// forms and sawRead tell what the log lacks.
+	forms   map[auditlog.Form]bool
+	sawRead bool
 }
 
 // sender is what follows from a user and a user agent.
@@ -69,7 +72,7 @@ type sender struct {
 // client is a candidate for a group.
 type client struct {
 	identity
-	members distinct
+	members distinctCount
 	// first is the member that sorts first, and groups are that one's.
 	first   string
 	groups  []string
@@ -83,7 +86,7 @@ type line struct {
 	client *client
 	n      int64
 	// The rest is for watches.
-	opened, closed moments
+	opened, closed timeSketch
 	timed          int64
 	timeouts       float64 // seconds, summed
 }
@@ -96,12 +99,22 @@ type request struct {
 	timeout  time.Duration
 }
 
+// join makes one request of two halves, one of which says when it began and the other when it ended.
+func (r request) join(other request) request {
+	if other.line == nil {
+		return other
+	}
+	r.from, r.to = max(r.from, other.from), min(r.to, other.to)
+	return r
+}
+
 // New returns an Importer that has seen nothing.
 func New(options Options) *Importer {
 	im := &Importer{
 		options: options, since: -never, until: never, seed: maphash.MakeSeed(),
 		include: globs(options.Users), exclude: globs(options.ExcludeUsers),
-		senders: map[[2]string]sender{}, clients: map[identity]*client{}, kinds: map[schema.GroupResource]*kind{}, leftOut: map[reason]int64{},
+		senders: map[[2]string]sender{}, clients: map[identity]*client{}, kinds: map[schema.GroupResource]*kind{},
+		leftOut: map[reason]int64{}, forms: map[auditlog.Form]bool{},
 	}
 	if !options.Since.IsZero() {
 		im.since = options.Since.UnixMicro()
@@ -109,29 +122,41 @@ func New(options Options) *Importer {
 	if !options.Until.IsZero() {
 		im.until = options.Until.UnixMicro()
 	}
-	im.once.count = im.count
+	im.dedup.count = im.count
 	return im
 }
 
 // Add takes one stage of a request. It keeps no reference to e.
 func (im *Importer) Add(e *auditlog.Event) {
-	// A client may choose its audit ID, and so repeat it. All stages have the same time of arrival.
-	type key struct {
+	im.forms[e.Form] = true
+	im.sawRead = im.sawRead || e.Resource != "" && (e.Verb == "get" || e.Verb == "list")
+	id := im.requestID(e)
+	first := e.Stage == auditlog.RequestReceived
+	ended := !first && e.Stage != auditlog.ResponseStarted
+	earlier, open := im.dedup.open(id)
+	switch {
+	case e.ID == "":
+		im.count(im.read(e, true))
+	case im.dedup.counted(id) || first && open:
+	case e.Half && open:
+		im.dedup.begin(id, im.read(e, ended).join(earlier))
+	case e.Half || !ended:
+		im.dedup.begin(id, im.read(e, ended))
+	default:
+		im.dedup.end(id, im.read(e, true), e.Verb == "watch")
+	}
+}
+
+// requestID is the same for all stages of a request. A client may busiestGroups its audit ID, and so repeat it.
+func (im *Importer) requestID(e *auditlog.Event) uint64 {
+	key := struct {
 		id, verb, uri string
 		received      int64
+	}{id: e.ID, verb: e.Verb, uri: e.URI}
+	if !e.Half {
+		key.received = e.Received.UnixMicro()
 	}
-	id := maphash.Comparable(im.seed, key{e.ID, e.Verb, e.URI, e.Received.UnixMicro()})
-	first := e.Stage == "RequestReceived"
-	ended := !first && e.Stage != "ResponseStarted"
-	switch {
-	case e.ID == "" && ended:
-		im.count(im.read(e, true))
-	case im.once.counted(id) || first && im.once.open(id):
-	case ended:
-		im.once.end(id, im.read(e, true), e.Verb == "watch")
-	case e.ID != "":
-		im.once.begin(id, im.read(e, false))
-	}
+	return maphash.Comparable(im.seed, key)
 }
 
 func (im *Importer) read(e *auditlog.Event, ended bool) request {
@@ -141,6 +166,10 @@ func (im *Importer) read(e *auditlog.Event, ended bool) request {
 	switch {
 	case s.verb != watch:
 		r.to = r.from
+	case e.Received.IsZero():
+		r.from, r.to = -never, logged
+	case ended && e.StageTime.IsZero():
+		r.to, unusable = r.from, cmp.Or(unusable, untimedWatch)
 	case ended:
 		r.to = max(logged, r.from)
 	case timeout > 0:
@@ -159,8 +188,8 @@ func (im *Importer) read(e *auditlog.Event, ended bool) request {
 		return request{leftOut: tooVaried}
 	}
 	im.logged.cover(min(max(logged, im.since), im.until))
-	if e.Stage != "RequestReceived" {
-		im.notice(r.line, e)
+	if e.Stage != auditlog.RequestReceived {
+		im.recordNames(r.line, e)
 	} else if c := r.line.client; c.members.sketch == nil {
 		c.setFirst(e)
 	}
@@ -224,13 +253,13 @@ func (im *Importer) line(id identity, s shape, e *auditlog.Event) *line {
 	return c.lines[s]
 }
 
-// notice records the names in an event, which it may be given any number of times.
-func (im *Importer) notice(l *line, e *auditlog.Event) {
+// recordNames records the names in an event, which it may be given any number of times.
+func (im *Importer) recordNames(l *line, e *auditlog.Event) {
 	if c := l.client; c.members.sketch == nil || e.User < c.first {
 		c.setFirst(e)
 	}
 	l.client.members.add(e.User)
-	if e.Code >= 400 {
+	if e.Failed {
 		return
 	}
 	if e.Namespace != "" && e.Resource != "namespaces" {

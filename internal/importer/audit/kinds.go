@@ -24,7 +24,7 @@ type kind struct {
 	schema.GroupResource
 	// standIn says that ConfigMaps take its place, since it is not safe to generate.
 	standIn bool
-	names   distinct
+	names   distinctCount
 }
 
 func newKind(resource schema.GroupResource) *kind {
@@ -45,17 +45,17 @@ func (k *kind) hasStatus() bool {
 	}, k.Resource)
 }
 
-// distinct estimates how many different texts it was given, in at most 16 KiB.
-type distinct struct{ sketch *hyperloglog.Sketch }
+// distinctCount estimates how many different texts it was given, in at most 16 KiB.
+type distinctCount struct{ sketch *hyperloglog.Sketch }
 
-func (d *distinct) add(text string) {
+func (d *distinctCount) add(text string) {
 	if d.sketch == nil {
 		d.sketch = hyperloglog.New()
 	}
 	d.sketch.Insert([]byte(text))
 }
 
-func (d *distinct) count() int {
+func (d *distinctCount) count() int {
 	if d.sketch == nil {
 		return 0
 	}

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/cpload/kubectl-cpload/internal/importer"
@@ -32,12 +33,14 @@ type Result struct {
 	Text []byte
 	// Summary says, in lines, what the profile stands for and what it does not. It is set with an error too.
 	Summary []string
+	// Warnings say what the log itself lacks.
+	Warnings []string
 }
 
 // Finish ends the import.
 func (im *Importer) Finish() (Result, error) {
-	im.once.flush(im.once.old)
-	im.once.flush(im.once.young)
+	im.dedup.flush(im.dedup.old)
+	im.dedup.flush(im.dedup.young)
 	// The load lasts from the first request to the last, unless the log is mostly of watches.
 	if t := &im.timeline; im.logged.any && (!t.any || t.length() < im.logged.length()/2) {
 		t.widen(im.logged.from)
@@ -46,8 +49,8 @@ func (im *Importer) Finish() (Result, error) {
 	im.timeline.widen(im.timeline.from)
 	im.timeline.widen(im.timeline.from + second)
 
-	groups := im.choose()
-	result := Result{Summary: im.account(groups)}
+	groups := im.busiestGroups()
+	result := Result{Summary: im.summary(groups), Warnings: im.warnings()}
 	if len(groups) == 0 {
 		return result, ErrNothing
 	}
@@ -55,47 +58,20 @@ func (im *Importer) Finish() (Result, error) {
 	w.spec.Drain = 10 * time.Second
 	w.spec.Namespaces = min(max(im.namespaces.count(), 1), maxNamespaces)
 	if seen := im.namespaces.count(); seen > maxNamespaces {
-		w.notes = append(w.notes, fmt.Sprintf("The log's namespaces, about %d, are cut to %d.", seen, maxNamespaces))
+		w.notes = append(w.notes, fmt.Sprintf("The log's namespaces, about %s, are cut to %d.", humanize.Comma(int64(seen)), maxNamespaces))
 	}
-	w.addStages(im.fit(groups))
-	w.shareQuietSet(groups)
+	w.addStages(im.fitStages(groups))
+	w.mergeWatchedOnly(groups)
 	w.addSets(groups)
 	w.addGroups(groups)
 	result.Summary = append(result.Summary, w.notes...)
 	w.comments[""] = append([]string{"Made by kubectl cpload import audit. It works only on objects that it generates."}, result.Summary...)
+	for _, warning := range result.Warnings {
+		w.comments.Addf("", "Warning: %s.", warning)
+	}
 	var err error
 	result.Text, err = importer.Write(&profiles.Profile{Metadata: profiles.Metadata{Name: "from-audit"}, Spec: w.spec}, w.comments)
 	return result, err
-}
-
-func (im *Importer) account(groups []*group) []string {
-	var covered, sent, pages int64
-	for _, g := range groups {
-		covered, sent = covered+g.covered, sent+g.sent
-		for _, n := range g.pages {
-			pages += n
-		}
-	}
-	// Rounded down, so that 100% means all.
-	share := float64(covered*1000/max(im.total, 1)) / 10
-	lines := []string{fmt.Sprintf("The profile stands for %d of the log's %d requests (%g%%).", covered, im.total, share)}
-	add := func(n int64, what reason) {
-		if n > 0 {
-			lines = append(lines, fmt.Sprintf("  %*d  %s", len(fmt.Sprint(im.total)), n, what))
-		}
-	}
-	add(sent, "as requests")
-	add(pages, "as the later pages of its lists")
-	add(covered-sent-pages, "as the openings of its standing watches")
-	if covered < im.total {
-		lines = append(lines, fmt.Sprintf("Left out: %d.", im.total-covered))
-	}
-	for _, why := range slices.SortedFunc(maps.Keys(im.leftOut), func(a, b reason) int {
-		return cmp.Or(cmp.Compare(im.leftOut[b], im.leftOut[a]), cmp.Compare(a, b))
-	}) {
-		add(im.leftOut[why], why)
-	}
-	return lines
 }
 
 // writer builds the profile.
@@ -106,9 +82,9 @@ type writer struct {
 	notes      []string
 	sets       map[*kind]string
 	groupNames importer.Names
-	// quiet stands for the stood-in kinds that are only watched, of which there are quietKinds.
-	quiet      *kind
-	quietKinds int
+	// watchedOnly stands for the stood-in kinds that are only watched, of which there are watchedOnlyKinds.
+	watchedOnly      *kind
+	watchedOnlyKinds int
 }
 
 func (w *writer) addStages(stages []stage) {
@@ -118,14 +94,14 @@ func (w *writer) addStages(stages []stage) {
 	var written time.Duration
 	for i, s := range stages {
 		elapsed += s.seconds / logged * length
-		d := max(tidy(elapsed, length)-written, time.Millisecond)
+		d := max(roundDuration(elapsed, length)-written, time.Millisecond)
 		written += d
 		w.spec.Stages = append(w.spec.Stages, profiles.Stage{Name: fmt.Sprint("stage-", i+1), Duration: d, Measure: true, Scale: round3(s.scale)})
 	}
 	if len(stages) == 1 {
 		w.spec.Stages, w.spec.Duration = nil, written
 	}
-	note := "The requests cover " + tidy(logged, logged).String()
+	note := "The requests cover " + roundDuration(logged, logged).String()
 	if !w.options.Anonymize {
 		note += " from " + time.UnixMicro(w.timeline.from).UTC().Format(time.RFC3339)
 	}
@@ -135,28 +111,28 @@ func (w *writer) addStages(stages []stage) {
 	w.notes = append(w.notes, note+".")
 }
 
-// tidy rounds seconds to a step that suits the whole of which they are a part.
-func tidy(seconds, whole float64) time.Duration {
+// roundDuration rounds seconds to a step that suits the whole of which they are a part.
+func roundDuration(seconds, whole float64) time.Duration {
 	step := min(max(math.Pow(10, math.Floor(math.Log10(whole))-2), 0.001), 1)
 	return time.Duration(min(seconds, 1e9) * float64(time.Second)).Round(time.Duration(math.Round(step*1000)) * time.Millisecond)
 }
 
-// shareQuietSet merges the watches of stand-ins that no request touches. They get no events, and a controller manager has dozens.
-func (w *writer) shareQuietSet(groups []*group) {
+// mergeWatchedOnly merges the watches of stand-ins that no request touches. They get no events, and a controller manager has dozens.
+func (w *writer) mergeWatchedOnly(groups []*group) {
 	requested, merged := map[*kind]bool{}, map[*kind]bool{}
 	for _, g := range groups {
 		for _, l := range g.requests {
 			requested[l.kind] = true
 		}
 	}
-	w.quiet = newKind(schema.GroupResource{Resource: "only-watched"})
+	w.watchedOnly = newKind(schema.GroupResource{Resource: "only-watched"})
 	for _, g := range groups {
-		var kept []standing
+		var kept []openWatches
 		for _, l := range g.watches {
 			if l.kind.standIn && !requested[l.kind] {
-				merged[l.kind], l.kind, l.open = true, w.quiet, math.Round(l.open)
+				merged[l.kind], l.kind, l.open = true, w.watchedOnly, math.Round(l.open)
 			}
-			if at := slices.IndexFunc(kept, func(k standing) bool { return k.shape == l.shape }); at >= 0 {
+			if at := slices.IndexFunc(kept, func(k openWatches) bool { return k.shape == l.shape }); at >= 0 {
 				into := &kept[at]
 				into.open, into.n, into.timed, into.timeouts = into.open+l.open, into.n+l.n, into.timed+l.timed, into.timeouts+l.timeouts
 			} else {
@@ -165,7 +141,7 @@ func (w *writer) shareQuietSet(groups []*group) {
 		}
 		g.watches = kept
 	}
-	w.quietKinds = len(merged)
+	w.watchedOnlyKinds = len(merged)
 }
 
 func (w *writer) addSets(groups []*group) {
@@ -188,7 +164,7 @@ func (w *writer) addSets(groups []*group) {
 			}
 			if g.pages[l] > 0 {
 				listed := (float64(g.pages[l])/float64(l.n) + 0.5) * float64(l.limit)
-				if !l.clustered {
+				if !l.allNamespaces {
 					listed *= float64(w.spec.Namespaces)
 				}
 				paged[l.kind] = max(paged[l.kind], listed)
@@ -200,8 +176,8 @@ func (w *writer) addSets(groups []*group) {
 	}
 	most := min(maxObjects, maxAllObjects/len(kinds)/100*100)
 	w.comments.Addf("spec.objects", "A count is the names seen in the log, or what the pages of its lists imply; at least %d and one second "+
-		"of writes, and at most %d. A log does not show objects that nobody named, nor sizes: each size is a guess.", minObjects, most)
-	names, standIns, asTheyAre := importer.Names{}, w.quietKinds, 0
+		"of writes, and at most %s. A log does not show objects that nobody named, nor sizes: each size is a guess.", minObjects, humanize.Comma(int64(most)))
+	names, standIns, asTheyAre := importer.Names{}, w.watchedOnlyKinds, 0
 	for i, k := range kinds {
 		set := profiles.ObjectSet{Name: slug(k.Resource), Resource: k.String(), Size: k.size()}
 		set.Count = nearest(min(max(float64(k.names.count()), paged[k], writes[k], minObjects), float64(most)))
@@ -209,9 +185,9 @@ func (w *writer) addSets(groups []*group) {
 		switch {
 		case !k.standIn:
 			asTheyAre++
-		case k == w.quiet:
+		case k == w.watchedOnly:
 			set.Resource = "configmaps"
-			w.comments.Addf(at, "Stands in for the kinds that are only watched: %d.", w.quietKinds)
+			w.comments.Addf(at, "Stands in for what is only watched: %s.", english.Plural(w.watchedOnlyKinds, "kind", ""))
 		default:
 			standIns++
 			source := k.String()
@@ -225,8 +201,8 @@ func (w *writer) addSets(groups []*group) {
 		w.sets[k], w.spec.Objects = set.Name, append(w.spec.Objects, set)
 	}
 	if standIns > 0 {
-		w.notes = append(w.notes, fmt.Sprintf("ConfigMaps stand in for %d of the %d kinds, which are not harmless to generate or not served by the core. "+
-			"A request for the status of one becomes a plain request.", standIns, standIns+asTheyAre))
+		w.notes = append(w.notes, fmt.Sprintf("ConfigMaps stand in for %d of the %s, since only some kinds are safe to generate. "+
+			"A request for the status of one becomes a plain request.", standIns, english.Plural(standIns+asTheyAre, "kind", "")))
 	}
 }
 
@@ -236,9 +212,9 @@ func (w *writer) addGroups(groups []*group) {
 	for _, g := range groups {
 		members += float64(g.members.count())
 		for _, l := range g.watches {
-			watches, narrowed = watches+l.open, narrowed || l.narrowing != everything
+			watches, narrowed = watches+l.open, narrowed || l.selectivity != everything
 		}
-		narrowed = narrowed || slices.ContainsFunc(g.requests, func(l *line) bool { return l.narrowing != everything })
+		narrowed = narrowed || slices.ContainsFunc(g.requests, func(l *line) bool { return l.selectivity != everything })
 	}
 	w.comments.Addf("spec.clients", "A weight is a number of requests in the log.")
 	if narrowed {
@@ -292,7 +268,7 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 			rest.Watches = append(rest.Watches, standing)
 		}
 	}
-	about += fmt.Sprintf("%d of the log's requests.", g.covered)
+	about += humanize.Comma(g.covered) + " of the log's requests."
 	if len(out.Requests)+len(out.Watches) > 0 {
 		w.appendGroup(out, about)
 		rest.Name, about = w.groupNames.Take(importer.Clip(out.Name, importer.MaxName-len("-watches"))+"-watches"), "The watches of the group above that do not divide evenly among its clients."

@@ -77,9 +77,9 @@ func (t *timeline) sum(row *bins, from, to int) (n float64) {
 	return n
 }
 
-// cuts divides the bins into at most the given number of stretches of steady rate, and returns
+// stageBounds divides the bins into at most the given number of stretches of steady rate, and returns
 // their bounds. It maximises the likelihood of Poisson arrivals, less a price for each stretch.
-func (t *timeline) cuts(rows []*bins, most int) []int {
+func (t *timeline) stageBounds(rows []*bins, most int) []int {
 	size := t.size()
 	before := make([]float64, size+1)
 	for i := range size {
@@ -119,22 +119,22 @@ func (t *timeline) cuts(rows []*bins, most int) []int {
 
 const maxClusters = 100
 
-// moments holds any number of times, as clusters of neighbours.
-type moments struct {
+// timeSketch holds any number of times, as clusters of neighbours.
+type timeSketch struct {
 	shift    uint
 	clusters map[int64]cluster
 }
 
 type cluster struct{ n, mean float64 }
 
-func (m *moments) merge(key int64, c cluster) {
+func (m *timeSketch) merge(key int64, c cluster) {
 	into := m.clusters[key]
 	into.n += c.n
 	into.mean += (c.mean - into.mean) * (c.n / into.n)
 	m.clusters[key] = into
 }
 
-func (m *moments) add(t int64) {
+func (m *timeSketch) add(t int64) {
 	if m.clusters == nil {
 		m.clusters = map[int64]cluster{}
 	}
@@ -148,7 +148,7 @@ func (m *moments) add(t int64) {
 }
 
 // passed is how many of the times had passed, on average over a span.
-func (m *moments) passed(s span) (n float64) {
+func (m *timeSketch) passed(s span) (n float64) {
 	for _, c := range m.clusters {
 		n += c.n * min(max((float64(s.to)-c.mean)/float64(s.length()), 0), 1)
 	}

@@ -39,11 +39,11 @@ func witness(t *testing.T, lines []string) (events []Event) {
 		e := Event{ID: string(a.AuditID), Stage: string(a.Stage), Verb: a.Verb, URI: a.RequestURI, User: a.User.Username, Groups: a.User.Groups,
 			UserAgent: a.UserAgent, Received: a.RequestReceivedTimestamp.UTC(), StageTime: a.StageTimestamp.UTC()}
 		if o := a.ObjectRef; o != nil {
-			e.HasObject, e.Group, e.Version, e.Resource = true, o.APIGroup, o.APIVersion, o.Resource
+			e.Group, e.Resource = o.APIGroup, o.Resource
 			e.Subresource, e.Namespace, e.Name = o.Subresource, o.Namespace, o.Name
 		}
 		if a.ResponseStatus != nil {
-			e.Code = int(a.ResponseStatus.Code)
+			e.Failed = a.ResponseStatus.Code >= 400
 		}
 		events = append(events, e)
 	}
@@ -86,13 +86,22 @@ func each(lines []string, pattern, sep string) string {
 	return strings.Join(out, sep)
 }
 
+func sortedKeys(lines []string) (text string) {
+	for _, line := range lines {
+		var members map[string]json.RawMessage
+		must(0, json.Unmarshal([]byte(line), &members))
+		text += string(must(json.Marshal(members))) + "\n"
+	}
+	return text
+}
+
 func withBody(line string, size int) string {
 	return `{"requestObject":{"items":[{"verb":"no"}],"data":"` + strings.Repeat("x", size) + `"},` + line[1:]
 }
 
 type form struct {
-	name, text, form string
-	other            int64
+	name, text string
+	other      int64
 }
 
 func forms() []form {
@@ -107,43 +116,49 @@ func forms() []form {
 		return must(unicode.UTF16(e, b).NewEncoder().String(each(l, "RAW\r\n", "")))
 	}
 	return []form{
-		{"lines", plain, "JSON Lines", 0},
-		{"no last line end", each(l, "RAW", "\n"), "JSON Lines", 0},
-		{"blank lines and spaces", each(l, "\n \tRAW \n\n", ""), "JSON Lines", 0},
-		{"a space in times", strings.ReplaceAll(plain, "-25T", "-25 "), "JSON Lines", 0},
-		{"zones with no colon", strings.NewReplacer("-25T03", "-25T05", `Z"`, `+0200"`).Replace(plain), "JSON Lines", 0},
-		{"CRLF", each(l, "RAW\r\n", ""), "JSON Lines", 0},
-		{"CR", each(l, "RAW\r", ""), "JSON Lines", 0},
-		{"BOMs", each(l, "\ufeffRAW\n", ""), "JSON Lines", 0},
-		{"copytruncate", strings.Repeat("\x00", 999) + plain, "JSON Lines", 0},
-		{"UTF-16LE", utf16(unicode.LittleEndian, unicode.UseBOM), "JSON Lines", 0},
-		{"UTF-16BE unmarked", utf16(unicode.BigEndian, unicode.IgnoreBOM), "JSON Lines", 0},
-		{"gzip members", zipped(plain[:900]) + zipped(plain[900:]), "gzip", 0},
-		{"gzip twice", zipped(zipped(plain)), "gzip", 0},
-		{"pretty", each(l, "PRETTY\n", ""), "pretty-printed JSON", 0},
-		{"array", "[" + commas + "]", "JSON array", 0},
-		{"pretty array", indented("["+commas+"]", "\t"), "JSON array", 0},
-		{"unindented array", indented("["+commas+"]", ""), "JSON array", 0},
-		{"EventLists", each(l, `{"kind":"EventList","items":[RAW]}`, "\n") + `{"kind":"EventList","items":null}`, formEventList, 0},
-		{"pretty EventList", indented(eventList, "  "), formEventList, 0},
-		{"items first", indented(`{"items":[`+commas+`],"kind":"EventList","metadata":{}}`, " "), formEventList, 0},
-		{"wrapped EventList", `{"message":` + quote(eventList) + `}`, "events in a message field", 0},
-		{"syslog", each(l, "Dec 25 03:56:46 cp-1 audit[12]: RAW\n", ""), formPrefix, 0},
-		{"kubectl logs", each(l, "[pod/kube-apiserver-a/kube-apiserver] RAW\n", ""), formPrefix, 0},
-		{"aws logs tail", each(l, "2026-12-25T03:56:46.542000+00:00 kube-apiserver-audit-0 RAW\n", ""), formPrefix, 0},
-		{"aws text output", each(l, "EVENTS\t1\t2\tkube-apiserver-audit-0\tRAW\t3\n", ""), formPrefix, 0},
-		{"S3 export", zipped(each(l, "2026-12-25T03:56:46.542Z RAW\n", "")), formPrefix, 0},
+		{"lines", plain, 0},
+		{"no last line end", each(l, "RAW", "\n"), 0},
+		{"blank lines and spaces", each(l, "\n \tRAW \n\n", ""), 0},
+		{"a space in times", strings.ReplaceAll(plain, "-25T", "-25 "), 0},
+		{"zones with no colon", strings.NewReplacer("-25T03", "-25T05", `Z"`, `+0200"`).Replace(plain), 0},
+		{"CRLF", each(l, "RAW\r\n", ""), 0},
+		{"CR", each(l, "RAW\r", ""), 0},
+		{"BOMs", each(l, "\ufeffRAW\n", ""), 0},
+		{"copytruncate", strings.Repeat("\x00", 999) + plain, 0},
+		{"UTF-16LE", utf16(unicode.LittleEndian, unicode.UseBOM), 0},
+		{"UTF-16BE unmarked", utf16(unicode.BigEndian, unicode.IgnoreBOM), 0},
+		{"gzip members", zipped(plain[:900]) + zipped(plain[900:]), 0},
+		{"gzip twice", zipped(zipped(plain)), 0},
+		{"pretty", each(l, "PRETTY\n", ""), 0},
+		{"array", "[" + commas + "]", 0},
+		{"pretty array", indented("["+commas+"]", "\t"), 0},
+		{"unindented array", indented("["+commas+"]", ""), 0},
+		{"EventLists", each(l, `{"kind":"EventList","items":[RAW]}`, "\n") + `{"kind":"EventList","items":null}`, 1},
+		{"pretty EventList", indented(eventList, "  "), 0},
+		{"items first", indented(`{"items":[`+commas+`],"kind":"EventList","metadata":{}}`, " "), 0},
+		{"wrapped EventList", `{"message":` + quote(eventList) + `}`, 0},
+		{"syslog", each(l, "Dec 25 03:56:46 cp-1 audit[12]: RAW\n", ""), 0},
+		{"kubectl logs", each(l, "[pod/kube-apiserver-a/kube-apiserver] RAW\n", ""), 0},
+		{"aws logs tail", each(l, "2026-12-25T03:56:46.542000+00:00 kube-apiserver-audit-0 RAW\n", ""), 0},
+		{"aws text output", each(l, "EVENTS\t1\t2\tkube-apiserver-audit-0\tRAW\t3\n", ""), 0},
+		{"S3 export", zipped(each(l, "2026-12-25T03:56:46.542Z RAW\n", "")), 0},
 		{"CRI", "2026-12-25T03:56:46.5Z stdout P " + big[:16384] + "\n2026-12-25T03:56:46.5Z stdout F " + big[16384:] + "\n" +
-			each(others, "2026-12-25T03:56:46.5Z stdout F RAW\n", ""), formPrefix, 0},
+			each(others, "2026-12-25T03:56:46.5Z stdout F RAW\n", ""), 0},
 		{"Docker", `{"log":` + quote(big[:16384]) + `,"stream":"stdout"}` + "\n" + `{"log":"I1225 up\n","stream":"stderr"}` + "\n" +
-			`{"log":` + quote(big[16384:]+"\n") + `,"stream":"stdout"}` + "\n" + each(others, `{"log":LINE,"stream":"stdout"}`, "\n"), formDocker, 1},
-		{"filter-log-events", indented(`{"events":[`+each(l, cloudWatch, ",")+`,{"timestamp":1,"message":"level=info"}],"searchedLogStreams":[{"logStreamName":"a"}]}`, "    "), formCloudWatch, 1},
-		{"subscription", zipped(each(l, `{"messageType":"DATA_MESSAGE","subscriptionFilters":["a"],"logEvents":[{"id":"1","timestamp":1,"message":STR}]}`, "")), formCloudWatch, 0},
-		{"messages only", indented("["+each(l, "STR", ",")+"]", "    "), "events as JSON strings", 0},
-		{"Insights export", "[" + each(l, `{"@timestamp":"x","@message":RAW}`, ",") + "]", formInsights, 0},
-		{"get-query-results", indented(`{"results":[`+each(l, `[{"field":"@message","value":STR},{"field":"@ptr","value":"x"}]`, ",")+`],"status":"Complete"}`, "    "), formInsights, 0},
-		{"AKS lines", each(l, aks+"\n", "") + scheduler, formAKS, 1},
-		{"AKS records", `{"records": [` + scheduler + "," + each(l, aks, ",") + `]}`, formAKS, 1},
+			`{"log":` + quote(big[16384:]+"\n") + `,"stream":"stdout"}` + "\n" + each(others, `{"log":LINE,"stream":"stdout"}`, "\n"), 1},
+		{"filter-log-events", indented(`{"events":[`+each(l, cloudWatch, ",")+`,{"timestamp":1,"message":"level=info"}],"searchedLogStreams":[{"logStreamName":"a"}]}`, "    "), 1},
+		{"subscription", zipped(each(l, `{"messageType":"DATA_MESSAGE","subscriptionFilters":["a"],"logEvents":[{"id":"1","timestamp":1,"message":STR}]}`, "")), 0},
+		{"messages only", indented("["+each(l, "STR", ",")+"]", "    "), 0},
+		{"Insights export", "[" + each(l, `{"@timestamp":"x","@message":RAW}`, ",") + "]", 0},
+		{"get-query-results", indented(`{"results":[`+each(l, `[{"field":"@message","value":STR},{"field":"@ptr","value":"x"}]`, ",")+`],"status":"Complete"}`, "    "), 0},
+		{"sorted keys", sortedKeys(l), 0},
+		{"trailing commas", each(l, "RAW,\n", ""), 0},
+		{"logfmt", each(l, "level=info msg=STR\n", ""), 0},
+		{"a quoted file", `{"file":` + quote(each(l, "Dec 25 03:56:46 cp-1: RAW\n", "")) + "}", 0},
+		{"one item to a line", "{\"items\":[\n" + each(l, "RAW", ",\n") + ",\n]}", 0},
+		{"other JSON", plain + `{"verb":"get","level":"info"}`, 1},
+		{"AKS lines", each(l, aks+"\n", "") + scheduler, 1},
+		{"AKS records", `{"records": [` + scheduler + "," + each(l, aks, ",") + `]}`, 1},
 	}
 }
 
@@ -153,7 +168,7 @@ func TestEveryFormGivesTheSameEvents(t *testing.T) {
 		t.Run(f.name, func(t *testing.T) {
 			for _, r := range []io.Reader{strings.NewReader(f.text), iotest.OneByteReader(strings.NewReader(f.text))} {
 				got, tally, err := collect(r)
-				if err != nil || tally.Bad != 0 || tally.CutOff || tally.Other != f.other || !slices.Contains(tally.Forms, f.form) || !reflect.DeepEqual(got, want) {
+				if err != nil || tally.Bad != 0 || tally.CutOff || tally.Other != f.other || !reflect.DeepEqual(got, want) {
 					t.Fatalf("%v; %+v; %d events, want the sample's %d", err, tally, len(got), len(want))
 				}
 			}
@@ -168,7 +183,7 @@ func TestALineCutAnywhereLosesOnlyItself(t *testing.T) {
 		for n := 1; n < len(l[1]); n++ {
 			for _, damaged := range []string{l[1][:n], l[1][n:]} {
 				got, tally, err := collect(strings.NewReader(prefix + strings.Join([]string{l[0], damaged, l[2], l[3]}, "\n"+prefix)))
-				if err != nil || !reflect.DeepEqual(got, want) || tally.Bad != 1 || tally.Lines != 4 || tally.CutOff || !strings.HasPrefix(tally.Problems[0], "f:2: ") {
+				if err != nil || !reflect.DeepEqual(got, want) || tally.Bad != 1 || tally.CutOff || !strings.HasPrefix(tally.Problems[0], "f:2: ") {
 					t.Fatalf("prefix %q, line %.60q: %v; %+v", prefix, damaged, err, tally)
 				}
 			}
@@ -187,17 +202,20 @@ func TestDamageIsCounted(t *testing.T) {
 		problem    string
 	}{
 		{"last line", two + l[2][:99], 2, true, "f:3: the last record is cut off"},
-		{"array", "[" + l[0] + "," + l[1] + ",", 2, true, "f:1: the list that opens here is cut off"},
-		{"batch", `{"items":[` + l[0] + "," + l[1][:99] + "\n" + two, 3, false, "f:1: the JSON stops part way"},
-		{"pretty", indented(l[0], "  ")[:21] + "\n" + indented(l[1], "  "), 1, false, "f:1: the JSON stops part way"},
+		{"array", "[" + l[0] + "," + l[1] + ",", 2, true, "f:1: the last record is cut off"},
+		{"batch", `{"items":[` + l[0] + "," + l[1][:99] + "\n" + two, 3, false, "f:1: the JSON is damaged"},
+		{"pretty", indented(l[0], "  ")[:21] + "\n" + indented(l[1], "  "), 1, false, "f:1: the JSON is damaged"},
 		{"gzip tail", z[:len(z)-4], 2, true, "f:2: the gzip data is cut off"},
 		{"after gzip", z + two, 2, false, "f:2: what follows the gzip data"},
 		{"text", "secret\r\n" + two, 2, false, "f:1: not JSON"},
-		{"stray byte", strings.Replace(l[0], "Metadata", "é", 1) + "\n" + strings.Replace(l[1], "Metadata", "\xe9", 1), 1, false, "f:2: a byte here is not UTF-8"},
-		{"other JSON", two + `{"secret":1}`, 2, false, "f:3: JSON, but not an audit event"},
+		{"stray byte", strings.Replace(l[0], `"username":"`, `"username":"é`, 1) + "\n" + strings.Replace(l[1], `"username":"`, `"username":"`+"\xe9", 1), 1, false, "f:2: a byte here is not UTF-8"},
+		{"a comment", "// exported today\n" + two, 2, false, "f:1: not JSON"},
+		{"no ID", two + strings.Replace(l[2], "auditID", "secret", 1), 2, false, "f:3: an audit event with no auditID"},
+		{"in a quoted list", two + quote(`{"items":[`+l[2]+",\n"+l[3][:200]), 3, false, "f:3: the quoted record is not valid JSON"},
+		{"too deep", strings.Repeat(`{"a":`, maxDepth+2) + "\n" + two, 2, false, "f:1: the JSON is damaged"},
 		{"no time", strings.Replace(two, `"stageTimestamp":"2`, `"stageTimestamp":"secret`, 1), 1, false, "f:1: an audit event with no stageTimestamp"},
-		{"short message", `{"message":` + quote(l[0][:30]) + "}\n" + two, 2, false, "f:1: the wrapped record is not valid JSON"},
-		{"too large", "[" + withBody(l[0], maxEvent) + "," + withBody(l[1], 4<<20) + "]", 1, false, "f:1: a record of more than 16 MiB"},
+		{"short message", `{"message":` + quote(l[0][:30]) + "}\n" + two, 2, false, "f:1: the quoted record is not valid JSON"},
+		{"too large", "[" + quote(withBody(l[0], maxHeld)) + "," + withBody(l[1], maxHeld) + "]", 1, false, "f:1: a value of more than 16 MiB"},
 	} {
 		_, tally, err := collect(strings.NewReader(c.text))
 		if err != nil || tally.Events != c.events || tally.Bad != 1 || tally.CutOff != c.cutOff ||
@@ -209,10 +227,10 @@ func TestDamageIsCounted(t *testing.T) {
 
 func TestUnreadableFormsAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		`2017-03-21T03:57:09Z AUDIT: id="c939" ip="127.0.0.1" method="GET"`:               "legacy text",
-		`[{"protoPayload":{"methodName":"io.k8s.core.v1.pods.list"}}]`:                    "Google Cloud Audit Logs",
-		`{"AuditId":"1","RequestUri":"/api"}`:                                             "AKSAudit",
-		"@timestamp,@message\n1,\"" + strings.ReplaceAll(sample()[0], `"`, `""`) + "\"\n": "CSV",
+		`2017-03-21T03:57:09Z AUDIT: id="c939" ip="127.0.0.1" method="GET"`:                   "legacy text",
+		"---\ninsertId: a\nprotoPayload:\n  serviceName: k8s.io\n":                            "--format=json",
+		`{"tables":[{"name":"PrimaryResult","columns":[{"name":"AuditId"}],"rows":[["1"]]}]}`: "az monitor",
+		"@timestamp,@message\n1,\"" + strings.ReplaceAll(sample()[0], `"`, `""`) + "\"\n":     "CSV",
 		"PK\x03\x04...":       "zip",
 		"\x28\xb5\x2f\xfd...": "zstd",
 		"BZh91AY":             "bzip2",

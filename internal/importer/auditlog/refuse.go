@@ -5,20 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-)
 
-var (
-	errLegacy = errors.New("this is the legacy text audit format, which cannot be read; " +
-		"start kube-apiserver with --audit-log-format=json and record a new log")
-	errGKE = errors.New("these are Google Cloud Audit Logs (protoPayload), which cannot be read; " +
-		"give Kubernetes audit events (audit.k8s.io/v1), or write the profile by hand")
-	errAKSTable = errors.New("these are rows of Azure's AKSAudit table, which cannot be read; " +
-		"export the kube-audit category to a storage account or an event hub and give that")
-	errCSV     = errors.New("this is CSV, which cannot be read; export the log as JSON")
-	errYAML    = errors.New("these audit events are YAML, which cannot be read; give them as JSON")
-	errPolicy  = errors.New("this is an audit policy, not an audit log; give the file that --audit-log-path names")
-	errKperf   = errors.New("this is a kperf profile, not an audit log; use `kubectl cpload import kperf`")
-	errProfile = errors.New("this is a cpload profile, not an audit log; use `kubectl cpload run`")
+	"github.com/cpload/kubectl-cpload/internal/filekind"
 )
 
 var archives = []struct {
@@ -42,23 +30,17 @@ func refuseArchive(head []byte) error {
 	return nil
 }
 
-// foreignText names a file by its beginning. It is asked only about one that held no event, so it never refuses a log.
-func foreignText(head []byte) error {
-	for _, f := range []struct {
-		pattern string
-		err     error
-	}{
-		{`AUDIT: id=`, errLegacy},
-		{`protoPayload`, errGKE},
-		{`\b(loadProfile|staleList|quorumList|staleGet|quorumGet|shares)"?\s*:`, errKperf},
-		{`apiVersion"?\s*:\s*["']?cpload/`, errProfile},
-		{`\bkind"?\s*:\s*"?Policy\b`, errPolicy},
-		{`(?m)^[ -]*auditID: `, errYAML},
-		{`""(kind|auditID)""|(?i)\A[^{\n]*([,;\t]"?(@?message|auditID|verb)\b|\b(@?message|auditID|verb)"?[,;\t])`, errCSV},
+// refuseText names a file by its beginning. It is asked only about one that held no event, so it never refuses a log.
+func refuseText(head []byte) error {
+	for _, form := range []struct{ pattern, message string }{
+		{`AUDIT: id=`, "this is the legacy text audit format, which cannot be read; start kube-apiserver with --audit-log-format=json and record a new log"},
+		{`(?m)^[ -]*(auditID|protoPayload):\s`, "these audit events are YAML, which cannot be read; give them as JSON, as `gcloud logging read --format=json` does"},
+		{`"PrimaryResult"[^}]*"columns"`, "these rows do not name their columns, so they cannot be read; export them with `az monitor log-analytics query`"},
+		{`""(kind|auditID)""|(?i)\A[^{\n]*([,;\t]"?(@?message|auditID|verb|protoPayload)\b|\b(@?message|auditID|verb)"?[,;\t])`, "this is CSV, which cannot be read; export the log as JSON"},
 	} {
-		if regexp.MustCompile(f.pattern).Match(head) {
-			return f.err
+		if regexp.MustCompile(form.pattern).Match(head) {
+			return errors.New(form.message)
 		}
 	}
-	return nil
+	return filekind.Mistaken(head, filekind.AuditLog)
 }

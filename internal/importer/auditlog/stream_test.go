@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // endless repeats its text.
@@ -36,8 +37,8 @@ func TestMemoryDoesNotGrowWithTheLog(t *testing.T) {
 	const events = 30_000 // over 30 MB
 	line := sample()[1]
 	for name, r := range map[string]io.Reader{
-		"lines":         repeated(line+"\n", events),
-		"one EventList": io.MultiReader(strings.NewReader(`{"kind":"EventList","items":[`), repeated(line+",", events-1), strings.NewReader(line+"]}")),
+		"lines":       repeated(line+"\n", events),
+		"one wrapper": io.MultiReader(strings.NewReader(`{"a":[{"b":{"c":[`), repeated(line+",", events-1), strings.NewReader(line+"]}}]}")),
 	} {
 		before, seen := liveHeap(), 0
 		tally, err := Read(context.Background(), "f", r, func(*Event) {
@@ -57,13 +58,14 @@ func FuzzRead(f *testing.F) {
 	for _, form := range forms() {
 		f.Add([]byte(form.text[:min(len(form.text), 1500)]))
 	}
+	f.Add([]byte(gkeEntry("io.k8s.core.v1.pods.get", "core/v1/namespaces/a/pods/b")))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		events, tally, _ := collect(bytes.NewReader(data))
 		if int64(len(events)) != tally.Events || len(tally.Problems) != int(min(tally.Bad, maxProblems)) || (tally.CutOff && tally.Bad == 0) {
 			t.Fatalf("%d events; %+v", len(events), tally)
 		}
 		for _, e := range events {
-			if e.ID == "" || e.Verb == "" || e.Received.IsZero() {
+			if e.ID == "" && e.Form != GKE || e.Verb == "" || e.Received.IsZero() && e.StageTime.IsZero() || !utf8.ValidString(e.User) {
 				t.Fatalf("incomplete event %+v", e)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 func FuzzImport(f *testing.F) {
-	for _, name := range []string{"single-spec", "runner-group"} {
+	for _, name := range []string{"single-spec", "runner-group", "two-specs", "no-total"} {
 		data, err := os.ReadFile("testdata/" + name + ".yaml")
 		if err != nil {
 			f.Fatal(err)
@@ -26,8 +26,8 @@ func FuzzImport(f *testing.F) {
 			}
 			return
 		}
-		if _, err := profiles.Parse("out.yaml", got.Text); err != nil || !Is(data) {
-			t.Errorf("recognised: %t; %v in\n%s", Is(data), err, got.Text)
+		if _, err := profiles.Parse("out.yaml", got.Text); err != nil {
+			t.Errorf("%v in\n%s", err, got.Text)
 		}
 		if all := string(got.Text) + strings.Join(got.Notes, " "); strings.ContainsAny(all, controls) {
 			t.Errorf("a control character in %q", all)

@@ -5,14 +5,14 @@
 package kperf
 
 import (
-	"cmp"
 	"fmt"
-	"math"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/cpload/kubectl-cpload/internal/filekind"
 	"github.com/cpload/kubectl-cpload/internal/importer"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -26,7 +26,10 @@ const (
 	maxRetries = 1_000
 	maxSeconds = 30 * 24 * 60 * 60
 	maxSpecs   = 2_000
+	maxSets    = 2_000
 )
+
+const maxUnknownNamed = 100
 
 // Imported is a converted file.
 type Imported struct {
@@ -38,7 +41,9 @@ type Imported struct {
 
 type converter struct {
 	strictyaml.Problems
-	runners  int
+	runners int
+	// pool is the first spec's connections, on which kperf sends every spec.
+	pool     *connections
 	profile  profiles.Profile
 	sets     []setKey // of profile.Spec.Objects
 	setNames importer.Names
@@ -49,21 +54,23 @@ type converter struct {
 // Import converts a kperf file. Errors call it source, and name the line where there is one.
 func Import(source string, data []byte) (*Imported, error) {
 	doc, err := strictyaml.Load(source, data)
+	if err == nil && !isKperf(doc) {
+		err = fmt.Errorf("%s is not a kperf file: one has version with spec or specs, or a loadProfile, and no apiVersion or kind", source)
+	}
 	if err != nil {
-		return nil, err
+		return nil, filekind.Explain(err, source, data, filekind.Kperf)
 	}
-	if !outlined(doc) {
-		return nil, fmt.Errorf("%s is not a kperf file: one has version with spec or specs, or a loadProfile, and no apiVersion or kind", source)
-	}
-	group, prefix := decode(doc)
+	group, prefix, unknown := decode(doc)
 	c := &converter{runners: group.Count, setNames: importer.Names{}, comments: importer.Comments{"": {"Imported from kperf."}}}
 	c.group(group, prefix)
-	foreign, err := sift(source, doc, c.Problems)
-	if err != nil {
+	if err := doc.Err(c.Problems); err != nil {
 		return nil, err
 	}
-	for _, path := range foreign {
+	for _, path := range unknown[:min(len(unknown), maxUnknownNamed)] {
 		c.note("", path, "left out: an unknown field")
+	}
+	if more := len(unknown) - maxUnknownNamed; more > 0 {
+		c.note("", english.Plural(more, "more unknown field", ""), "left out")
 	}
 	if len(c.profile.Spec.Clients) == 0 {
 		return nil, fmt.Errorf("%s has no request that can carry over:\n%s", source, strings.Join(c.notes, "\n"))
@@ -126,108 +133,3 @@ func (c *converter) group(g runnerGroup, prefix string) {
 }
 
 func blank(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
-
-// traffic finds a spec's traffic, and its path, in either of the places where kperf has had it.
-func (c *converter) traffic(path string, s spec) (Traffic, string) {
-	t := s.Traffic
-	if mode := keyword(s.Mode); mode != "" && mode != "weighted-random" {
-		c.Addf(path+".mode", "%s cannot be imported, only weighted-random; import the audit log that it replays instead", strictyaml.Quote(s.Mode))
-	}
-	if s.ModeConfig != nil {
-		if t.Rate != 0 || t.Total != 0 || t.Duration != 0 || len(t.Requests) > 0 {
-			c.Addf(path+".modeConfig", "excludes a rate, total, duration or requests beside it; move them into it")
-		}
-		t, path = *s.ModeConfig, path+".modeConfig"
-	}
-	within(c, path+".rate", t.Rate, 0, maxRate)
-	within(c, path+".total", t.Total, 0, math.MaxInt32)
-	within(c, path+".duration", t.Duration, 0, maxSeconds)
-	if t.Total == 0 && t.Duration == 0 {
-		c.Addf(path+".total", "give a total, or a duration in seconds")
-	}
-	return t, path
-}
-
-func (c *converter) spec(path, name string, s spec, last bool) {
-	within(c, path+".conns", s.Conns, 1, maxCount)
-	within(c, path+".client", s.Client, 0, maxCount)
-	within(c, path+".maxRetries", max(s.MaxRetries, 0), 0, maxRetries)
-	contentType, err := strictyaml.ParseEnum(s.ContentType, []profiles.ContentType{profiles.JSON, profiles.Protobuf})
-	if err != nil {
-		c.Addf(path+".contentType", "%v", err)
-	}
-	// kperf's workers take its connections in turn, so any beyond their number stay unused.
-	workers := cmp.Or(s.Client, s.Conns)
-	g := profiles.Group{
-		Name: name, Count: min(s.Conns, workers) * c.runners, QPS: -1, Stages: []string{name},
-		Retries: max(s.MaxRetries, 0), ContentType: contentType, Gzip: true, HTTP2: !s.DisableHTTP2,
-	}
-	t, inner := c.traffic(path, s)
-	kept := c.mix(inner+".requests", t.Requests, &g)
-	if len(c.Problems) > 0 {
-		return
-	}
-
-	out := &c.profile.Spec
-	at := importer.Item("spec.clients", len(out.Clients))
-	if kept == 0 {
-		at = ""
-	}
-	length := float64(t.Duration)
-	if t.Total > 0 {
-		g.Total = max(1, int(math.Round(float64(t.Total)*float64(c.runners)*kept)))
-		if t.Duration > 0 {
-			c.note(at, inner+".duration", "left out: kperf too ignores it beside a total")
-		}
-	}
-	switch {
-	case t.Rate > 0:
-		g.Rate, g.Arrivals = profiles.Rate(tidy(t.Rate*float64(c.runners)*kept)), profiles.Uniform
-		if t.Total > 0 {
-			length = float64(t.Total) / t.Rate
-		}
-		if t.Total > 0 && kept > 0 {
-			length = max(length, float64(g.Total)/float64(g.Rate)) // the total may have been rounded up
-		}
-		if length > maxSeconds {
-			c.Addf(inner+".total", "takes over 30 days at this rate; lower it, or raise the rate")
-		}
-		if kept > 0 {
-			c.note(at, path+".client", "no cap of %d in flight, since this is an open loop", workers*c.runners)
-		}
-	case kept == 0 && t.Total > 0:
-		return // it has neither requests nor a length
-	default:
-		g.Concurrency = workers * c.runners
-		if t.Total > 0 {
-			length = c.allowance(at, inner, g, last)
-		}
-	}
-	out.Stages = append(out.Stages, profiles.Stage{Name: name, Duration: wholeMilliseconds(length), Measure: true, Scale: 1})
-	if kept > 0 {
-		out.Clients = append(out.Clients, g)
-	}
-}
-
-// allowance is the seconds that a total without a rate gets. It is generous only
-// where the run ends with that total, which takes every earlier group to have one.
-func (c *converter) allowance(at, path string, g profiles.Group, last bool) float64 {
-	rounds := math.Ceil(float64(g.Total) / float64(g.Concurrency))
-	if last && !slices.ContainsFunc(c.profile.Spec.Clients, func(earlier profiles.Group) bool { return earlier.Total == 0 }) {
-		length := min(max(rounds, 600), 24*60*60)
-		c.comments.Addf(at, "The run ends with the total; the stage's duration is only a limit.")
-		return length
-	}
-	length := min(max(math.Ceil(rounds/10), 10), 24*60*60)
-	c.note(at, path+".total", "this stage cannot end with its total, so it gets %s: it idles if it is done sooner, "+
-		"and sends fewer if not; adjust its duration", strictyaml.FormatDuration(wholeMilliseconds(length)))
-	return length
-}
-
-// wholeMilliseconds rounds up, so that a stage has room for its total's last request.
-func wholeMilliseconds(length float64) time.Duration {
-	return time.Duration(max(1, math.Ceil(tidy(length*1000)))) * time.Millisecond
-}
-
-// tidy removes the noise of binary fractions, as in 0.30000000000000004.
-func tidy(f float64) float64 { return math.Round(f*1e9) / 1e9 }

@@ -1,6 +1,7 @@
 package kperf
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -36,6 +37,13 @@ func one(fields string, requests ...string) string {
 	return "version: 1\nspec: {" + fields + ", requests: [\n" + strings.Join(requests, ",\n") + "]}"
 }
 
+func unknownFields(n int) (fields string) {
+	for i := range n {
+		fields += fmt.Sprintf(", extension%d: 1", i)
+	}
+	return fields
+}
+
 func TestKnownAnswers(t *testing.T) {
 	for name, test := range map[string]struct {
 		file        string
@@ -59,13 +67,25 @@ func TestKnownAnswers(t *testing.T) {
 			[]string{"getPodLog (20% of requests): left out", "[2] (10% of requests): left out", "[2].exec: left out", "(60% of requests): left out: nodes"}},
 		"unlimited with a total": {one("rate: 0, total: 50, duration: 3, conns: 9, client: 4, disableHTTP2: true, maxRetries: -1", pods),
 			[]string{"duration: 10m", "count: 4 qps: -1 concurrency: 4 total: 50 http2: false"}, []string{"spec.duration: left out"}},
-		"unlimited for a time": {one("duration: 7, conns: 2", pods), []string{"duration: 7s", "concurrency: 2 requests"}, nil},
+		"unlimited for a time": {one("duration: 7, conns: 2", pods), []string{"duration: 7s", "concurrency: 1 requests"}, nil},
 		"a total that cannot end its stage": {
 			"specs: [{total: 5, requests: [" + pods + "]}, {rate: 1, duration: 2, requests: [" + pods + "]}, {total: 5, requests: [" + pods + "]}]",
 			[]string{"{name: spec-1, duration: 10s}", "{name: spec-3, duration: 10s}"},
 			[]string{"specs[0].total: this stage cannot end", "specs[2].total: this stage cannot end"}},
-		"a joined emoji":            {"description: a\U0001F469\u200d\U0001F527\n" + one("rate: 1, total: 1", pods), []string{"\u200d"}, nil},
-		"room for the last request": {one("rate: 3, total: 10", pods), []string{"duration: 3.334s", "total: 10 "}, nil},
+		"no total":  {sample(t, "no-total"), []string{"duration: 5m33.334s", "rate: 6 total: 2000 "}, []string{"kperf's default of 1,000"}},
+		"no client": {sample(t, "no-client"), []string{"name: main qps: -1 concurrency: 1 total: 100 "}, nil},
+		"a later spec": {sample(t, "two-specs"), []string{
+			"{name: spec-1, duration: 5s} - {name: spec-2, duration: 10s}", "name: spec-2 qps: -1 rate: 100 arrivals: uniform requests:",
+		}, []string{"specs[1].total: left out", "specs[1].conns: left out", "specs[1].contentType: left out", "a runner to 10 a second"}},
+		"a later spec ends with whichever comes first": {
+			"specs: [{duration: 1, conns: 3, disableHTTP2: true, requests: [" + pods + "]}, {rate: 10, total: 20, duration: 9, client: 5, requests: [" + pods + "]}, " +
+				"{total: 50, duration: 7, requests: [" + pods + "]}]",
+			[]string{"{name: spec-2, duration: 2s} - {name: spec-3, duration: 7s}", "count: 3 qps: -1 rate: 10 total: 20 arrivals: uniform http2: false", "concurrency: 1 total: 50 "},
+			[]string{"specs[1].duration: left out", "specs[2].total: if it is sent early"}},
+		"51 unknown fields":               {one("rate: 1, total: 1"+unknownFields(51), pods), []string{"rate: 1 total: 1 "}, []string{"spec.extension50: left out"}},
+		"too many unknown fields to name": {one("rate: 1, total: 1"+unknownFields(102), pods), nil, []string{"2 more unknown fields: left out"}},
+		"a joined emoji":                  {"description: a\U0001F469\u200d\U0001F527\n" + one("rate: 1, total: 1", pods), []string{"\u200d"}, nil},
+		"room for the last request":       {one("rate: 3, total: 10", pods), []string{"duration: 3.334s", "total: 10 "}, nil},
 		"writes": {one("rate: 1, duration: 1",
 			`{patch: {group: core, version: v1, resource: secrets, name: s, keySpaceSize: 9, patchType: strategic-merge, body: "{}"}, shares: 1}`,
 			"{put: {version: v1, resource: secrets, name: s, keySpaceSize: 9, valueSize: 100}, shares: 1}",
@@ -97,19 +117,26 @@ func TestKnownAnswers(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	const paced = "rate: 1, total: 1"
+	var manySets []string
+	for i := range 2 * maxSets {
+		manySets = append(manySets, fmt.Sprintf("{staleList: {version: v1, resource: r%d}, shares: 1}", i))
+	}
 	for want, file := range map[string]string{
-		"is not a kperf file":                       "apiVersion: cpload/v1\nkind: LoadProfile\nspec: {}",
-		`in.yaml:2: spec.rtae: unknown field; did`:  one("rtae: 5, total: 1", pods),
-		"in.yaml:2: spec.rate: must be from 0":      one("rate: -1, total: 1", pods),
-		"spec.total: give a total":                  one("rate: 1, until: 5", pods),
-		"in.yaml:1: version: must be 1":             strings.Replace(one(paced, pods), "1", "2", 1),
-		"only weighted-random":                      one("mode: time-series", pods),
-		"no request that can carry over":            one(paced, "{getPodLog: {name: a}, shares: 1}"),
-		"needs a request with shares":               one(paced, "{staleList: {version: v1, resource: pods}}"),
-		"a comma ends a value":                      one(paced, "{staleList: {version: v1, resource: pods, selector: a=b,c=d}, shares: 1}"),
-		"is the old name of selector":               one(paced, "{staleList: {version: v1, resource: pods, selector: a, seletor: b}, shares: 1}"),
-		"in.yaml:3: spec.requests[0].put: shares a": one(paced, "{staleGet: {name: a}, put: {name: a}, shares: 1}"),
-		"deleteRatio: must be from 0 to 0.5":        one(paced, "{postDel: {version: v1, resource: pods, deleteRatio: 0.9}, shares: 1}"),
+		"in.yaml: this is a cpload profile, not a kperf file": "apiVersion: cpload/v1\nkind: LoadProfile\nspec: {}",
+		`in.yaml:2: spec.rtae: unknown field; did`:            one("rtae: 5, total: 1", pods),
+		"in.yaml:2: spec.rate: must be from 0":                one("rate: -1, total: 1", pods),
+		"specs[1].total: give a total":                        "specs: [{requests: [" + pods + "]}, {rate: 1, requests: [" + pods + "]}]",
+		"is not a kperf file":                                 "a: b",
+		"this is a kube-burner configuration":                 "jobs: [{name: a, jobIterations: 1}]",
+		"more than 2,000 sets":                                one(paced, manySets...),
+		"in.yaml:1: version: must be 1":                       strings.Replace(one(paced, pods), "1", "2", 1),
+		"only weighted-random":                                one("mode: time-series", pods),
+		"no request that can carry over":                      one(paced, "{getPodLog: {name: a}, shares: 1}"),
+		"needs a request with shares":                         one(paced, "{staleList: {version: v1, resource: pods}}"),
+		"a comma ends a value":                                one(paced, "{staleList: {version: v1, resource: pods, selector: a=b,c=d}, shares: 1}"),
+		"is the old name of selector":                         one(paced, "{staleList: {version: v1, resource: pods, selector: a, seletor: b}, shares: 1}"),
+		"in.yaml:3: spec.requests[0].put: shares a":           one(paced, "{staleGet: {name: a}, put: {name: a}, shares: 1}"),
+		"deleteRatio: must be from 0 to 0.5":                  one(paced, "{postDel: {version: v1, resource: pods, deleteRatio: 0.9}, shares: 1}"),
 	} {
 		if _, err := Import("in.yaml", []byte(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -139,7 +166,7 @@ func TestOtherSavingsReadTheSame(t *testing.T) {
 			"fenced":   "```yaml\n" + clean + "```\n",
 			"spelling": strings.NewReplacer("rate: 40", `Rate: "40"`, "duration: 10", "duration: 10s", "2048", "2Ki", "json", "JSON").Replace(clean),
 		} {
-			if got := string(imported(t, file).Text); got != want || !Is([]byte(file)) {
+			if got := string(imported(t, file).Text); got != want {
 				t.Errorf("%s, %s: got\n%s", name, how, got)
 			}
 		}

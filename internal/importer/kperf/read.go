@@ -1,9 +1,6 @@
 package kperf
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -31,7 +28,7 @@ type spec struct {
 	Traffic      `yaml:",inline"`
 	Mode         string   `yaml:"mode"`
 	ModeConfig   *Traffic `yaml:"modeConfig"`
-	Conns        int      `yaml:"conns" default:"1"`
+	Conns        int      `yaml:"conns"`
 	Client       int      `yaml:"client"`
 	ContentType  string   `yaml:"contentType"`
 	DisableHTTP2 bool     `yaml:"disableHTTP2"`
@@ -124,55 +121,25 @@ var fileSchema = strictyaml.NewSchema(
 
 func keyword(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
-// Is reports whether data has the outline of a kperf load profile or runner group.
-func Is(data []byte) bool {
-	doc, err := strictyaml.Load("", data)
-	return err == nil && outlined(doc)
-}
-
 func has(doc *strictyaml.Document, key string) bool {
 	_, line := doc.Top(key)
 	return line > 0
 }
 
-func outlined(doc *strictyaml.Document) bool {
+// isKperf reports whether doc has the outline of a load profile or a runner group.
+func isKperf(doc *strictyaml.Document) bool {
 	return !has(doc, "apiVersion") && !has(doc, "kind") &&
 		(has(doc, "loadProfile") || has(doc, "specs") || has(doc, "spec") && has(doc, "version"))
 }
 
-// decode also returns the path to the load profile's fields, with its dot.
-func decode(doc *strictyaml.Document) (group runnerGroup, prefix string) {
+// decode also returns the path to the load profile's fields, with its dot, and the paths of unknown fields.
+// A likely slip is not among them, but a problem: leaving out "rtae: 5" would lift the limit.
+func decode(doc *strictyaml.Document) (group runnerGroup, prefix string, unknown []string) {
 	if has(doc, "loadProfile") {
-		fileSchema.Decode(doc, &group)
-		return group, "loadProfile."
+		unknown = fileSchema.DecodeKnown(doc, &group)
+		return group, "loadProfile.", unknown
 	}
 	group.Count = 1
-	fileSchema.Decode(doc, &group.Profile)
-	return group, ""
-}
-
-// foreignField matches the decoder's line for a field that is like no known one. It
-// words a likely slip differently, and that stays an error: "rtae: 5" would lift the limit.
-var foreignField = regexp.MustCompile(`^(?::\d+)?: (.+): unknown field; choose from `)
-
-// sift divides what is wrong with a file into the paths of foreign fields, and an error for the rest.
-func sift(source string, doc *strictyaml.Document, found strictyaml.Problems) (foreign []string, err error) {
-	var rest []string
-	if all := doc.Err(found); all != nil {
-		for line := range strings.SplitSeq(all.Error(), "\n") {
-			if m := foreignField.FindStringSubmatch(strings.TrimPrefix(line, source)); m != nil {
-				foreign = append(foreign, m[1])
-			} else {
-				rest = append(rest, line)
-			}
-		}
-		if len(rest) > 0 {
-			return nil, errors.New(strings.Join(rest, "\n"))
-		}
-		// Err holds back a problem beside an unknown field, as that field's consequence.
-		if err := found.In(source); err != nil {
-			return nil, fmt.Errorf("%w\n%w", err, all)
-		}
-	}
-	return foreign, nil
+	unknown = fileSchema.DecodeKnown(doc, &group.Profile)
+	return group, "", unknown
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -27,6 +28,10 @@ func (c *converter) mix(path string, entries []entry, g *profiles.Group) float64
 		return 0
 	}
 	for i, e := range entries {
+		if len(c.sets) > maxSets {
+			c.Addf(path, "go to more than %s sets of objects, the most that a profile can hold", humanize.Comma(maxSets))
+			break
+		}
 		r := &request{converter: c, group: g, path: importer.Item(path, i), shares: float64(e.Shares), part: float64(e.Shares) / all}
 		before := len(g.Requests)
 		if r.convert(e); len(g.Requests) > before {

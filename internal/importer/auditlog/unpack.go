@@ -14,15 +14,14 @@ import (
 
 const (
 	bufferSize = 64 << 10
-	headSize   = 4 << 10
 	// Firehose may compress what CloudWatch has compressed already.
 	maxGzipLayers = 3
 
 	gzipCutOff = "the gzip data is cut off"
 )
 
-// decode turns the bytes of a file into UTF-8 text whose lines end in LF.
-func (l *log) decode(r io.Reader) (*bufio.Reader, error) {
+// unpack turns the bytes of a file into UTF-8 text whose lines end in LF.
+func (l *log) unpack(ctx context.Context, r io.Reader) (*bufio.Reader, error) {
 	in := bufio.NewReaderSize(&sticky{r: r}, bufferSize)
 	for layers := 0; ; layers++ {
 		head, _ := in.Peek(512) // a failure comes again with the next read
@@ -31,7 +30,7 @@ func (l *log) decode(r io.Reader) (*bufio.Reader, error) {
 		}
 		if !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
 			text := textfile.NewReader(in, head)
-			return bufio.NewReaderSize(&sticky{r: &lineEnds{ctx: l.ctx, r: text}}, bufferSize), nil
+			return bufio.NewReaderSize(&sticky{r: &lineEnds{ctx: ctx, r: text}}, bufferSize), nil
 		}
 		if layers == maxGzipLayers {
 			return nil, errors.New("this is gzip within gzip, many times over; unpack it first")
@@ -40,7 +39,6 @@ func (l *log) decode(r io.Reader) (*bufio.Reader, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the gzip header is damaged (%w); copy the file again", err)
 		}
-		l.saw("gzip")
 		in = bufio.NewReaderSize(&sticky{r: &gunzip{z: z, log: l}}, bufferSize)
 	}
 }
