@@ -48,7 +48,7 @@ func TestImportAuditOfEveryKindRuns(t *testing.T) {
 				kind, i, verb, resource, resource, group, subresource, i/4)
 		}
 	}
-	p := importAudit(t, log.String(), "-").Exits(0).Says("(100%)", "ConfigMaps stand in for 2 of the 21 kinds")
+	p := importAudit(t, log.String(), "-", "--top=30").Exits(0).Says("(100%)", "ConfigMaps stand in for 2 of the 21 kinds")
 	runsOnBothTargets(t, p.Stdout())
 }
 
