@@ -64,11 +64,11 @@ func (s Storage) dial(ctx context.Context, endpoints []string, metrics prometheu
 	if err != nil {
 		return nil, err
 	}
-	taken, err := client.HoldsCluster(ctx)
+	key, err := client.ClusterKey(ctx)
 	if err != nil {
-		err = fmt.Errorf("checking that no cluster uses the etcd at %s: %w", endpoints[0], err)
-	} else if taken {
-		err = fmt.Errorf("the etcd at %s holds keys under /registry/, so it is a real cluster's; give the core an etcd of its own", endpoints[0])
+		err = fmt.Errorf("checking that no cluster uses the etcd at %s, which takes the right to read all its keys: %w", endpoints[0], err)
+	} else if key != "" {
+		err = fmt.Errorf("the etcd at %s holds the key %q, so it is a real cluster's; give the core an etcd of its own", endpoints[0], key)
 	}
 	if err != nil {
 		return nil, errors.Join(err, client.Close())

@@ -24,6 +24,7 @@ const (
 	pageSize     = 1000
 	resumeDelay  = 50 * time.Millisecond
 	progressSoon = 5 * time.Millisecond   // etcd ignores a request while the watch is catching up
+	progressWait = time.Second            // for the first report from an endpoint
 	progressIdle = 500 * time.Millisecond // keeps a quiet feed ahead of compaction
 )
 
@@ -105,7 +106,7 @@ func (f *feed) watch(ctx context.Context) error {
 	// It starts at a revision already seen: etcd reports no progress to a watch that
 	// starts in the future, and some releases lose a deletion at the compacted revision.
 	request := &pb.WatchCreateRequest{Key: f.key(""), RangeEnd: rangeEnd(f.options.Prefix), StartRevision: f.at.Load()}
-	progress := reliableProgress(member.Version)
+	progress := reliableProgress(member.Version) && f.reportsProgress(ctx, c)
 	if !progress {
 		// Every revision changes some key, so a watch of all keys reaches each one.
 		request.Key, request.RangeEnd = []byte{0}, []byte{0}
@@ -170,13 +171,12 @@ func (f *feed) askProgress(ctx context.Context, stream pb.Watch_WatchClient) {
 	nudge := make(chan struct{}, 1)
 	f.nudges.Store(nudge, nil)
 	defer f.nudges.Delete(nudge)
-	request := &pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}
 	for idle := false; ; {
 		wait, behind := progressIdle, f.at.Load() < f.wanted.Load()
 		if behind {
 			wait = progressSoon
 		}
-		if (behind || idle) && stream.Send(request) != nil {
+		if (behind || idle) && stream.Send(progressRequest()) != nil {
 			return // the receiver learns why
 		}
 		select {
@@ -188,6 +188,39 @@ func (f *feed) askProgress(ctx context.Context, stream pb.Watch_WatchClient) {
 			idle = !behind
 		}
 	}
+}
+
+func progressRequest() *pb.WatchRequest {
+	return &pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}
+}
+
+// reportsProgress finds out whether an endpoint answers a request for progress. etcd's gRPC proxy
+// gives the version of the members behind it, and drops such requests. A wrong "no" only costs traffic.
+func (f *feed) reportsProgress(ctx context.Context, c *conn) bool {
+	if c.endpoint.reportsProgress.Load() {
+		return true
+	}
+	var asker sync.WaitGroup
+	defer asker.Wait()
+	ctx, cancel := context.WithTimeout(ctx, progressWait)
+	defer cancel()
+	// The prefix is not itself a key, so every reply but the first is a report.
+	stream, err := openWatch(ctx, c, &pb.WatchCreateRequest{Key: f.key(""), StartRevision: f.at.Load()})
+	if err == nil {
+		_, err = receive(stream)
+	}
+	if err != nil {
+		return false
+	}
+	asker.Go(func() {
+		for sent := true; sent; {
+			sent = stream.Send(progressRequest()) == nil && sleep(ctx, progressSoon) == nil
+		}
+	})
+	reply, err := receive(stream)
+	answered := err == nil && len(reply.Events) == 0
+	c.endpoint.reportsProgress.Store(answered)
+	return answered
 }
 
 // reliableProgress reports whether a release never lets a progress report overtake events.
@@ -222,7 +255,7 @@ func receive(stream pb.Watch_WatchClient) (*pb.WatchResponse, error) {
 	case reply.CompactRevision != 0:
 		return nil, rpctypes.ErrCompacted
 	case reply.Canceled && reply.Created:
-		return nil, fmt.Errorf("etcd refused the watch (below 3.4.31 and 3.5.13 it must be allowed to read all keys): %s", reply.CancelReason)
+		return nil, fmt.Errorf("etcd refused the watch (through a gRPC proxy, or below 3.4.31 and 3.5.13, it must be allowed to read all keys): %s", reply.CancelReason)
 	case reply.Canceled:
 		return nil, status.Errorf(codes.Unavailable, "etcd cancelled the watch: %s", reply.CancelReason)
 	}

@@ -15,12 +15,6 @@ import (
 // maintenanceTimeout bounds the calls whose time grows with the database.
 const maintenanceTimeout = time.Hour
 
-// HoldsCluster reports whether etcd has any key under /registry/, as a real cluster's does.
-func (s *Store) HoldsCluster(ctx context.Context) (bool, error) {
-	reply, err := s.read(ctx, &pb.RangeRequest{Key: []byte(clusterPrefix), RangeEnd: rangeEnd(clusterPrefix), Limit: 1, KeysOnly: true, Serializable: true})
-	return len(reply.GetKvs()) > 0, err
-}
-
 // RemoveAll deletes every key under the prefix, and no other. It works over quota.
 func (s *Store) RemoveAll(ctx context.Context) error {
 	return s.retry(ctx, func(ctx context.Context, c *conn) error {

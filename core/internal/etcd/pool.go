@@ -43,6 +43,8 @@ type endpoint struct {
 	name   string
 	first  *conn
 	failed failure
+	// reportsProgress is set once it has been seen to.
+	reportsProgress atomic.Bool
 }
 
 type failure struct{ at atomic.Pointer[time.Time] }

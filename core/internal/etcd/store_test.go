@@ -130,14 +130,32 @@ func TestQuota(t *testing.T) {
 	put(t, s, "new", "v", 0)
 }
 
-func TestHoldsCluster(t *testing.T) {
+func TestAClusterIsFoundUnderAnyPrefix(t *testing.T) {
 	s := dial(t, options(start(t, ClusterOptions{Members: 1}).Endpoints()...))
-	for _, key := range []string{"/registry-of-mine", "/registry/pods/default/a"} {
-		_, err := s.pick().kv.Put(t.Context(), &pb.PutRequest{Key: []byte(key)})
+	write := func(key, value string) {
+		_, err := s.pick().kv.Put(t.Context(), &pb.PutRequest{Key: []byte(key), Value: []byte(value)})
 		check(t, err)
-		if got, err := s.HoldsCluster(t.Context()); err != nil || got != strings.HasPrefix(key, "/registry/") {
-			t.Errorf("with %s: %t, %v", key, got, err)
+	}
+	write("/registry-of-mine", "k8s")
+	write("/app/events/a/b", "mine")
+	put(t, s, "configmaps/ranges/serviceips", "k8s\x00", 0)
+	for i := range 3 {
+		put(t, s, fmt.Sprint("events/default/", i), "k8s\x00", 0)
+	}
+	for key, value := range map[string]string{
+		"/registry/pods/default/a": "", "compact_rev_key": "7",
+		"/kubernetes.io/apiregistration.k8s.io/apiservices/v1.": "{}", "/cpload/x/apiregistration.k8s.io/apiservices/v1.": "{}",
+		"/z/tenant/events/default/a": "k8s\x00object", "/z/secrets/default/a": "k8s:enc:aescbc:v1:",
+	} {
+		if got, err := s.clusterKey(t.Context(), 2); err != nil || got != "" {
+			t.Fatalf("with no cluster: %q, %v", got, err)
 		}
+		write(key, value)
+		if got, err := s.clusterKey(t.Context(), 2); err != nil || got != key {
+			t.Errorf("with %s: %q, %v", key, got, err)
+		}
+		_, err := s.pick().kv.DeleteRange(t.Context(), &pb.DeleteRangeRequest{Key: []byte(key)})
+		check(t, err)
 	}
 }
 
