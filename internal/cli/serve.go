@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -75,11 +76,11 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 			return err
 		}
 	}
-	if err := vacate(o.kubeconfig); err != nil {
+	if err := vacate(ctx, o.kubeconfig); err != nil {
 		return fmt.Errorf("--kubeconfig-out: %w", err)
 	}
 	config.Address, config.OwnsProcess = o.listen, true
-	server, err := core.Start(ctx, config)
+	server, err := core.Start(logr.NewContext(ctx, logr.New(coreFailures{a.say})), config)
 	if err != nil {
 		return err
 	}
@@ -111,8 +112,9 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 }
 
 // vacate removes what an earlier serve left, so that the file's presence means a
-// ready core. Any other file may be someone's only way to a cluster.
-func vacate(path string) error {
+// ready core. The file of a core that still runs stays until a new core is ready to
+// take its place. Any other file may be someone's only way to a cluster.
+func vacate(ctx context.Context, path string) error {
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return outfile.Check(path)
@@ -121,15 +123,29 @@ func vacate(path string) error {
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is not a plain file; choose a new name", path)
 	case info.Size() > 0:
-		if saved, err := clientcmd.LoadFromFile(path); err != nil || !isCoreKubeconfig(saved) {
+		saved, err := clientcmd.LoadFromFile(path)
+		if err != nil || !isCoreKubeconfig(saved) {
 			return fmt.Errorf("%s exists, and serve did not write it; choose a new name, or remove it", path)
+		}
+		if isListening(ctx, saved.Clusters[coreContext].Server) {
+			return nil
 		}
 	}
 	return os.Remove(path)
 }
 
 func isCoreKubeconfig(c *clientcmdapi.Config) bool {
-	return len(c.Clusters) == 1 && len(c.Contexts) == 1 && len(c.AuthInfos) == 1 && c.AuthInfos[coreContext] != nil
+	return len(c.Clusters) == 1 && len(c.Contexts) == 1 && len(c.AuthInfos) == 1 && c.AuthInfos[coreContext] != nil && c.Clusters[coreContext] != nil
+}
+
+// isListening reports whether something takes connections at a core's URL. It sends nothing.
+func isListening(ctx context.Context, server string) bool {
+	dialer := net.Dialer{Timeout: 2 * time.Second}
+	conn, err := dialer.DialContext(ctx, "tcp", strings.TrimPrefix(server, "https://"))
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
 }
 
 func writeKubeconfig(path string, client *rest.Config) error {
@@ -144,3 +160,15 @@ func writeKubeconfig(path string, client *rest.Config) error {
 	}
 	return outfile.Write(path, data, 0o600)
 }
+
+// coreFailures is a logr.LogSink that says the errors, by which a core tells that it has stopped working.
+type coreFailures struct{ say func(string, ...any) }
+
+func (f coreFailures) Error(err error, message string, _ ...any) {
+	f.say("error: %s: %v", message, err)
+}
+func (f coreFailures) WithValues(...any) logr.LogSink { return f }
+func (f coreFailures) WithName(string) logr.LogSink   { return f }
+func (coreFailures) Init(logr.RuntimeInfo)            {}
+func (coreFailures) Enabled(int) bool                 { return false }
+func (coreFailures) Info(int, string, ...any)         {}
