@@ -41,17 +41,22 @@ type WatchCache struct {
 	Sharded bool `yaml:"sharded"`
 	// ShardEvents is the most events that one history holds.
 	ShardEvents int `yaml:"shardEvents"`
+	// MaxBytes bounds all histories together, by the stored size of the old versions in them
+	// and the size of their encoded events. It is from 1Mi to 1Ti. Zero means the default, 256Mi.
+	MaxBytes Bytes `yaml:"maxBytes"`
 	// TTL is how long an event stays in a history. Objects never expire.
 	TTL time.Duration `yaml:"ttl"`
 	// BookmarkInterval is the time between bookmarks, for watches that allow them.
 	BookmarkInterval time.Duration `yaml:"bookmarkInterval"`
 }
 
+const defaultHistoryBytes Bytes = 256 << 20
+
 // DefaultConfig returns the settings that apply when none are given.
 func DefaultConfig() Config {
 	return Config{
 		FlowControl: defaultFlowControl(),
-		WatchCache:  WatchCache{Sharded: true, ShardEvents: 1000, TTL: time.Hour, BookmarkInterval: time.Minute},
+		WatchCache:  WatchCache{Sharded: true, ShardEvents: 1000, MaxBytes: defaultHistoryBytes, TTL: time.Hour, BookmarkInterval: time.Minute},
 		Webhooks:    Webhooks{Concurrency: 1000},
 		Storage:     defaultStorage(),
 	}
@@ -77,6 +82,7 @@ func (c Config) Validate() error {
 		fault.validate(&p, fmt.Sprintf("faults[%d]", i), c.Storage)
 	}
 	p.check(cache.ShardEvents > 0, "watchCache.shardEvents", "%d leaves no room for an event; use 1 or more", cache.ShardEvents)
+	p.check(cache.MaxBytes == 0 || cache.MaxBytes >= 1<<20 && cache.MaxBytes <= 1<<40, "watchCache.maxBytes", "%d bytes is not from 1Mi to 1Ti; write a size such as 256Mi", cache.MaxBytes)
 	p.check(cache.TTL >= time.Millisecond, "watchCache.ttl", badTimer, cache.TTL)
 	p.check(cache.BookmarkInterval >= time.Millisecond, "watchCache.bookmarkInterval", badTimer, cache.BookmarkInterval)
 	return errors.Join(p...)

@@ -19,7 +19,7 @@ func TestConfigFileV1KeepsItsMeaning(t *testing.T) {
 	want := DefaultConfig()
 	want.FlowControl.Mode, want.FlowControl.MaxRequestsInflight, want.FlowControl.MaxMutatingRequestsInflight = FlowNone, 2000, 0
 	want.ServiceTime.Read, want.ServiceTime.Mutating = 50*time.Millisecond, 1500*time.Millisecond
-	want.WatchCache = WatchCache{ShardEvents: 64, TTL: 90 * time.Minute, BookmarkInterval: 5 * time.Second}
+	want.WatchCache = WatchCache{ShardEvents: 64, MaxBytes: 256 << 20, TTL: 90 * time.Minute, BookmarkInterval: 5 * time.Second}
 	typed := strings.NewReplacer("\n", "\r\n", "none", "None", "2000", `"2,000"`, "50ms", "50 ms", "false", "No", "ttl", "TTL")
 	for _, text := range []string{string(data), "\ufeff---\r\n" + typed.Replace(string(data))} {
 		if got, err := ParseConfig("core.yaml", []byte(text)); err != nil || !reflect.DeepEqual(got, want) {

@@ -60,8 +60,8 @@ func TestEveryKindIsStoredAndPrinted(t *testing.T) {
 			)
 		}
 	}
-	if kinds != 38 {
-		t.Errorf("tried %d kinds, want 38", kinds)
+	if kinds != 53 {
+		t.Errorf("tried %d kinds, want 53", kinds)
 	}
 }
 

@@ -93,7 +93,8 @@ func TestManifests(t *testing.T) {
 	for text, refusal := range map[string]string{
 		"\ufeff# saved on Windows\r\n---\r\n" + strings.ReplaceAll("kind: List\napiVersion: v1\nitems: ["+definition+"]\n---\n---\n"+widget, "\n", "\r\n"): "",
 		widget: "document 1 (Widget \"w\"): the core does not serve",
-		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndta: {}": "dta",
+		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndta: {}":                         "dta",
+		"---\n" + definition + "\n---\n" + strings.ReplaceAll(definition, "widgets", "gadgets"): `document 2 (CustomResourceDefinition "gadgets.example.com"): it is not served`,
 		"password: hunter2": "document 1 is not a Kubernetes object",
 		"# nothing":         "holds no object",
 	} {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/url"
 	"os"
-	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -24,9 +23,6 @@ import (
 
 // ErrManifest marks a file of Config.Manifests that cannot be read or is refused.
 var ErrManifest = errors.New("bad manifest")
-
-// definitionWait is how long a kind may take to be served after its definition was applied.
-const definitionWait = 5 * time.Second
 
 type manifest struct {
 	place string // such as "flows.yaml, document 2"
@@ -84,38 +80,38 @@ func parseManifests(path string, data []byte) ([]manifest, error) {
 }
 
 // applyManifests applies them in order, as kubectl apply --server-side --force-conflicts would.
-func applyManifests(ctx context.Context, manifests []manifest, handler *api.Handler, loopback *rest.Config) error {
+// It goes on from a definition only when its kind is served.
+func (s *Server) applyManifests(ctx context.Context, manifests []manifest, loopback *rest.Config) error {
 	config := rest.CopyConfig(loopback)
 	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
 		return err
 	}
-	var patience time.Duration
 	for _, m := range manifests {
-		if err := m.apply(ctx, client, handler, patience); err != nil {
+		err := m.apply(ctx, client, s.handler)
+		if err == nil && m.GetKind() == "CustomResourceDefinition" {
+			err = s.objects.AwaitDefinition(ctx, m.GetName())
+		}
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
 			// A failed request's URL would only name the port.
 			if failed, ok := errors.AsType[*url.Error](err); ok {
 				return fmt.Errorf("applying %s: %w", m.place, failed.Err)
 			}
 			return fmt.Errorf("%w: %s (%s %q): %w", ErrManifest, m.place, m.GetKind(), m.GetName(), err)
 		}
-		if m.GetKind() == "CustomResourceDefinition" {
-			patience = definitionWait
-		}
 	}
 	return nil
 }
 
-func (m manifest) apply(ctx context.Context, client *rest.RESTClient, handler *api.Handler, patience time.Duration) error {
+func (m manifest) apply(ctx context.Context, client *rest.RESTClient, handler *api.Handler) error {
 	if m.GetName() == "" {
 		return errors.New("it needs metadata.name")
 	}
 	path, served := handler.PathOf(m.GroupVersionKind(), m.GetNamespace(), m.GetName())
-	for deadline := time.Now().Add(patience); !served && time.Now().Before(deadline) && ctx.Err() == nil; {
-		time.Sleep(5 * time.Millisecond)
-		path, served = handler.PathOf(m.GroupVersionKind(), m.GetNamespace(), m.GetName())
-	}
 	if !served {
 		return fmt.Errorf("the core does not serve this kind in %q; for a custom kind, put its definition first", m.GetAPIVersion())
 	}

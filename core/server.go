@@ -2,9 +2,9 @@
 // process, over TLS on a loopback port.
 //
 // It serves the verbs with kube-apiserver's own handlers, over a store and a
-// watch cache of its own. It has no RBAC, no controllers for workloads, and no
-// validation of built-in kinds beyond their metadata. Its speed says nothing of
-// any Kubernetes release. Several cores can share a process.
+// watch cache of its own. It has no RBAC and no controllers for workloads, and
+// it accepts many objects that kube-apiserver would refuse as invalid. Its speed
+// says nothing of any Kubernetes release. Several cores can share a process.
 package core
 
 import (
@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/core/internal/api"
@@ -43,12 +44,15 @@ type Server struct {
 }
 
 // Start returns a core that is ready for requests, which the caller must
-// Close. The context bounds only the start.
+// Close. The context bounds only the start. If it carries a logr.Logger, that gets the
+// error of a core that later stops working for good, which Close also returns.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	s := &Server{}
-	if err := s.start(ctx, cfg); err != nil {
+	// The zero logger keeps the libraries' messages from the caller's.
+	if err := s.start(logr.NewContext(ctx, logr.Logger{}), cfg); err != nil {
 		return nil, fmt.Errorf("starting the core: %w", errors.Join(err, s.Close()))
 	}
+	s.storage.reportTo(logr.FromContextOrDiscard(ctx))
 	return s, nil
 }
 
@@ -76,22 +80,25 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 	}
 	backend := s.backend.Gate
 	objects := registry.New(registry.Options{
-		Scheme:           scheme,
-		Store:            backend,
-		Cache:            cache.Options{Sharded: history.Sharded, Events: history.ShardEvents, TTL: history.TTL, Now: time.Now, Metrics: metrics},
+		Scheme: scheme,
+		Store:  backend,
+		Cache: cache.Options{
+			Sharded: history.Sharded, Events: history.ShardEvents, MaxBytes: int64(cmp.Or(history.MaxBytes, defaultHistoryBytes)),
+			TTL: history.TTL, Now: time.Now, Metrics: metrics,
+		},
 		BookmarkInterval: history.BookmarkInterval,
 	})
 	s.objects = objects
 	s.faults = slices.SortedStableFunc(slices.Values(cfg.Faults), func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	metrics.MustRegister(objectCounts(objects.Counts))
-	control := cfg.FlowControl.control(flow.Environment{Loopback: loopback, Metrics: metrics, Counts: objects.Counts})
+	control := cfg.FlowControl.control(flow.Environment{Loopback: loopback, Metrics: metrics, Stored: objects.Stored})
 	if err := s.startAdmission(ctx, cfg.Webhooks, loopback, metrics); err != nil {
 		return err
 	}
 	s.handler = api.New(api.Options{
 		Scheme: scheme, Token: s.config.BearerToken, LoopbackToken: loopback.BearerToken,
 		Flow: control.Filter, Admission: s.admission.For, ServiceTime: api.ServiceTime(cfg.ServiceTime), Metrics: metrics,
-		Ready: func(ctx context.Context) error { _, err := backend.Revision(ctx); return err },
+		Ready: objects.Ready, TokenOwner: objects.TokenOwner,
 	})
 
 	s.storage.run("schema", func(context.Context) error { s.handler.Warm(); return nil })
@@ -118,7 +125,7 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 	if len(manifests) == 0 {
 		return nil
 	}
-	if err := applyManifests(ctx, manifests, s.handler, loopback); err != nil || control.Settle == nil {
+	if err := s.applyManifests(ctx, manifests, loopback); err != nil || control.Settle == nil {
 		return err
 	}
 	return control.Settle(ctx)

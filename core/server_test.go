@@ -77,7 +77,7 @@ func TestRequests(t *testing.T) {
 	cfg := core.DefaultConfig()
 	cfg.FlowControl.Mode, cfg.WatchCache.ShardEvents = core.FlowNone, 3
 	config := startCore(t, cfg).RESTConfig()
-	// Revisions 2 to 5 are the initial namespaces.
+	// Revisions 2 to 6 are the initial namespaces and the Service of the API.
 	for _, step := range [][3]string{
 		{"GET /version", "", `^200.*cpload-core`},
 		{"GET /api Authorization=wrong", "", `^401`},
@@ -87,18 +87,18 @@ func TestRequests(t *testing.T) {
 		{"POST " + cms, fmt.Sprintf(a, "1"), `^404.*namespaces ..n.. not found`},
 		{"POST /api/v1/namespaces", `{"metadata":{"name":"n"}}`, `^201.*"Active"`},
 		{"POST " + cms + "?dryRun=All", fmt.Sprintf(a, "1"), `^201`},
-		{"POST " + cms, fmt.Sprintf(a, "1"), `^201.*"resourceVersion":"7"`},
+		{"POST " + cms, fmt.Sprintf(a, "1"), `^201.*"resourceVersion":"8"`},
 		{"POST " + cms, fmt.Sprintf(a, "1"), `^409.*AlreadyExists`},
 		{"POST " + cms, `{"metadata":{"name":"A_"}}`, `^422`},
-		{"PUT " + cms + "/a", fmt.Sprintf(a, "1"), `^200.*"resourceVersion":"7"`},
-		{"PUT " + cms + "/a", fmt.Sprintf(a, "2"), `^200.*"resourceVersion":"8"`},
-		{"PUT " + cms + "/a", `{"metadata":{"name":"a","resourceVersion":"7"}}`, `^409.*Conflict`},
+		{"PUT " + cms + "/a", fmt.Sprintf(a, "1"), `^200.*"resourceVersion":"8"`},
+		{"PUT " + cms + "/a", fmt.Sprintf(a, "2"), `^200.*"resourceVersion":"9"`},
+		{"PUT " + cms + "/a", `{"metadata":{"name":"a","resourceVersion":"8"}}`, `^409.*Conflict`},
 		{"PATCH " + cms + "/a?fieldManager=m" + apply, fmt.Sprintf(a, "3"), `^409.*FieldManagerConflict`},
 		{"PATCH " + cms + "/a?fieldManager=m&force=true" + apply, fmt.Sprintf(a, "3"), `^200.*"k":"3"`},
 		{"PATCH " + cms + "/a Content-Type=application/strategic-merge-patch+json", `{"metadata":{"labels":{"l":"x"}}}`, `^200.*"l":"x"`},
-		{"PATCH " + cms + "/a Content-Type=application/json-patch+json", `[{"op":"remove","path":"/metadata/labels"}]`, `^200.*"11"`},
-		{"GET " + cms + "?watch=1&resourceVersion=7", "", `^200 {"type":"ERROR".*"code":410`},
-		{"GET " + cms + "?watch=1&resourceVersion=8&labelSelector=l&timeoutSeconds=1" + asMeta, "", `^200.*ADDED.*PartialObjectMetadata.*"10".*DELETED.*"11"`},
+		{"PATCH " + cms + "/a Content-Type=application/json-patch+json", `[{"op":"remove","path":"/metadata/labels"}]`, `^200.*"12"`},
+		{"GET " + cms + "?watch=1&resourceVersion=8", "", `^200 {"type":"ERROR".*"code":410`},
+		{"GET " + cms + "?watch=1&resourceVersion=9&labelSelector=l&timeoutSeconds=1" + asMeta, "", `^200.*ADDED.*PartialObjectMetadata.*"11".*DELETED.*"12"`},
 		{"GET " + cms + "?watch=1&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true&timeoutSeconds=1", "", `^200.*ADDED.*BOOKMARK.*initial-events-end`},
 		{"GET /api/v1/configmaps?resourceVersion=0" + asMeta + "List", "", `^200.*PartialObjectMetadataList.*"name":"a"`},
 		{"GET " + cms + "?fieldSelector=data=x", "", `^400`},
@@ -109,7 +109,7 @@ func TestRequests(t *testing.T) {
 		{"PUT " + lease, `{"metadata":{"name":"l"}}`, `^422.*must be specified`},
 		{"POST " + pods, `{"metadata":{"name":"p"},"spec":{"nodeName":"x"},"status":{"phase":"Running"}}`, `^201.*"generation":1.*"Pending"`},
 		{"PATCH " + pods + "/p/status" + merge, `{"spec":{"nodeName":"y"},"status":{"phase":"Running"}}`, `^200.*"nodeName":"x".*"Running"`},
-		{"PATCH " + pods + "/p" + merge, `{"spec":{"hostname":"h"},"status":{"phase":"Failed"}}`, `^200.*"generation":2.*"Running"`},
+		{"PATCH " + pods + "/p" + merge, `{"spec":{"activeDeadlineSeconds":9},"status":{"phase":"Failed"}}`, `^200.*"generation":2.*"Running"`},
 		{"GET " + pods + "?fieldSelector=spec.nodeName=x", "", `^200.*"name":"p"`},
 		{"GET " + pods + "?fieldSelector=spec.nodeName!=x", "", `^200.*"items":\[\]`},
 		{"DELETE " + pods + "/p", "", `^200.*"deletionGracePeriodSeconds":30`},

@@ -135,10 +135,11 @@ func TestStorageAndFaultSettings(t *testing.T) {
 	}
 }
 
-func TestADataFolderOfFormat1Opens(t *testing.T) {
+// onSample unpacks a data folder that a release wrote.
+func onSample(t *testing.T, name string) core.Config {
 	cfg := onEtcd()
 	cfg.Storage.DataDir = t.TempDir()
-	sample := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile("testdata/data-v1.tar.gz"))))))
+	sample := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile("testdata/" + name))))))
 	for entry, err := sample.Next(); err == nil; entry, err = sample.Next() {
 		if path := filepath.Join(cfg.Storage.DataDir, entry.Name); entry.FileInfo().IsDir() {
 			err = os.MkdirAll(path, 0o700)
@@ -149,10 +150,38 @@ func TestADataFolderOfFormat1Opens(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	converse(t, startCore(t, cfg).RESTConfig(),
+	return cfg
+}
+
+func TestADataFolderOfFormat1Opens(t *testing.T) {
+	converse(t, startCore(t, onSample(t, "data-v1.tar.gz")).RESTConfig(),
 		exchange{"GET /api/v1/namespaces/kept/configmaps/settings", "", `200.*"colour":"green"`},
 		exchange{"GET /apis/apps/v1/namespaces/kept/deployments/web", "", `200.*"replicas":3`},
 		exchange{"GET /apis/example.com/v1/namespaces/kept/widgets/w", "", `200.*"resourceVersion":"41".*"size":7`},
 		exchange{"POST " + defaultMaps, named("new"), "201"},
 	)
+}
+
+// The sample's objects have few defaults, and one is of a kind that was custom then and is built in now.
+func TestObjectsStoredWithoutDefaultsAreReadWithThem(t *testing.T) {
+	const in, job = "/namespaces/default/", "/apis/batch/v1/namespaces/default/jobs/j"
+	converse(t, startCore(t, onSample(t, "data-v1-workloads.tar.gz")).RESTConfig(),
+		exchange{"GET /api/v1" + in + "pods", "", `200.*"imagePullPolicy":"Always".*"schedulerName":"default-scheduler"`},
+		exchange{"PATCH /api/v1" + in + "pods/p" + asMerge, `{"metadata":{"labels":{"l":"v"}}}`, `200.*"generation":1`},
+		exchange{"GET /apis/apps/v1" + in + "statefulsets/s", "", `200.*"podManagementPolicy":"OrderedReady".*"revisionHistoryLimit":10`},
+		exchange{"GET " + job, "", `200.*"backoffLimit":6,"selector":{"matchLabels":{"batch.kubernetes.io/controller-uid":"[0-9a-f-]{36}"}}`},
+		exchange{"PATCH " + job + asMerge, `{"spec":{"parallelism":2}}`, `200.*"generation":2.*"selector"`},
+		exchange{"GET /api/v1" + in + "services/web", "", `200.*"clusterIP":"10\.`},
+		exchange{"GET /apis/storage.k8s.io/v1/csidrivers", "", `200.*"name":"d".*"attachRequired":true,"podInfoOnMount":true`},
+		exchange{"DELETE /apis/storage.k8s.io/v1/csidrivers/d", "", "200"},
+	)
+}
+
+func TestHistorySettings(t *testing.T) {
+	for size, want := range map[string]string{"1Mi": "", "0": "", "1Ti": "", "256": "watchCache.maxBytes: 256 bytes is not from 1Mi to 1Ti", "2Ti": "watchCache.maxBytes"} {
+		_, err := core.ParseConfig("core.yaml", []byte("apiVersion: cpload/v1\nkind: CoreConfig\nspec: {watchCache: {maxBytes: "+size+"}}"))
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", size, err, want)
+		}
+	}
 }

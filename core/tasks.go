@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 )
 
@@ -18,6 +19,19 @@ type tasks struct {
 
 	mu       sync.Mutex
 	failures []error
+	log      logr.Logger
+}
+
+const notReady = "the core is no longer ready"
+
+// reportTo logs each failure, past and to come.
+func (t *tasks) reportTo(log logr.Logger) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.log = log
+	for _, err := range t.failures {
+		log.Error(err, notReady)
+	}
 }
 
 // run starts a task. The channel closes if it fails before it is stopped.
@@ -33,6 +47,7 @@ func (t *tasks) run(name string, task func(context.Context) error) <-chan struct
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			t.failures = append(t.failures, err)
+			t.log.Error(err, notReady)
 			close(failed)
 		}
 	})

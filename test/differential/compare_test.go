@@ -20,9 +20,12 @@ const absent = "(absent)"
 type facts map[string]string
 
 var (
-	uidPattern     = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	timePattern    = regexp.MustCompile(`20[2-9]\d-\d\d-\d\dT\d\d:\d\d:\d\dZ`) // scripts write earlier times, which stay
-	agePattern     = regexp.MustCompile(`^"\d+s"$`)
+	uidPattern  = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	timePattern = regexp.MustCompile(`20[2-9]\d-\d\d-\d\dT\d\d:\d\d:\d\dZ`) // scripts write earlier times, which stay
+	agePattern  = regexp.MustCompile(`^"\d+s"$`)
+	// What a server picks at random for a Service. Scripts name addresses in 10.0.0.0/24, which stay.
+	pickedIP       = regexp.MustCompile(`^"10\.(0\.[1-9]\d*|[1-9]\d*\.\d+)\.\d+"$`)
+	pickedPort     = regexp.MustCompile(`^3[0-2]\d{3}$`)
 	quotedRevision = regexp.MustCompile(`(ResourceVersion in (?:the )?(?:precondition|record|object meta):? \(?)(\d+)`)
 	headRevision   = regexp.MustCompile(`(current: |too old resource version: \d+ \()\d+`)
 )
@@ -34,6 +37,7 @@ type normaliser struct {
 	paths     []string
 	revisions []int64 // of objects
 	generated []string
+	picked    []string
 }
 
 func normalise(answers []answer) facts {
@@ -123,6 +127,13 @@ func (n *normaliser) rewrite(path, value string) string {
 		return n.rank(strings.Trim(value, `"`))
 	case strings.HasSuffix(path, "metadata.continue"):
 		return "<token>"
+	case strings.HasSuffix(path, "status.token") && value != `""`:
+		return "<token>"
+	case strings.Contains(path, "spec.clusterIP") && pickedIP.MatchString(value), strings.HasSuffix(path, "odePort") && pickedPort.MatchString(value):
+		if !slices.Contains(n.picked, value) {
+			n.picked = append(n.picked, value)
+		}
+		return fmt.Sprintf("<picked %d>", slices.Index(n.picked, value)+1)
 	case strings.Contains(path, ".cells.") && agePattern.MatchString(value):
 		return "<age>"
 	}

@@ -98,9 +98,27 @@ func (w *Webhooks) latest() *generation {
 	w.building.Lock()
 	defer w.building.Unlock()
 	if source := w.stored(); !slices.Equal(w.current.Load().source, source) {
+		w.forget(w.current.Load().source, source)
 		w.current.Store(w.generate(source))
 	}
 	return w.current.Load()
+}
+
+// forget drops the series of the webhooks that have been removed.
+func (w *Webhooks) forget(old, current []registry.Object) {
+	kept := webhookNames(slices.Concat(current, w.options.Builtin))
+	for _, name := range webhookNames(old) {
+		if !slices.Contains(kept, name) {
+			w.calls.durations.DeletePartialMatch(prometheus.Labels{"name": name})
+		}
+	}
+}
+
+func webhookNames(configurations []registry.Object) (names []string) {
+	for h := range failurePolicies(configurations) {
+		names = append(names, h.name)
+	}
+	return names
 }
 
 func (w *Webhooks) stored() []registry.Object {

@@ -26,9 +26,30 @@ func (w *Webhooks) chainOf(configurations []registry.Object) admission.Interface
 	if len(configurations) == 0 {
 		return admitAll
 	}
-	c := &chain{Webhooks: w, failsOpen: map[hook]bool{}}
+	c := &chain{Webhooks: w, failsOpen: failurePolicies(configurations)}
 	c.broken = c.build(configurations)
 	return c
+}
+
+// failurePolicies has every webhook of the configurations, and whether it fails open.
+func failurePolicies(configurations []registry.Object) map[hook]bool {
+	ignores := func(policy *admissionv1.FailurePolicyType) bool {
+		return policy != nil && *policy == admissionv1.Ignore
+	}
+	failsOpen := map[hook]bool{}
+	for _, obj := range configurations {
+		switch obj := obj.(type) {
+		case *admissionv1.MutatingWebhookConfiguration:
+			for _, h := range obj.Webhooks {
+				failsOpen[hook{mutatingType, obj.Name, h.Name}] = ignores(h.FailurePolicy)
+			}
+		case *admissionv1.ValidatingWebhookConfiguration:
+			for _, h := range obj.Webhooks {
+				failsOpen[hook{validatingType, obj.Name, h.Name}] = ignores(h.FailurePolicy)
+			}
+		}
+	}
+	return failsOpen
 }
 
 func (c *chain) build(configurations []registry.Object) error {
@@ -37,21 +58,12 @@ func (c *chain) build(configurations []registry.Object) error {
 		return err
 	}
 	mutators, validators := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
-	ignores := func(policy *admissionv1.FailurePolicyType) bool {
-		return policy != nil && *policy == admissionv1.Ignore
-	}
 	for _, obj := range configurations {
 		switch obj := obj.(type) {
 		case *admissionv1.MutatingWebhookConfiguration:
 			err = mutators.Add(obj)
-			for _, h := range obj.Webhooks {
-				c.failsOpen[hook{mutatingType, obj.Name, h.Name}] = ignores(h.FailurePolicy)
-			}
 		case *admissionv1.ValidatingWebhookConfiguration:
 			err = validators.Add(obj)
-			for _, h := range obj.Webhooks {
-				c.failsOpen[hook{validatingType, obj.Name, h.Name}] = ignores(h.FailurePolicy)
-			}
 		}
 		if err != nil {
 			return fmt.Errorf("webhook configuration %q: %w", obj.GetName(), err)

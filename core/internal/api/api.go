@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,12 +24,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/filters/impersonation"
 	"k8s.io/apiserver/pkg/endpoints/handlers/negotiation"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/util/flowcontrol"
 
 	"github.com/cpload/kubectl-cpload/core/internal/flow"
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
@@ -48,8 +49,10 @@ type Options struct {
 	Scheme *runtime.Scheme // from NewScheme
 	// Token is the users', and LoopbackToken the core's own.
 	Token, LoopbackToken string
-	Flow                 flow.Filter
-	ServiceTime          ServiceTime
+	// TokenOwner is the registry's, for the tokens of service accounts.
+	TokenOwner  func(token string, audiences []string) (user.Info, []string)
+	Flow        flow.Filter
+	ServiceTime ServiceTime
 	// Admission returns the admission control of one write.
 	Admission func(*http.Request) admission.Interface
 	// Metrics is what /metrics serves.
@@ -73,6 +76,7 @@ type Handler struct {
 	// catalog describes the endpoints. It is built when first asked for.
 	catalog atomic.Pointer[func() *catalog]
 	drain   drain
+	meter   *meter
 }
 
 type route struct {
@@ -90,7 +94,7 @@ type endpoint struct {
 // NewScheme returns the Go types of all that the API reads and writes.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(registry.AddToScheme, authenticationv1.AddToScheme, authorizationv1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(registry.AddToScheme, authorizationv1.AddToScheme)
 	if err := builder.AddToScheme(scheme); err != nil {
 		return nil, fmt.Errorf("register the API types: %w", err)
 	}
@@ -108,12 +112,12 @@ func New(options Options) *Handler {
 	}
 	maps.Copy(h.endpoints, h.reviews())
 	maps.Copy(h.endpoints, h.delegatedReviews())
+	h.meter = newMeter(options.Metrics, h.serves)
 	h.changed()
 
 	// From the inside out, in kube-apiserver's order.
-	meter := newMeter(options.Metrics, h.serves)
-	next := options.Flow(meter.inFlight(http.HandlerFunc(h.route)))
-	next = meter.requests(h.drain.filter(next))
+	next := options.Flow(h.meter.inFlight(http.HandlerFunc(h.route)))
+	next = h.meter.requests(h.drain.filter(next))
 	next = impersonation.WithImpersonation(next, authorizerfactory.NewAlwaysAllowAuthorizer(), h.codecs)
 	next = h.withToken(next)
 	next = filters.WithWarningRecorder(next)
@@ -130,6 +134,7 @@ func New(options Options) *Handler {
 
 func (h *Handler) route(w http.ResponseWriter, req *http.Request) {
 	if proxy := h.proxyOf(req); proxy != nil {
+		flowcontrol.RequestDelegated(req.Context()) // a watch now costs the other server, and frees its seats here
 		proxy.ServeHTTP(w, req)
 		return
 	}
@@ -141,7 +146,7 @@ func (h *Handler) route(w http.ResponseWriter, req *http.Request) {
 		h.servePath(w, req)
 		return
 	}
-	target := h.endpointOf(info)
+	target := h.endpointOf(routeOf(info))
 	if target == nil || !target.has(info) {
 		h.refuse(w, req, http.StatusNotFound)
 		return
@@ -154,16 +159,19 @@ func (h *Handler) route(w http.ResponseWriter, req *http.Request) {
 	handler.ServeHTTP(w, req)
 }
 
-// serves reports whether a request is for a resource that exists.
-func (h *Handler) serves(info *request.RequestInfo) bool {
-	return h.endpointOf(info) != nil || h.delegated().lists(info)
+// serves reports whether a resource exists.
+func (h *Handler) serves(r route) bool {
+	return h.endpointOf(r) != nil || h.delegated().lists(r)
 }
 
-func (h *Handler) endpointOf(info *request.RequestInfo) *endpoint {
-	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
+func routeOf(info *request.RequestInfo) route {
+	return route{schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}, info.Subresource}
+}
+
+func (h *Handler) endpointOf(r route) *endpoint {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.endpoints[route{resource, info.Subresource}]
+	return h.endpoints[r]
 }
 
 // namesObject goes by the path, since RequestInfo.Name is also set from a field selector.
@@ -185,7 +193,7 @@ func (e *endpoint) has(info *request.RequestInfo) bool {
 func (e *endpoint) allows(info *request.RequestInfo) bool {
 	switch info.Verb {
 	case "create", "deletecollection":
-		return !namesObject(info) && (info.Namespace != "") == e.discovery.Namespaced
+		return namesObject(info) == (info.Subresource != "") && (info.Namespace != "") == e.discovery.Namespaced
 	case "update", "patch":
 		return namesObject(info)
 	default:

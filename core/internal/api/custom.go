@@ -17,7 +17,7 @@ const watchGrace = time.Second
 // Follow serves the built-in kinds and the stored CustomResourceDefinitions,
 // calls ready, and keeps the endpoints in step with the definitions until ctx ends.
 func (h *Handler) Follow(ctx context.Context, objects *registry.Registry, ready func()) error {
-	for _, resource := range objects.Builtins() {
+	for _, resource := range append(objects.Builtins(), objects.Aliases()...) {
 		if err := h.Install(resource); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"net/http"
 	"slices"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -20,9 +19,14 @@ func (h *Handler) delegatedReviews() map[route]*endpoint {
 
 func (h *Handler) reviewToken(review *authenticationv1.TokenReview, _ user.Info) {
 	review.Status = authenticationv1.TokenReviewStatus{Error: "invalid bearer token"}
-	if owner := h.authenticate(&http.Request{Header: http.Header{"Authorization": {"Bearer " + review.Spec.Token}}}); owner != nil {
+	wanted := review.Spec.Audiences
+	if len(wanted) == 0 {
+		wanted = ownAudience
+	}
+	if owner, audiences := h.ownerOf(review.Spec.Token, wanted); owner != nil {
 		review.Status = authenticationv1.TokenReviewStatus{
-			Authenticated: true, User: authenticationv1.UserInfo{Username: owner.GetName(), Groups: owner.GetGroups()},
+			Authenticated: true, Audiences: audiences,
+			User: authenticationv1.UserInfo{Username: owner.GetName(), UID: owner.GetUID(), Groups: owner.GetGroups()},
 		}
 	}
 }

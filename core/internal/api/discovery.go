@@ -21,7 +21,10 @@ import (
 type catalog map[string]http.Handler
 
 // changed must follow each change of the endpoints.
-func (h *Handler) changed() { h.catalog.Store(new(sync.OnceValue(h.newCatalog))) }
+func (h *Handler) changed() {
+	h.catalog.Store(new(sync.OnceValue(h.newCatalog)))
+	h.meter.prune()
+}
 
 func (h *Handler) newCatalog() *catalog {
 	served := map[schema.GroupVersion][]*endpoint{}

@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
 // Extension is a group and version that another server answers for.
@@ -51,11 +50,10 @@ func (h *Handler) proxyOf(req *http.Request) http.Handler {
 	return extensions[schema.GroupVersion{Group: group, Version: version}].Proxy
 }
 
-// lists reports whether an extension server has named the resource of a request.
-func (e Extensions) lists(info *request.RequestInfo) bool {
-	name := strings.TrimSuffix(info.Resource+"/"+info.Subresource, "/")
-	return slices.ContainsFunc(e[schema.GroupVersion{Group: info.APIGroup, Version: info.APIVersion}].Resources,
-		func(resource metav1.APIResource) bool { return resource.Name == name })
+// lists reports whether an extension server has named a resource.
+func (e Extensions) lists(r route) bool {
+	name := strings.TrimSuffix(r.Resource+"/"+r.subresource, "/")
+	return slices.ContainsFunc(e[r.GroupVersion()].Resources, func(resource metav1.APIResource) bool { return resource.Name == name })
 }
 
 // priorities gives what is not an extension those that kube-apiserver gives a custom kind.

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/handlers/negotiation"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
 
 // tokenUser is not in system:masters, which flow control would exempt.
@@ -23,20 +25,31 @@ var tokenUser = &user.DefaultInfo{Name: "cpload", Groups: []string{user.AllAuthe
 // loopbackUser is the core itself, under the name that kube-apiserver has for itself.
 var loopbackUser user.Info = &user.DefaultInfo{Name: user.APIServerUser, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}}
 
+var ownAudience = []string{registry.TokenAudience}
+
 // authenticate returns nil for a stranger.
 func (h *Handler) authenticate(req *http.Request) user.Info {
 	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "bearer") {
+		return nil
+	}
+	owner, _ := h.ownerOf(token, ownAudience)
+	return owner
+}
+
+// ownerOf returns whose token it is, or nil, and for which of the audiences. The core's own tokens name none.
+func (h *Handler) ownerOf(token string, audiences []string) (user.Info, []string) {
 	is := func(want string) bool {
 		return want != "" && subtle.ConstantTimeCompare([]byte(token), []byte(want)) == 1
 	}
 	switch {
-	case !strings.EqualFold(scheme, "bearer"):
 	case is(h.options.Token):
-		return tokenUser
+		return tokenUser, nil
 	case is(h.options.LoopbackToken):
-		return loopbackUser
+		return loopbackUser, nil
+	default:
+		return h.options.TokenOwner(token, audiences)
 	}
-	return nil
 }
 
 func (h *Handler) withToken(next http.Handler) http.Handler {

@@ -98,20 +98,45 @@ func (h *Handler) endpointsOf(resource *registry.Resource, d dialect) (map[route
 		endpoints[route{scope.Resource, subresource}] = &endpoint{discovery: describe(kind, subresource, verbs), kind: kind, verbs: verbs}
 	}
 	if kind.Scale != nil {
-		scales := h.builtinDialect()
-		// client-go has no schema for a Scale, and one field needs none.
-		scales.types = func() (managedfields.TypeConverter, error) { return managedfields.NewDeducedTypeConverter(), nil }
-		scope, err := h.scope(scales, kind, registry.ScaleKind, "scale", nil)
+		err := h.addForeign(endpoints, kind, "scale", registry.ScaleKind, func(scope *handlers.RequestScope, d dialect) map[string]http.Handler {
+			return h.objectVerbs(resource.Scale(), scope, d)
+		})
 		if err != nil {
 			return nil, err
 		}
-		scope.TableConvertor = rest.NewDefaultTableConvertor(kind.GroupResource())
-		verbs := h.objectVerbs(resource.Scale(), scope, d)
-		described := describe(kind, "scale", verbs)
-		described.Group, described.Version, described.Kind = registry.ScaleKind.Group, registry.ScaleKind.Version, registry.ScaleKind.Kind
-		endpoints[route{scope.Resource, "scale"}] = &endpoint{discovery: described, kind: kind, verbs: verbs}
+	}
+	for _, action := range kind.Actions {
+		err := h.addForeign(endpoints, kind, action.Subresource, action.Kind, func(scope *handlers.RequestScope, _ dialect) map[string]http.Handler {
+			return map[string]http.Handler{"create": h.writing(func(admit admission.Interface) http.HandlerFunc {
+				return handlers.CreateNamedResource(resource.Action(action), scope, admit)
+			})}
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
 	return endpoints, nil
+}
+
+// addForeign adds a subresource whose bodies are of another kind than its parent's.
+func (h *Handler) addForeign(endpoints map[route]*endpoint, parent *registry.Kind, subresource string, sent schema.GroupVersionKind,
+	verbsOf func(*handlers.RequestScope, dialect) map[string]http.Handler,
+) error {
+	d := h.builtinDialect()
+	// client-go has no schema for these kinds, and their few fields need none.
+	d.types = func() (managedfields.TypeConverter, error) { return managedfields.NewDeducedTypeConverter(), nil }
+	scope, err := h.scope(d, parent, sent, subresource, nil)
+	if err != nil {
+		return err
+	}
+	scope.TableConvertor = rest.NewDefaultTableConvertor(parent.GroupResource())
+	verbs := verbsOf(scope, d)
+	described := describe(parent, subresource, verbs)
+	if described.Kind = sent.Kind; sent.GroupVersion() != parent.GroupVersion() {
+		described.Group, described.Version = sent.Group, sent.Version
+	}
+	endpoints[route{scope.Resource, subresource}] = &endpoint{discovery: described, kind: parent, verbs: verbs}
+	return nil
 }
 
 func describe(kind *registry.Kind, subresource string, verbs map[string]http.Handler) metav1.APIResource {

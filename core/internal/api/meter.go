@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,28 +20,46 @@ var durationBuckets = []float64{0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 
 
 // meter counts requests under upstream's series names. Upstream's own counters are process-wide.
 type meter struct {
-	serves             func(*request.RequestInfo) bool
+	serves             func(route) bool
 	total              *prometheus.CounterVec
 	duration           *prometheus.HistogramVec
 	watches            *prometheus.GaugeVec
 	readOnly, mutating prometheus.Gauge
+
+	// mu is held to make or drop a series, so that none is made of a resource that has gone.
+	mu     sync.RWMutex
+	series map[labels]*series
 }
 
-func newMeter(registry prometheus.Registerer, serves func(*request.RequestInfo) bool) *meter {
+func newMeter(registry prometheus.Registerer, serves func(route) bool) *meter {
 	with := promauto.With(registry)
-	labels := func(more ...string) []string {
+	names := func(more ...string) []string {
 		return append([]string{"verb", "group", "version", "resource", "subresource", "scope", "component"}, more...)
 	}
 	inFlight := with.NewGaugeVec(prometheus.GaugeOpts{Name: "apiserver_current_inflight_requests", Help: "Requests being served now."}, []string{"request_kind"})
 	return &meter{
-		serves: serves,
-		total:  with.NewCounterVec(prometheus.CounterOpts{Name: "apiserver_request_total", Help: "Authenticated requests that have ended."}, labels("dry_run", "code")),
+		serves: serves, series: map[labels]*series{},
+		total: with.NewCounterVec(prometheus.CounterOpts{Name: "apiserver_request_total", Help: "Authenticated requests that have ended."}, names("dry_run", "code")),
 		duration: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "apiserver_request_duration_seconds", Help: "Time to answer, flow control's queues included.", Buckets: durationBuckets,
-		}, labels("dry_run")),
-		watches:  with.NewGaugeVec(prometheus.GaugeOpts{Name: "apiserver_longrunning_requests", Help: "Open watches."}, labels()),
+		}, names("dry_run")),
+		watches:  with.NewGaugeVec(prometheus.GaugeOpts{Name: "apiserver_longrunning_requests", Help: "Open watches."}, names()),
 		readOnly: inFlight.WithLabelValues("readOnly"), mutating: inFlight.WithLabelValues("mutating"),
 	}
+}
+
+// labels name the series of one sort of request. Those of an open watch have no code.
+type labels struct {
+	route
+	verb, scope, dryRun string
+	code                int
+}
+
+// series has either open, or the other two.
+type series struct {
+	open     prometheus.Gauge
+	total    prometheus.Counter
+	duration prometheus.Observer
 }
 
 // requests stands before flow control, so that it counts refusals.
@@ -48,22 +67,63 @@ func (m *meter) requests(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		start := time.Now()
 		info, _ := request.RequestInfoFrom(req.Context())
-		labels := m.describe(req, info)
+		labels := describeRequest(req, info)
 		if info.Verb == "watch" {
-			open := m.watches.WithLabelValues(labels...)
+			open := m.seriesOf(labels).open
 			open.Inc()
 			defer open.Dec()
 		}
 		recorder := &statusRecorder{ResponseWriter: w}
 		next.ServeHTTP(responsewriter.WrapForHTTP1Or2(recorder), req)
-		dryRun := ""
-		if strings.Contains(req.URL.RawQuery, "dryRun=All") {
-			dryRun = "All"
+		if labels.code = cmp.Or(recorder.code, http.StatusOK); strings.Contains(req.URL.RawQuery, "dryRun=All") {
+			labels.dryRun = "All"
 		}
-		labels = append(labels, dryRun)
-		m.duration.WithLabelValues(labels...).Observe(time.Since(start).Seconds())
-		m.total.WithLabelValues(append(labels, strconv.Itoa(cmp.Or(recorder.code, http.StatusOK)))...).Inc()
+		ended := m.seriesOf(labels)
+		ended.duration.Observe(time.Since(start).Seconds())
+		ended.total.Inc()
 	})
+}
+
+// seriesOf names only a resource that is served, so that no client can make series without end.
+func (m *meter) seriesOf(l labels) *series {
+	m.mu.RLock()
+	s := m.series[l]
+	m.mu.RUnlock()
+	if s != nil {
+		return s
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	component := "apiserver"
+	if l.scope == "" {
+		component = ""
+	} else if !m.serves(l.route) {
+		l.route, l.scope, component = route{}, "", ""
+	}
+	values := []string{l.verb, l.Group, l.Version, l.Resource, l.subresource, l.scope, component}
+	if s = new(series); l.code == 0 {
+		s.open = m.watches.WithLabelValues(values...)
+	} else {
+		s.duration = m.duration.WithLabelValues(append(values, l.dryRun)...)
+		s.total = m.total.WithLabelValues(append(values, l.dryRun, strconv.Itoa(l.code))...)
+	}
+	m.series[l] = s
+	return s
+}
+
+// prune drops the series of the resources that are no longer served.
+func (m *meter) prune() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for l := range m.series {
+		if l.scope != "" && !m.serves(l.route) {
+			gone := prometheus.Labels{"group": l.Group, "version": l.Version, "resource": l.Resource, "subresource": l.subresource}
+			m.total.DeletePartialMatch(gone)
+			m.duration.DeletePartialMatch(gone)
+			m.watches.DeletePartialMatch(gone)
+			delete(m.series, l)
+		}
+	}
 }
 
 func (m *meter) inFlight(next http.Handler) http.Handler {
@@ -85,28 +145,27 @@ var verbLabels = map[string]string{
 	"patch": "PATCH", "delete": "DELETE", "deletecollection": "DELETECOLLECTION",
 }
 
-// describe names only what is served, so that no client can make series without end.
-func (m *meter) describe(req *http.Request, info *request.RequestInfo) []string {
-	verb := cmp.Or(verbLabels[info.Verb], "other")
-	if verb == "PATCH" && strings.HasPrefix(req.Header.Get("Content-Type"), string(types.ApplyYAMLPatchType)) {
-		verb = "APPLY"
+// describeRequest gives no scope to a request that is not for a resource.
+func describeRequest(req *http.Request, info *request.RequestInfo) labels {
+	l := labels{verb: cmp.Or(verbLabels[info.Verb], "other")}
+	if l.verb == "PATCH" && strings.HasPrefix(req.Header.Get("Content-Type"), string(types.ApplyYAMLPatchType)) {
+		l.verb = "APPLY"
 	}
-	labels := append(make([]string, 0, 9), verb)
-	if !info.IsResourceRequest || !m.serves(info) {
-		path := ""
-		if isHealth(info.Path) || info.Path == "/metrics" {
-			path = info.Path
-		}
-		return append(labels, "", "", "", path, "", "")
-	}
-	scope := "cluster"
 	switch {
+	case !info.IsResourceRequest:
+		if isHealth(info.Path) || info.Path == "/metrics" {
+			l.subresource = info.Path
+		}
+		return l
 	case info.Name != "" || info.Verb == "create":
-		scope = "resource"
+		l.scope = "resource"
 	case info.Namespace != "":
-		scope = "namespace"
+		l.scope = "namespace"
+	default:
+		l.scope = "cluster"
 	}
-	return append(labels, info.APIGroup, info.APIVersion, info.Resource, info.Subresource, scope, "apiserver")
+	l.route = routeOf(info)
+	return l
 }
 
 type statusRecorder struct {

@@ -40,11 +40,12 @@ func (e *ExpiredError) Error() string {
 
 // Options bound the history.
 type Options struct {
-	Sharded bool                  // keep a ring for each namespace too
-	Events  int                   // capacity of each ring
-	TTL     time.Duration         // how long an event stays in a ring
-	Now     func() time.Time      // the clock that ages events and pins
-	Metrics prometheus.Registerer // may be nil
+	Sharded  bool                  // keep a ring for each namespace too
+	Events   int                   // capacity of each ring
+	MaxBytes int64                 // the cost of the events of all rings; the pins may cost as much again
+	TTL      time.Duration         // how long an event stays in a ring
+	Now      func() time.Time      // the clock that ages events and pins
+	Metrics  prometheus.Registerer // may be nil
 }
 
 // Decoder turns a stored entry into an object, which is then shared and never changed.
@@ -55,14 +56,17 @@ type Cache[T any] struct {
 	options Options
 	decode  Decoder[T]
 	stopped chan struct{}
+	failure error // set before stopped is closed
 	dropped *prometheus.CounterVec
 
 	// revision is stored under mu, after all that it covers has been published.
 	revision  atomic.Int64
-	resources sync.Map // name to *resource[T]; added to under mu
+	resources sync.Map // name to *resource[T]; changed under mu
 
-	mu       sync.RWMutex  // guards every ring and watcher, and the fields below
-	base     int64         // revision of the last Reset or Expire: nothing older is known
+	mu       sync.RWMutex // guards every ring and watcher, and the fields below
+	base     int64        // revision of the last Reset or Expire: nothing older is known
+	reaped   int64        // the highest floor of any resource that is gone
+	history  history[T]
 	advanced chan struct{} // closed when revision next rises; nil while nobody waits
 
 	pins pins[T]
@@ -94,7 +98,18 @@ func (c *Cache[T]) Run(ctx context.Context, s store.Store) error {
 			}
 		}
 	})
-	return s.Follow(ctx, c)
+	c.failure = s.Follow(ctx, c)
+	return c.failure
+}
+
+// Err returns why the cache no longer follows its store, which is an ErrStopped, or nil while it does.
+func (c *Cache[T]) Err() error {
+	select {
+	case <-c.stopped:
+		return fmt.Errorf("%w: %w", ErrStopped, c.failure)
+	default:
+		return nil
+	}
 }
 
 // Revision is how far the cache has followed the store.
@@ -115,7 +130,7 @@ func (c *Cache[T]) WaitFor(ctx context.Context, revision int64) error {
 		select {
 		case <-advanced:
 		case <-c.stopped:
-			return ErrStopped
+			return c.Err()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -126,16 +141,16 @@ func (c *Cache[T]) WaitFor(ctx context.Context, revision int64) error {
 // Reset implements store.Follower. What happened since the last change is
 // unknown, so all history goes and every open watcher expires.
 func (c *Cache[T]) Reset(entries []store.Entry, revision int64) error {
-	trees := map[string]*tree[T]{}
+	trees := map[string]*objects[T]{}
 	for _, entry := range entries {
 		event, err := c.event(store.Change{Entry: entry})
 		if err != nil {
 			return err
 		}
 		if trees[event.resource] == nil {
-			trees[event.resource] = newTree[T]()
+			trees[event.resource] = newObjects[T]()
 		}
-		set(trees[event.resource], event.key, event.Object, true)
+		trees[event.resource].set(event.key, event.Object, event.size, true)
 	}
 
 	c.mu.Lock()
@@ -147,7 +162,7 @@ func (c *Cache[T]) Reset(entries []store.Entry, revision int64) error {
 	c.eachResource(func(r *resource[T]) {
 		objects := trees[r.name]
 		if objects == nil {
-			objects = newTree[T]()
+			objects = newObjects[T]()
 		}
 		r.reset(objects, revision)
 	})
@@ -173,6 +188,7 @@ func (c *Cache[T]) Apply(changes []store.Change, revision int64) error {
 		r.apply(event)
 		changed[r] = struct{}{}
 	}
+	c.history.trim(c.options.MaxBytes)
 	for r := range changed {
 		r.publish(revision)
 	}
@@ -181,15 +197,16 @@ func (c *Cache[T]) Apply(changes []store.Change, revision int64) error {
 }
 
 func (c *Cache[T]) event(change store.Change) (*Event[T], error) {
-	event := &Event[T]{Revision: change.Revision, exists: !change.Deleted, at: c.options.Now()}
+	event := &Event[T]{Revision: change.Revision, cache: c, exists: !change.Deleted, at: c.options.Now()}
 	event.resource, event.key, _ = strings.Cut(change.Key, "/")
 	if namespace, _, ok := strings.Cut(event.key, "/"); ok {
 		event.namespace = namespace
 	}
 	if event.exists {
+		event.size = len(change.Value)
 		var err error
 		if event.Object, err = c.decode(event.resource, change.Entry); err != nil {
-			return nil, fmt.Errorf("decode stored key %q: %w", change.Key, err)
+			return nil, fmt.Errorf("the key %q under the core's prefix holds no object of the core's (%w); remove it, and start the core again", change.Key, err)
 		}
 	}
 	return event, nil
@@ -204,13 +221,20 @@ func (c *Cache[T]) advance(revision int64) {
 	}
 }
 
-// sweep drops the events and pins that have outlived their time. Objects stay.
+// sweep drops the events and pins that have outlived their time, and the resources of which nothing is left. Objects stay.
 func (c *Cache[T]) sweep() {
 	now := c.options.Now()
 	c.pins.expire(now)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.eachResource(func(r *resource[T]) { r.sweep(now.Add(-c.options.TTL)) })
+	c.eachResource(func(r *resource[T]) {
+		if r.sweep(now.Add(-c.options.TTL)); r.unused() {
+			c.reaped = max(c.reaped, r.wide.ring.floor)
+			c.resources.Delete(r.name)
+			resource, group, _ := strings.Cut(r.name, ".")
+			c.dropped.DeleteLabelValues(group, resource)
+		}
+	})
 }
 
 // Expire drops all history and pins, as a compaction would. Watchers that have had all their events stay.
@@ -220,26 +244,27 @@ func (c *Cache[T]) Expire() {
 	defer c.mu.Unlock()
 	c.base = c.Revision()
 	c.eachResource(func(r *resource[T]) {
-		r.wide.ring, r.reaped = ring[T]{floor: c.base}, c.base
+		r.reaped = c.base
+		r.wide.ring.restart(c.base)
 		for _, s := range r.shards {
-			s.ring = ring[T]{floor: c.base}
+			s.ring.restart(c.base)
 		}
 	})
 }
 
-// lookup returns nil for a resource that has had no object and no watcher.
+// lookup returns nil for a resource that has no object, event or watcher.
 func (c *Cache[T]) lookup(name string) *resource[T] {
 	value, _ := c.resources.Load(name)
 	r, _ := value.(*resource[T])
 	return r
 }
 
-// resource needs mu. A resource that it must create has been empty since base.
+// resource needs mu. A resource that it must create may be the successor of one that was reaped.
 func (c *Cache[T]) resource(name string) *resource[T] {
 	r := c.lookup(name)
 	if r == nil {
 		r = &resource[T]{name: name, options: c.options}
-		r.reset(newTree[T](), c.base)
+		r.reset(newObjects[T](), max(c.base, c.reaped))
 		c.resources.Store(name, r)
 	}
 	return r

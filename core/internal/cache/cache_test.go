@@ -20,7 +20,7 @@ type script struct {
 
 func newScript(t *testing.T, sharded bool) *script {
 	s := &script{T: t}
-	s.Cache = New(Options{Sharded: sharded, Events: 2, TTL: time.Minute, Now: func() time.Time { return s.now }}, asText)
+	s.Cache = New(Options{Sharded: sharded, Events: 2, MaxBytes: 1 << 20, TTL: time.Minute, Now: func() time.Time { return s.now }}, asText)
 	s.is(s.Reset(nil, 1), "<nil>")
 	return s
 }
@@ -126,4 +126,41 @@ func TestOldSnapshotsComeFromHistoryOrPins(t *testing.T) {
 	s.is(s.at(2), "a/x=1;")
 	s.pass(pinTTL)
 	s.is(s.at(2), "too old resource version: 2 (6)")
+}
+
+func TestTheOldestEventsOfAllRingsMakeRoom(t *testing.T) {
+	s := newScript(t, true)
+	large := "=" + strings.Repeat("x", 400<<10)
+	s.options.Events = 100
+	s.write("b/x=1", "a/x"+large, "a/x"+large, "a/x"+large)
+	s.is(s.watch(Filter[string]{Namespace: "b"}, 1)(), "ADDED@2 head 5")
+	s.write("a/x" + large) // a third old version is more than 1 MiB
+	s.is(s.watch(Filter[string]{Namespace: "b"}, 1)(), "too old resource version: 1 (2)")
+	s.is(s.watch(inA, 3)(), "too old resource version: 3 (4)")
+	s.is(s.watch(inA, 4)(), "MODIFIED@5 MODIFIED@6 head 6")
+
+	// An encoding counts too. The newest event stays, whatever it costs.
+	_, err := s.history.newest.Encoded("json", func() ([]byte, error) { return make([]byte, 2<<20), nil })
+	s.is(err, "<nil>")
+	s.is(s.watch(inA, 4)(), "too old resource version: 4 (5)")
+	s.is(s.watch(inA, 5)(), "MODIFIED@6 head 6")
+	s.is(s.Snapshot("r").Bytes(), fmt.Sprint(400<<10+1))
+}
+
+func TestPinsOfLargeOldVersionsMakeRoom(t *testing.T) {
+	s := newScript(t, true)
+	for range 6 {
+		s.write("b/x=" + strings.Repeat("x", 400<<10))
+		s.Pin(s.Snapshot("r"))
+	}
+	s.is(s.pins.order, "[{5 r} {6 r} {7 r}]")
+}
+
+func TestNothingIsKeptOfAResourceThatHasGone(t *testing.T) {
+	s := newScript(t, true)
+	s.write("a/x=1", "a/x")
+	s.pass(time.Minute)
+	s.is(s.lookup("r") == nil, "true")
+	s.is(s.watch(inA, 2)(), "too old resource version: 2 (3)")
+	s.is(s.watch(inA, 3)(), "head 3")
 }

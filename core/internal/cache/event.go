@@ -8,11 +8,37 @@ type Event[T any] struct {
 	Object   T // after the write; zero for a deletion
 	Previous T // before the write; zero for a creation
 
+	cache                    *Cache[T]
 	resource, namespace, key string
 	exists, existed          bool
+	size, previousSize       int // as stored
 	at                       time.Time
+	encodings                Encodings
 
-	Encodings
+	// Cache.mu guards the rest. The event is in the history for as long as a ring holds it.
+	rings        [2]*ring[T] // that of the resource, and that of the namespace
+	older, newer *Event[T]
+	cost         int64
+}
+
+func (e *Event[T]) held() bool { return e.rings != [2]*ring[T]{} }
+
+// Encoded is [Encodings.Encoded], with the bytes counted against Options.MaxBytes.
+func (e *Event[T]) Encoded(format string, encode func() ([]byte, error)) ([]byte, error) {
+	fresh := false
+	data, err := e.encodings.Encoded(format, func() ([]byte, error) {
+		fresh = true
+		return encode()
+	})
+	if c := e.cache; fresh && err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if e.held() {
+			c.history.charge(e, cap(data))
+			c.history.trim(c.options.MaxBytes)
+		}
+	}
+	return data, err
 }
 
 // Type is what an event is to one watcher. An object that starts or stops

@@ -12,9 +12,9 @@ const (
 )
 
 // Pin keeps a snapshot for SnapshotAt, so that a paged list can outlast the
-// history. It lasts pinTTL from the last call, or until maxPins newer ones push it out.
+// history. It lasts pinTTL from the last call, or until newer ones push it out, by their number or their cost.
 func (c *Cache[T]) Pin(snapshot Snapshot[T]) {
-	c.pins.add(snapshot, c.options.Now().Add(pinTTL))
+	c.pins.add(snapshot, c.options.Now().Add(pinTTL), c.options.MaxBytes)
 }
 
 type pinKey struct {
@@ -33,20 +33,51 @@ type pins[T any] struct {
 	order []pinKey // the keys of byKey, soonest to expire first
 }
 
-func (p *pins[T]) add(snapshot Snapshot[T], expires time.Time) {
+func (p *pins[T]) add(snapshot Snapshot[T], expires time.Time, maxBytes int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.byKey == nil {
 		p.byKey = map[pinKey]pin[T]{}
 	}
 	key := pinKey{snapshot.Revision, snapshot.resource}
-	if i := slices.Index(p.order, key); i >= 0 {
+	i := slices.Index(p.order, key)
+	if i >= 0 {
 		p.order = slices.Delete(p.order, i, i+1)
-	} else if len(p.order) == maxPins {
-		p.dropOldest()
 	}
 	p.byKey[key] = pin[T]{snapshot, expires}
 	p.order = append(p.order, key)
+	for i < 0 && (len(p.order) > maxPins || p.cost() > maxBytes) {
+		p.dropOldest()
+	}
+}
+
+// cost is at least the size of what the pins keep beyond the newest pin of each resource.
+// They keep no more than was replaced between them, and no more than each of them holds.
+func (p *pins[T]) cost() (total int64) {
+	type span struct {
+		oldest, newest *objects[T]
+		held           int64
+	}
+	spans := map[string]span{}
+	for key, pinned := range p.byKey {
+		state := pinned.snapshot.objects
+		if state == nil {
+			continue
+		}
+		s := spans[key.resource]
+		if s.oldest == nil || state.replaced < s.oldest.replaced {
+			s.oldest = state
+		}
+		if s.newest == nil || state.replaced > s.newest.replaced {
+			s.newest = state
+		}
+		s.held += state.bytes
+		spans[key.resource] = s
+	}
+	for _, s := range spans {
+		total += min(s.newest.replaced-s.oldest.replaced, s.held-s.newest.bytes)
+	}
+	return total
 }
 
 func (p *pins[T]) find(key pinKey) (Snapshot[T], bool) {

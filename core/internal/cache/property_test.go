@@ -74,7 +74,7 @@ func churn(t *testing.T, sharded bool, seed uint64) (writes []write, sessions []
 		feed, writers, observers sync.WaitGroup
 	)
 	backend := store.NewMemory()
-	c := New(Options{Sharded: sharded, Events: 2 + int(seed%8), TTL: 12, Now: func() time.Time { return time.Unix(0, clock.Load()) }}, asText)
+	c := New(Options{Sharded: sharded, Events: 2 + int(seed%8), MaxBytes: int64(4+seed) * eventOverhead, TTL: 12, Now: func() time.Time { return time.Unix(0, clock.Load()) }}, asText)
 	ctx, stop := context.WithCancel(t.Context())
 	feed.Go(func() { _ = c.Run(ctx, backend) })
 	if err := c.WaitFor(ctx, 1); err != nil {
@@ -116,8 +116,12 @@ func churn(t *testing.T, sharded bool, seed uint64) (writes []write, sessions []
 	stop()
 	observers.Wait()
 	feed.Wait()
+	reaped = c.resource("r").reaped
 	slices.SortFunc(writes, func(a, b write) int { return int(a.revision - b.revision) })
-	return writes, sessions, c.lookup("r").reaped
+	if c.Expire(); c.history != (history[string]{}) {
+		t.Errorf("with no event left, the history is %+v", c.history)
+	}
+	return writes, sessions, reaped
 }
 
 func observe(t *testing.T, c *Cache[string], random *rand.Rand) session {

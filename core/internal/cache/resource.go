@@ -10,7 +10,7 @@ import (
 type resource[T any] struct {
 	name      string
 	options   Options
-	objects   *tree[T]
+	objects   *objects[T]
 	published atomic.Pointer[Snapshot[T]]
 
 	// wide serves cluster-wide watches. Merging shards could not: a reaped
@@ -46,7 +46,7 @@ func (r *resource[T]) shard(namespace string) *shard[T] {
 	return s
 }
 
-func (r *resource[T]) reset(objects *tree[T], revision int64) {
+func (r *resource[T]) reset(objects *objects[T], revision int64) {
 	if r.wide != nil {
 		r.wide.abandon(revision)
 	}
@@ -58,13 +58,14 @@ func (r *resource[T]) reset(objects *tree[T], revision int64) {
 }
 
 func (r *resource[T]) publish(revision int64) {
-	r.published.Store(&Snapshot[T]{Revision: revision, resource: r.name, objects: r.objects.Clone()})
+	r.published.Store(&Snapshot[T]{Revision: revision, resource: r.name, objects: r.objects.clone()})
 }
 
 func (r *resource[T]) apply(event *Event[T]) {
 	var previous item[T]
-	previous, event.existed = set(r.objects, event.key, event.Object, event.exists)
-	event.Previous = previous.object
+	previous, event.existed = r.objects.set(event.key, event.Object, event.size, event.exists)
+	event.Previous, event.previousSize = previous.object, previous.size
+	event.cache.history.add(event)
 
 	r.wide.ring.push(event, r.options.Events)
 	r.wide.wake(event)
@@ -91,6 +92,11 @@ func (r *resource[T]) sweep(cutoff time.Time) {
 	}
 }
 
+// unused reports whether nothing is left of the resource but its floor.
+func (r *resource[T]) unused() bool {
+	return r.objects.tree.Len() == 0 && len(r.shards) == 0 && len(r.wide.ring.events) == 0 && len(r.wide.watchers) == 0
+}
+
 // wake points each idle watcher that the event concerns at it.
 func (s *shard[T]) wake(event *Event[T]) {
 	for w := range s.watchers {
@@ -102,7 +108,7 @@ func (s *shard[T]) wake(event *Event[T]) {
 
 // abandon expires every watcher of a shard that is being replaced.
 func (s *shard[T]) abandon(revision int64) {
-	s.ring = ring[T]{floor: revision}
+	s.ring.restart(revision)
 	for w := range s.watchers {
 		w.setDue(revision)
 	}

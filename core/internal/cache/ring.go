@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"slices"
 	"sort"
 	"time"
 )
@@ -19,6 +20,7 @@ func (r *ring[T]) push(event *Event[T], capacity int) {
 		r.evict()
 	}
 	r.events = append(r.events, event)
+	event.rings[slices.Index(event.rings[:], nil)] = r
 }
 
 func (r *ring[T]) expire(cutoff time.Time) {
@@ -28,9 +30,20 @@ func (r *ring[T]) expire(cutoff time.Time) {
 }
 
 func (r *ring[T]) evict() {
-	r.floor = r.events[0].Revision
-	r.events[0] = nil
+	event := r.events[0]
+	r.floor, r.events[0] = event.Revision, nil
 	r.events = r.events[1:]
+	if event.rings[slices.Index(event.rings[:], r)] = nil; !event.held() {
+		event.cache.history.remove(event)
+	}
+}
+
+// restart drops every event, and all knowledge of the revisions up to floor.
+func (r *ring[T]) restart(floor int64) {
+	for len(r.events) > 0 {
+		r.evict()
+	}
+	*r = ring[T]{floor: floor}
 }
 
 // after returns the events above revision, or an ExpiredError if any may be

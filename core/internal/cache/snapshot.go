@@ -11,29 +11,41 @@ import (
 type item[T any] struct {
 	key       string // "namespace/name" or "name"
 	object    T
+	size      int // as stored
 	encodings *Encodings
 }
 
-type tree[T any] = btree.BTreeG[item[T]]
-
-func newTree[T any]() *tree[T] {
-	// A low degree, because each write copies one node of every level.
-	return btree.NewG(8, func(a, b item[T]) bool { return a.key < b.key })
+// objects is the state of one resource.
+type objects[T any] struct {
+	tree *btree.BTreeG[item[T]]
+	// bytes is the stored size of all items, and replaced that of all the versions that have left the tree.
+	bytes, replaced int64
 }
 
+func newObjects[T any]() *objects[T] {
+	// A low degree, because each write copies one node of every level.
+	return &objects[T]{tree: btree.NewG(8, func(a, b item[T]) bool { return a.key < b.key })}
+}
+
+func (o *objects[T]) clone() *objects[T] { return &objects[T]{o.tree.Clone(), o.bytes, o.replaced} }
+
 // set stores or removes the object at key, and returns what was there.
-func set[T any](objects *tree[T], key string, object T, exists bool) (item[T], bool) {
+func (o *objects[T]) set(key string, object T, size int, exists bool) (previous item[T], existed bool) {
 	if exists {
-		return objects.ReplaceOrInsert(item[T]{key, object, new(Encodings)})
+		previous, existed = o.tree.ReplaceOrInsert(item[T]{key, object, size, new(Encodings)})
+	} else {
+		previous, existed = o.tree.Delete(item[T]{key: key})
 	}
-	return objects.Delete(item[T]{key: key})
+	o.bytes += int64(size - previous.size)
+	o.replaced += int64(previous.size)
+	return previous, existed
 }
 
 // Snapshot is one resource at one revision. It never changes.
 type Snapshot[T any] struct {
 	Revision int64
 	resource string
-	objects  *tree[T] // nil if there are none
+	objects  *objects[T] // nil if there are none
 }
 
 // Snapshot returns the newest state of a resource, without taking a lock.
@@ -63,9 +75,11 @@ func (c *Cache[T]) SnapshotAt(resource string, revision int64) (Snapshot[T], err
 	if err != nil {
 		return Snapshot[T]{}, err
 	}
-	objects := r.objects.Clone()
+	objects := r.objects.clone()
 	for _, event := range slices.Backward(later) {
-		set(objects, event.key, event.Previous, event.existed)
+		replaced := objects.replaced - int64(event.previousSize)
+		objects.set(event.key, event.Previous, event.previousSize, event.existed)
+		objects.replaced = replaced
 	}
 	return Snapshot[T]{Revision: revision, resource: resource, objects: objects}, nil
 }
@@ -75,7 +89,15 @@ func (s Snapshot[T]) Len() int {
 	if s.objects == nil {
 		return 0
 	}
-	return s.objects.Len()
+	return s.objects.tree.Len()
+}
+
+// Bytes is the stored size of all the objects.
+func (s Snapshot[T]) Bytes() int64 {
+	if s.objects == nil {
+		return 0
+	}
+	return s.objects.bytes
 }
 
 // Get returns the object at a key, "namespace/name" or "name".
@@ -90,7 +112,7 @@ func (s Snapshot[T]) Lookup(key string) (object T, encodings *Encodings) {
 	if s.objects == nil {
 		return object, nil
 	}
-	found, _ := s.objects.Get(item[T]{key: key})
+	found, _ := s.objects.tree.Get(item[T]{key: key})
 	return found.object, found.encodings
 }
 
@@ -100,7 +122,7 @@ func (s Snapshot[T]) Range(prefix, from string) iter.Seq2[string, T] {
 		if s.objects == nil {
 			return
 		}
-		s.objects.AscendGreaterOrEqual(item[T]{key: max(prefix, from)}, func(it item[T]) bool {
+		s.objects.tree.AscendGreaterOrEqual(item[T]{key: max(prefix, from)}, func(it item[T]) bool {
 			return strings.HasPrefix(it.key, prefix) && yield(it.key, it.object)
 		})
 	}

@@ -10,14 +10,11 @@ import (
 
 	"github.com/go-logr/logr"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/server/filters"
-	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/util/flowcontrol"
 	"k8s.io/apiserver/pkg/util/flowcontrol/fairqueuing/eventclock"
 	"k8s.io/apiserver/pkg/util/flowcontrol/fairqueuing/queueset"
 	upstream "k8s.io/apiserver/pkg/util/flowcontrol/metrics"
-	flowrequest "k8s.io/apiserver/pkg/util/flowcontrol/request"
 	flowclient "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
 )
 
@@ -26,15 +23,8 @@ type (
 	level      = flowcontrolv1.PriorityLevelConfiguration
 )
 
-const (
-	// waitLimit is for requests without a deadline; the others wait for a quarter of theirs.
-	waitLimit = 15 * time.Second
-	// objectBytes stands in for sizes, which the core does not track. It gives a
-	// list a seat for every 100 objects, upstream's rule before it went by size.
-	objectBytes = 1000
-	// countsLife is how long the counts of objects are reused.
-	countsLife = time.Second
-)
+// waitLimit is for requests without a deadline; the others wait for a quarter of theirs.
+const waitLimit = 15 * time.Second
 
 type apf struct {
 	seats   int
@@ -73,15 +63,7 @@ func APF(seats int, env Environment) Control {
 func (a *apf) filter(next http.Handler) http.Handler {
 	guarded := sync.OnceValue(func() http.Handler {
 		controller := countingController{a.running.Load().controller, a.metrics}
-		counts := &objectCounts{count: a.env.Counts}
-		estimate := flowrequest.NewWorkEstimator(counts.get, controller.GetInterestedWatchCount,
-			flowrequest.DefaultWorkEstimatorConfig(), controller.GetMaxSeats)
-		admitted := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-			// A watch keeps its seats until this call.
-			flowcontrol.WatchInitialized(req.Context())
-			next.ServeHTTP(w, req)
-		})
-		return filters.WithPriorityAndFairness(admitted, LongRunning, controller, estimate, waitLimit)
+		return filters.WithPriorityAndFairness(next, LongRunning, controller, workEstimator(controller, a.env.Stored), waitLimit)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if a.running.Load() == nil {
@@ -117,7 +99,10 @@ func (a *apf) run(ctx context.Context, client flowclient.FlowcontrolV1Interface,
 		// This is called with the controller's lock held, so a request that
 		// arrives from here on meets the configuration that it has just read.
 		FoundToDangling: func(found bool) bool {
-			config.adopt(func(levels []*level) { a.metrics.setNominal(a.seats, levels) })
+			config.adopt(func(old, current objects) {
+				a.metrics.forget(old, current)
+				a.metrics.setNominal(a.seats, current.levels)
+			})
 			return !found
 		},
 		InformerFactory:        informerFactory{config: config},
@@ -134,25 +119,4 @@ func (a *apf) run(ctx context.Context, client flowclient.FlowcontrolV1Interface,
 	a.running.Store(&runningAPF{controller, config})
 	ready()
 	return config.keepMandatory(ctx)
-}
-
-// objectCounts tells the work estimator how much a list would read.
-type objectCounts struct {
-	count func() map[schema.GroupResource]int
-
-	mu      sync.Mutex
-	counts  map[schema.GroupResource]int
-	counted time.Time
-}
-
-func (c *objectCounts) get(resource string) (storage.Stats, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.counted) >= countsLife {
-		c.counts, c.counted = c.count(), time.Now()
-	}
-	return storage.Stats{
-		ObjectCount:                     int64(c.counts[schema.ParseGroupResource(resource)]),
-		EstimatedAverageObjectSizeBytes: objectBytes,
-	}, nil
 }

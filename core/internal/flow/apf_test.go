@@ -40,8 +40,8 @@ func startAPF(t *testing.T, seats, configMaps int, stored ...runtime.Object) (*b
 		return true, w, err
 	})
 	registry := prometheus.NewRegistry()
-	a := &apf{seats: seats, metrics: newAPFMetrics(registry), env: Environment{Counts: func() map[schema.GroupResource]int {
-		return map[schema.GroupResource]int{{Resource: "configmaps"}: configMaps}
+	a := &apf{seats: seats, metrics: newAPFMetrics(registry), env: Environment{Stored: func(schema.GroupResource) (count, bytes int64) {
+		return int64(configMaps), int64(configMaps) * 1000
 	}}}
 	ready, ended := make(chan struct{}), make(chan error, 1)
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
@@ -134,7 +134,7 @@ func TestAPFCountsEachRejectionUnderItsReason(t *testing.T) {
 	}
 }
 
-func TestAPFSeatsAListByItsObjectsAndAnOpenWatchNotAtAll(t *testing.T) {
+func TestAPFSeatsAListByItsBytesAndAnOpenWatchNotAtAll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, registry := startAPF(t, 600, 500)
 		b.begin(t.Context(), "u", "watch")

@@ -73,12 +73,12 @@ func (c *configuration) awaitSync(ctx context.Context) error {
 }
 
 // adopt notes that what the controller last read is in force, and if that is news, calls changed.
-func (c *configuration) adopt(changed func([]*level)) {
+func (c *configuration) adopt(changed func(old, current objects)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fresh {
+		changed(c.inForce, c.read)
 		c.inForce, c.fresh = c.read, false
-		changed(c.inForce.levels)
 	}
 }
 

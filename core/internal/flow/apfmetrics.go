@@ -3,12 +3,14 @@ package flow
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/util/flowcontrol"
 	"k8s.io/apiserver/pkg/util/flowcontrol/fairqueuing"
 	upstream "k8s.io/apiserver/pkg/util/flowcontrol/metrics"
@@ -27,7 +29,7 @@ var waitBuckets = []float64{0, 0.005, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15
 // apfMetrics repeats upstream's series for one core: upstream's own are process-wide.
 type apfMetrics struct {
 	rejected, dispatched     *prometheus.CounterVec
-	wait                     *prometheus.HistogramVec
+	wait, estimated          *prometheus.HistogramVec
 	queued, executing, seats *prometheus.GaugeVec
 	nominal, current         *prometheus.GaugeVec
 }
@@ -47,12 +49,41 @@ func newAPFMetrics(registerer prometheus.Registerer) *apfMetrics {
 		wait: register.NewHistogramVec(prometheus.HistogramOpts{
 			Name: prefix + "request_wait_duration_seconds", Help: "How long requests waited for their seats.", Buckets: waitBuckets,
 		}, []string{schema, level, "execute"}),
+		estimated: register.NewHistogramVec(prometheus.HistogramOpts{
+			Name: prefix + "work_estimated_seats", Help: "The seats that requests were charged.", Buckets: []float64{1, 2, 4, 8, 16, 32, 64, 100},
+		}, []string{schema, level}),
 		queued:    gauge("current_inqueue_requests", "Requests that are waiting for seats.", schema, level),
 		executing: gauge("current_executing_requests", "Requests that are being served.", schema, level),
 		seats:     gauge("current_executing_seats", "Seats that are taken.", schema, level),
 		nominal:   gauge("nominal_limit_seats", "A level's seats before lending and borrowing.", level),
 		current:   gauge("current_limit_seats", "A level's seats after lending and borrowing.", level),
 	}
+}
+
+// forget drops the series of the FlowSchemas and levels that have been deleted.
+func (m *apfMetrics) forget(old, current objects) {
+	drop := func(label string, names []string) {
+		for _, name := range names {
+			for _, series := range []*prometheus.MetricVec{
+				m.rejected.MetricVec, m.dispatched.MetricVec, m.wait.MetricVec, m.estimated.MetricVec,
+				m.queued.MetricVec, m.executing.MetricVec, m.seats.MetricVec, m.current.MetricVec,
+			} {
+				series.DeletePartialMatch(prometheus.Labels{label: name})
+			}
+		}
+	}
+	drop("flow_schema", missing(old.schemas, current.schemas))
+	drop("priority_level", missing(old.levels, current.levels))
+}
+
+// missing returns the names that old has and current lacks.
+func missing[T metav1.Object](old, current []T) (names []string) {
+	for _, obj := range old {
+		if !slices.ContainsFunc(current, func(other T) bool { return other.GetName() == obj.GetName() }) {
+			names = append(names, obj.GetName())
+		}
+	}
+	return names
 }
 
 // setNominal divides the seats as upstream does.
@@ -93,6 +124,7 @@ func (c countingController) Handle(ctx context.Context, digest flowcontrol.Reque
 		limited          *flowcontrolv1.LimitedPriorityLevelConfiguration
 		work             flowrequest.WorkEstimate
 		queued, executed bool
+		inQueue          prometheus.Gauge // kept, so that a series that is dropped meanwhile does not come back negative
 	)
 	// As upstream has it, execute is "true" for all that entered a queue, even those that time out there.
 	noteWait := func() {
@@ -105,13 +137,14 @@ func (c countingController) Handle(ctx context.Context, digest flowcontrol.Reque
 		classified(s, l, distinguisher)
 	}, func() flowrequest.WorkEstimate {
 		work = estimate()
+		m.estimated.WithLabelValues(schema, name).Observe(float64(work.MaxSeats()))
 		return work
 	}, func(entering bool) {
 		if entering {
-			queued = true
-			m.queued.WithLabelValues(schema, name).Inc()
+			queued, inQueue = true, m.queued.WithLabelValues(schema, name)
+			inQueue.Inc()
 		} else {
-			m.queued.WithLabelValues(schema, name).Dec()
+			inQueue.Dec()
 		}
 		noteQueued(entering)
 	}, func() {

@@ -14,6 +14,7 @@ import (
 )
 
 // Filter guards a handler. The requests that reach it carry their RequestInfo and their user.
+// Under APF a watch holds its seats until the handler calls upstream's WatchInitialized.
 type Filter func(http.Handler) http.Handler
 
 // WebhookGroup holds the users that admission webhooks call back into the API as.
@@ -25,8 +26,8 @@ type Environment struct {
 	Loopback *rest.Config
 	// Metrics belongs to this core alone.
 	Metrics prometheus.Registerer
-	// Counts returns the number of stored objects of each resource.
-	Counts func() map[schema.GroupResource]int
+	// Stored returns the number of objects of a resource, and their size in the store.
+	Stored func(schema.GroupResource) (count, bytes int64)
 }
 
 // Control is one mode of flow control.

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/util/flowcontrol"
 )
 
 const serviceTime = 100 * time.Millisecond
@@ -33,6 +34,7 @@ func newBench(filter Filter) *bench {
 		b.mu.Lock()
 		b.served = append(b.served, caller.GetName())
 		b.mu.Unlock()
+		flowcontrol.WatchInitialized(req.Context())
 		time.Sleep(serviceTime)
 	}))
 	return b

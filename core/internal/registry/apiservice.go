@@ -33,7 +33,7 @@ var apiServiceKind = define[regv1.APIService, regv1.APIServiceList](regv1.Scheme
 })
 
 func isBuiltinGroup(group string) bool {
-	return slices.Contains([]string{regv1.GroupName, definitionKind.Group, authenticationv1.GroupName, authorizationv1.GroupName}, group) ||
+	return slices.Contains([]string{regv1.GroupName, definitionKind.Group, authenticationv1.GroupName, authorizationv1.GroupName, newEventKind.Group}, group) ||
 		slices.ContainsFunc(builtins, func(kind *Kind) bool { return kind.Group == group })
 }
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-var builtins = slices.Concat(basicKinds, clusterKinds, workloadKinds, flowControlKinds)
+var builtins = slices.Concat(basicKinds, clusterKinds, workloadKinds, deviceKinds, flowControlKinds)
 
 var basicKinds = []*Kind{
 	namespaceKind,
@@ -57,32 +57,13 @@ var basicKinds = []*Kind{
 		}),
 		ReturnsDeleted: true,
 		Parts:          []Part{statusPart},
+		Actions:        []Action{bindingAction, evictionAction},
 		Generation:     true,
 		Prepare:        preparePod,
 		GracePeriod:    podGracePeriod,
 	},
-	{
-		GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Event"),
-		Plural:           "events",
-		ShortNames:       []string{"ev"},
-		Namespaced:       true,
-		New:              func() Object { return &corev1.Event{} },
-		NewList:          func() runtime.Object { return &corev1.EventList{} },
-		Fields: selectable(map[string]func(*corev1.Event) string{
-			"involvedObject.kind":            func(e *corev1.Event) string { return e.InvolvedObject.Kind },
-			"involvedObject.namespace":       func(e *corev1.Event) string { return e.InvolvedObject.Namespace },
-			"involvedObject.name":            func(e *corev1.Event) string { return e.InvolvedObject.Name },
-			"involvedObject.uid":             func(e *corev1.Event) string { return string(e.InvolvedObject.UID) },
-			"involvedObject.apiVersion":      func(e *corev1.Event) string { return e.InvolvedObject.APIVersion },
-			"involvedObject.resourceVersion": func(e *corev1.Event) string { return e.InvolvedObject.ResourceVersion },
-			"involvedObject.fieldPath":       func(e *corev1.Event) string { return e.InvolvedObject.FieldPath },
-			"reason":                         func(e *corev1.Event) string { return e.Reason },
-			"reportingComponent":             func(e *corev1.Event) string { return e.ReportingController },
-			"source":                         func(e *corev1.Event) string { return cmp.Or(e.Source.Component, e.ReportingController) },
-			"type":                           func(e *corev1.Event) string { return e.Type },
-		}),
-		CreateOnUpdate: true,
-	},
+	eventKind,
+	signingRequestKind,
 	{
 		GroupVersionKind: coordinationv1.SchemeGroupVersion.WithKind("Lease"),
 		Plural:           "leases",
@@ -114,44 +95,4 @@ func prepareSecret(obj, _ Object) {
 		secret.Data[key] = []byte(value)
 	}
 	secret.StringData = nil
-}
-
-func preparePod(obj, old Object) {
-	if old == nil {
-		pod := as[*corev1.Pod](obj)
-		pod.Status.Phase, pod.Status.QOSClass = corev1.PodPending, qosClass(pod)
-	}
-}
-
-// qosClass takes a missing request to equal its limit, as defaulting would make it.
-func qosClass(pod *corev1.Pod) corev1.PodQOSClass {
-	some, all := false, true
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			limit := container.Resources.Limits[name]
-			request, requested := container.Resources.Requests[name]
-			some = some || !limit.IsZero() || !request.IsZero()
-			all = all && !limit.IsZero() && (!requested || request.Equal(limit))
-		}
-	}
-	switch {
-	case !some:
-		return corev1.PodQOSBestEffort
-	case all:
-		return corev1.PodQOSGuaranteed
-	default:
-		return corev1.PodQOSBurstable
-	}
-}
-
-// podGracePeriod is zero for a pod that no kubelet can be running.
-func podGracePeriod(obj Object, requested *int64) int64 {
-	pod := as[*corev1.Pod](obj)
-	if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return 0
-	}
-	if seconds := cmp.Or(requested, pod.Spec.TerminationGracePeriodSeconds); seconds != nil {
-		return *seconds
-	}
-	return corev1.DefaultTerminationGracePeriodSeconds
 }

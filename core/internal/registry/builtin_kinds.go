@@ -1,21 +1,27 @@
 package registry
 
 import (
+	"cmp"
 	"reflect"
 	"strconv"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -30,7 +36,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	builder := runtime.NewSchemeBuilder(
 		admissionv1.AddToScheme, appsv1.AddToScheme, autoscalingv1.AddToScheme, autoscalingv2.AddToScheme, batchv1.AddToScheme,
 		coordinationv1.AddToScheme, corev1.AddToScheme, discoveryv1.AddToScheme, flowcontrolv1.AddToScheme, networkingv1.AddToScheme,
-		policyv1.AddToScheme, rbacv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, extv1.AddToScheme, regv1.AddToScheme, addDefaults)
+		policyv1.AddToScheme, rbacv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, extv1.AddToScheme, regv1.AddToScheme,
+		authenticationv1.AddToScheme, certificatesv1.AddToScheme, eventsv1.AddToScheme, nodev1.AddToScheme, resourcev1.AddToScheme, addDefaults)
 	return builder.AddToScheme(scheme)
 }
 
@@ -56,11 +63,11 @@ var workloadKinds = []*Kind{
 		ValidName: validation.NameIsDNSLabel,
 	}),
 	define[appsv1.DaemonSet, appsv1.DaemonSetList](appsv1.SchemeGroupVersion, "daemonsets", Kind{
-		ShortNames: []string{"ds"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true,
+		ShortNames: []string{"ds"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true, Prepare: prepareDaemonSet,
 	}),
 	define[appsv1.ControllerRevision, appsv1.ControllerRevisionList](appsv1.SchemeGroupVersion, "controllerrevisions", Kind{Namespaced: true}),
 	define[batchv1.Job, batchv1.JobList](batchv1.SchemeGroupVersion, "jobs", Kind{
-		Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true,
+		Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true, Orphans: true, Prepare: prepareJob, Upgrade: upgradeJob,
 		Fields: selectable(map[string]func(*batchv1.Job) string{
 			"status.successful": func(j *batchv1.Job) string { return strconv.Itoa(int(j.Status.Succeeded)) },
 		}),
@@ -69,7 +76,7 @@ var workloadKinds = []*Kind{
 		ShortNames: []string{"cj"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true,
 	}),
 	define[corev1.ReplicationController, corev1.ReplicationControllerList](corev1.SchemeGroupVersion, "replicationcontrollers", Kind{
-		ShortNames: []string{"rc"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true, Scale: specReplicas,
+		ShortNames: []string{"rc"}, Categories: inAll, Namespaced: true, Parts: withStatus, Generation: true, Scale: specReplicas, Orphans: true,
 		Fields: selectable(map[string]func(*corev1.ReplicationController) string{
 			"status.replicas": func(c *corev1.ReplicationController) string { return strconv.Itoa(int(c.Status.Replicas)) },
 		}),
@@ -88,7 +95,7 @@ var workloadKinds = []*Kind{
 var clusterKinds = []*Kind{
 	define[corev1.Service, corev1.ServiceList](corev1.SchemeGroupVersion, "services", Kind{
 		ShortNames: []string{"svc"}, Categories: inAll, Namespaced: true, Parts: withStatus, CreateOnUpdate: true, ReturnsDeleted: true,
-		ValidName: validation.NameIsDNS1035Label,
+		ValidName: validation.NameIsDNS1035Label, Prepare: prepareService, Allocate: allocateAddresses,
 		Fields: selectable(map[string]func(*corev1.Service) string{
 			"spec.clusterIP": func(s *corev1.Service) string { return s.Spec.ClusterIP },
 			"spec.type":      func(s *corev1.Service) string { return string(s.Spec.Type) },
@@ -107,7 +114,7 @@ var clusterKinds = []*Kind{
 		}),
 	}),
 	define[corev1.ServiceAccount, corev1.ServiceAccountList](corev1.SchemeGroupVersion, "serviceaccounts", Kind{
-		ShortNames: []string{"sa"}, Namespaced: true, ReturnsDeleted: true,
+		ShortNames: []string{"sa"}, Namespaced: true, ReturnsDeleted: true, Actions: []Action{tokenAction},
 	}),
 	define[corev1.PersistentVolume, corev1.PersistentVolumeList](corev1.SchemeGroupVersion, "persistentvolumes", Kind{
 		ShortNames: []string{"pv"}, Parts: withStatus, ReturnsDeleted: true,
@@ -131,6 +138,10 @@ var clusterKinds = []*Kind{
 	define[networkingv1.NetworkPolicy, networkingv1.NetworkPolicyList](networkingv1.SchemeGroupVersion, "networkpolicies", Kind{
 		ShortNames: []string{"netpol"}, Namespaced: true, Generation: true,
 	}),
+	define[networkingv1.IngressClass, networkingv1.IngressClassList](networkingv1.SchemeGroupVersion, "ingressclasses", Kind{Generation: true}),
+	define[networkingv1.ServiceCIDR, networkingv1.ServiceCIDRList](networkingv1.SchemeGroupVersion, "servicecidrs", Kind{Parts: withStatus}),
+	define[networkingv1.IPAddress, networkingv1.IPAddressList](networkingv1.SchemeGroupVersion, "ipaddresses", Kind{ShortNames: []string{"ip"}, ValidName: anyName}),
+	define[nodev1.RuntimeClass, nodev1.RuntimeClassList](nodev1.SchemeGroupVersion, "runtimeclasses", Kind{CreateOnUpdate: true, NeedsVersion: true}),
 	define[storagev1.StorageClass, storagev1.StorageClassList](storagev1.SchemeGroupVersion, "storageclasses", Kind{
 		ShortNames: []string{"sc"}, ReturnsDeleted: true,
 	}),
@@ -146,6 +157,35 @@ var clusterKinds = []*Kind{
 	}),
 	define[admissionv1.ValidatingWebhookConfiguration, admissionv1.ValidatingWebhookConfigurationList](admissionv1.SchemeGroupVersion, "validatingwebhookconfigurations", Kind{
 		Categories: inExtensions, NeedsVersion: true, Generation: true, Changed: differIn("Webhooks"),
+	}),
+}
+
+// deviceKinds are the volumes and devices that the scheduler reads before it binds any pod.
+var deviceKinds = []*Kind{
+	define[storagev1.CSIDriver, storagev1.CSIDriverList](storagev1.SchemeGroupVersion, "csidrivers", Kind{NeedsVersion: true, ReturnsDeleted: true}),
+	define[storagev1.CSINode, storagev1.CSINodeList](storagev1.SchemeGroupVersion, "csinodes", Kind{NeedsVersion: true, ReturnsDeleted: true}),
+	define[storagev1.CSIStorageCapacity, storagev1.CSIStorageCapacityList](storagev1.SchemeGroupVersion, "csistoragecapacities", Kind{
+		Namespaced: true, NeedsVersion: true,
+	}),
+	define[storagev1.VolumeAttachment, storagev1.VolumeAttachmentList](storagev1.SchemeGroupVersion, "volumeattachments", Kind{
+		Parts: withStatus, NeedsVersion: true, ReturnsDeleted: true,
+	}),
+	define[storagev1.VolumeAttributesClass, storagev1.VolumeAttributesClassList](storagev1.SchemeGroupVersion, "volumeattributesclasses", Kind{
+		ShortNames: []string{"vac"}, ReturnsDeleted: true,
+	}),
+	define[resourcev1.DeviceClass, resourcev1.DeviceClassList](resourcev1.SchemeGroupVersion, "deviceclasses", Kind{Generation: true, ReturnsDeleted: true}),
+	define[resourcev1.ResourceClaim, resourcev1.ResourceClaimList](resourcev1.SchemeGroupVersion, "resourceclaims", Kind{
+		Namespaced: true, Parts: withStatus, ReturnsDeleted: true,
+	}),
+	define[resourcev1.ResourceClaimTemplate, resourcev1.ResourceClaimTemplateList](resourcev1.SchemeGroupVersion, "resourceclaimtemplates", Kind{
+		Namespaced: true, ReturnsDeleted: true,
+	}),
+	define[resourcev1.ResourceSlice, resourcev1.ResourceSliceList](resourcev1.SchemeGroupVersion, "resourceslices", Kind{
+		Generation: true, ReturnsDeleted: true,
+		Fields: selectable(map[string]func(*resourcev1.ResourceSlice) string{
+			"spec.driver":   func(s *resourcev1.ResourceSlice) string { return s.Spec.Driver },
+			"spec.nodeName": func(s *resourcev1.ResourceSlice) string { return *cmp.Or(s.Spec.NodeName, new("")) },
+		}),
 	}),
 }
 

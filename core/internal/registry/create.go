@@ -62,6 +62,11 @@ func (r *Resource) create(ctx context.Context, obj Object, validate rest.Validat
 	if err := rest.BeforeCreate(r.strategy(), ctx, obj); err != nil {
 		return err
 	}
+	release, err := r.allocate(obj, nil)
+	if err != nil {
+		return err
+	}
+	defer release()
 	if err := validate(ctx, obj); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ type definition = extv1.CustomResourceDefinition
 var definitionKind = define[definition, extv1.CustomResourceDefinitionList](extv1.SchemeGroupVersion, "customresourcedefinitions", Kind{
 	ShortNames: []string{"crd", "crds"}, Categories: inExtensions, Parts: withStatus, Generation: true, NeedsVersion: true, ReturnsDeleted: true,
 	ValidName: anyName,
+	NoCascade: true,
 	Prepare:   prepareDefinition,
 	Validate:  validateDefinition,
 	// The first deletion keeps it, so that Terminate can put the finalizer on.
@@ -40,7 +41,7 @@ func validateDefinition(obj, old Object, part *Part) field.ErrorList {
 		return field.ErrorList{field.Forbidden(spec.Child("conversion", "strategy"), "the core calls no conversion webhook: use None")}
 	}
 	// Such a kind would share its keys in the store, or its paths, with a built-in one.
-	if crd.Spec.Group == extv1.GroupName || crd.Name == apiServices || slices.ContainsFunc(builtins, func(kind *Kind) bool { return kind.GroupResource().String() == crd.Name }) {
+	if old == nil && (crd.Spec.Group == extv1.GroupName || isBuiltin(crd.Name)) {
 		return field.ErrorList{field.Forbidden(spec.Child("group"), "this resource is built in: choose another group")}
 	}
 	var current, previous apiextensions.CustomResourceDefinition
@@ -130,4 +131,10 @@ func acceptNames(crd *definition, others []*definition) {
 	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) {
 		setCondition(crd, extv1.Established, false, "NotAccepted", "not all names are accepted")
 	}
+}
+
+// isBuiltin takes the name of a definition.
+func isBuiltin(name string) bool {
+	return name == apiServices || name == newEventKind.GroupResource().String() ||
+		slices.ContainsFunc(builtins, func(kind *Kind) bool { return kind.GroupResource().String() == name })
 }

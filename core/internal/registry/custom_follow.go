@@ -1,7 +1,9 @@
 package registry
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 
@@ -55,10 +58,31 @@ func (r *Registry) FollowDefinitions(ctx context.Context, serve func(name string
 		if err != nil {
 			return err
 		}
+		r.definitionsAt.Store(snapshot.Revision)
 		ready()
 		r.await(ctx, f.definitions.name, snapshot.Revision, again)
 	}
 	return ctx.Err()
+}
+
+// AwaitDefinition returns once a stored definition is served as it now stands, or says why it will not be.
+func (r *Registry) AwaitDefinition(ctx context.Context, name string) error {
+	definitions := r.resources[definitionKind.GroupResource().String()]
+	return wait.PollUntilContextCancel(ctx, 2*time.Millisecond, true, func(context.Context) (bool, error) {
+		obj, exists := definitions.Lookup("", name)
+		if !exists {
+			return false, apierrors.NewNotFound(definitionKind.GroupResource(), name)
+		}
+		revision, err := parseRevision(obj.GetResourceVersion())
+		accepted := apihelpers.FindCRDCondition(as[*definition](obj), extv1.NamesAccepted)
+		if err != nil || accepted == nil || revision > r.definitionsAt.Load() {
+			return false, cmp.Or(err, r.cache.Err())
+		}
+		if accepted.Status != extv1.ConditionTrue {
+			return false, fmt.Errorf("it is not served, as another definition has one of its names: %s", accepted.Message)
+		}
+		return true, nil
+	})
 }
 
 // await returns once an object of a resource may have changed since revision.
@@ -127,7 +151,8 @@ func (f *follower) pass(ctx context.Context, snapshot cache.Snapshot[Object]) (a
 }
 
 func (f *follower) install(crd *definition) error {
-	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) {
+	// An earlier release may have stored a definition of what is now built in.
+	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) || isBuiltin(crd.Name) {
 		return nil
 	}
 	last := f.served[crd.Name]
@@ -178,7 +203,7 @@ func (f *follower) purge(ctx context.Context, crd *definition) (done, more bool)
 	if f.registry.sync(ctx) != nil {
 		return false, false
 	}
-	r := f.registry.storedResource(crd)
+	r := cmp.Or(f.registry.resources[crd.Name], f.registry.storedResource(crd))
 	empty, deleted := true, 0
 	for _, obj := range f.registry.cache.Snapshot(r.name).Range("", "") {
 		if obj.GetDeletionTimestamp() != nil {

@@ -103,7 +103,7 @@ func (c *Custom) complete(kind *Kind) (err error) {
 			value, _, _ := unstructured.NestedFieldNoCopy(content(obj), path...)
 			// A default may be newer than the object.
 			if value == nil && !c.current(obj) {
-				if viewed, err := c.view(obj); err == nil {
+				if viewed := object(obj.DeepCopyObject()); c.load(viewed) == nil {
 					value, _, _ = unstructured.NestedFieldNoCopy(content(viewed), path...)
 				}
 			}

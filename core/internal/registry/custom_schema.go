@@ -98,15 +98,6 @@ func (c *Custom) current(obj Object) bool {
 	return err == nil && revision > c.revision && c == c.storage && obj.GetObjectKind().GroupVersionKind() == c.kind
 }
 
-// view returns a cached object as this version serves it, and leaves the cached one alone.
-func (c *Custom) view(obj Object) (Object, error) {
-	if c.current(obj) {
-		return obj, nil
-	}
-	obj = object(obj.DeepCopyObject())
-	return obj, c.load(obj)
-}
-
 // load gives a stored object the defaults of the version that it was stored in, and then converts it.
 func (c *Custom) load(obj Object) error {
 	if from := c.Versions[obj.GetObjectKind().GroupVersionKind().Version]; from != nil && from != c {

@@ -10,8 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 )
 
-// Delete implements rest.GracefulDeleter. No garbage collector would take the
-// finalizer of a propagation policy off again, so none is put on.
+// Delete implements rest.GracefulDeleter.
 func (r *Resource) Delete(ctx context.Context, name string, validate rest.ValidateObjectFunc, options *metav1.DeleteOptions) (runtime.Object, bool, error) {
 	var obj Object
 	err := retry(ctx, func() (err error) {
@@ -22,8 +21,9 @@ func (r *Resource) Delete(ctx context.Context, name string, validate rest.Valida
 		return nil, false, err
 	}
 	if r.Kind == namespaceKind {
-		r.registry.namespaces.nudge()
+		r.registry.namespaces.nudged.send()
 	}
+	r.registry.cascades.note(r, obj)
 	if kept := r.kept(obj); kept || r.Kind.ReturnsDeleted {
 		return obj, !kept, nil
 	}
@@ -50,6 +50,7 @@ func (r *Resource) delete(ctx context.Context, name string, validate rest.Valida
 	if err := validate(ctx, stored); err != nil {
 		return nil, err
 	}
+	r.Kind.setPolicyFinalizer(obj, options)
 	kept := r.kept(obj)
 	if kept && obj.GetDeletionTimestamp() == nil {
 		markDeleted(obj)

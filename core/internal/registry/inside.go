@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,9 +52,14 @@ func (r *Resource) Edit(ctx context.Context, seen metav1.Object, change func(Obj
 // Remove deletes the object of which seen is a version, with no grace period, and
 // reports whether it has gone. A finalizer may still keep it.
 func (r *Resource) Remove(ctx context.Context, seen metav1.Object) (gone bool, err error) {
-	options := &metav1.DeleteOptions{
-		GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground),
-		Preconditions: metav1.NewUIDPreconditions(string(seen.GetUID())),
+	return r.deleteVersionOf(ctx, seen, metav1.NewDeleteOptions(0))
+}
+
+// deleteVersionOf spares another object that has taken the name. It orphans no dependent unless asked to.
+func (r *Resource) deleteVersionOf(ctx context.Context, seen metav1.Object, options *metav1.DeleteOptions) (gone bool, err error) {
+	options.Preconditions = metav1.NewUIDPreconditions(string(seen.GetUID()))
+	if r.Kind.Orphans && !slices.ContainsFunc(seen.GetFinalizers(), isPolicyFinalizer) {
+		orDefault(&options.PropagationPolicy, new(metav1.DeletePropagationBackground))
 	}
 	_, gone, err = r.Delete(request.WithNamespace(ctx, seen.GetNamespace()), seen.GetName(), rest.ValidateAllObjectFunc, options)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/authentication/user"
 )
 
 // Object is any stored object.
@@ -38,9 +39,14 @@ type Kind struct {
 	NeedsVersion       bool // a PUT must carry a resourceVersion
 	ReturnsDeleted     bool // a DELETE answers with the object, not a Status
 	NoDeleteCollection bool
+	FixedSpec          bool // an update leaves the spec as it was, and nobody manages its fields
+	Orphans            bool // a DELETE that names no propagation policy orphans the dependents
+	NoCascade          bool // a DELETE ignores the propagation policy
 
 	// Parts are the top-level fields, other than metadata, that only a subresource writes.
 	Parts []Part
+	// Actions are the subresources that take a POST.
+	Actions []Action
 	// Generation counts the changes to spec, or those that Changed reports.
 	Generation bool
 	Changed    func(obj, old Object) bool
@@ -48,6 +54,8 @@ type Kind struct {
 	Schema []byte
 	// Custom is nil for a built-in kind. Its rules take the place of the hooks below.
 	Custom *Custom
+	// Alias is nil unless the objects are stored as those of another kind.
+	Alias *Alias
 	// Scale is nil unless the kind has that subresource.
 	Scale *Scaling
 
@@ -56,12 +64,25 @@ type Kind struct {
 
 	// Prepare completes an object before each write. old is nil on creation.
 	Prepare func(obj, old Object)
+	// Sign records who creates an object.
+	Sign func(Object, user.Info)
+	// Allocate gives an object, after Prepare, what no other may have. That is reserved until release, which follows the write.
+	Allocate func(r *Resource, obj, old Object) (release func(), err error)
+	// Upgrade completes what an earlier release stored, beyond its defaults.
+	Upgrade func(Object)
 	// GracePeriod gives the seconds that a deleted object stays, from those requested, if any.
 	GracePeriod func(obj Object, requested *int64) int64
 	// Terminate completes an object that has been marked as deleted, or refuses the deletion.
 	Terminate func(Object) error
 	// Held reports whether something other than its finalizers keeps a deleted object.
 	Held func(Object) bool
+}
+
+// Alias serves the objects of one kind under the names of another. The Fields of the alias read stored objects.
+type Alias struct {
+	Of *Kind
+	// Each result shares all but its top level with the argument.
+	ToStored, FromStored func(Object) Object
 }
 
 // Part is a top-level field that is written through a subresource.

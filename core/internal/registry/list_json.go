@@ -18,7 +18,7 @@ var endOfList = []byte("]}\n")
 // ListJSON returns a serializer with the output of compact, upstream's for JSON, that
 // encodes each version of an object once, however often List returns it.
 func (r *Resource) ListJSON(compact runtime.Serializer) runtime.Serializer {
-	if r.Kind.Custom != nil { // what a list shows of these depends on their definition too
+	if r.Kind.Custom != nil || r.Kind.Alias != nil { // what a list shows of these is not what is cached
 		return compact
 	}
 	return listJSON{compact, r, reflect.TypeOf(r.Kind.NewList())}

@@ -90,14 +90,14 @@ func terminateNamespace(obj Object) error {
 // the namespace controller: no object is created in, or outlives, a deleted namespace.
 type namespaces struct {
 	resource *Resource
-	nudged   chan struct{}
+	nudged   signal
 	// creating is read-locked from a creation's last look at its namespace until
 	// it is stored. Locking it waits out all that saw the namespace still active.
 	creating sync.RWMutex
 }
 
 func newNamespaces(resource *Resource) *namespaces {
-	return &namespaces{resource: resource, nudged: make(chan struct{}, 1)}
+	return &namespaces{resource: resource, nudged: make(signal, 1)}
 }
 
 func (n *namespaces) createInitial(ctx context.Context) error {
@@ -153,34 +153,20 @@ func (n *namespaces) check(ctx context.Context, r *Resource, name string) error 
 	return err
 }
 
-func (n *namespaces) nudge() {
-	select {
-	case n.nudged <- struct{}{}:
-	default:
-	}
-}
-
 // run purges deleted namespaces until ctx ends.
-func (n *namespaces) run(ctx context.Context) error {
-	registry := n.resource.registry
-	if err := registry.sync(ctx); err != nil {
-		return err
+func (n *namespaces) run(ctx context.Context) {
+	if n.resource.registry.cache.WaitFor(ctx, 1) != nil {
+		return
 	}
-	for {
-		var again <-chan time.Time
-		for _, obj := range registry.cache.Snapshot(n.resource.name).Range("", "") {
-			ns := as[*corev1.Namespace](obj)
-			if ns.DeletionTimestamp != nil && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) && !n.purge(ctx, ns) {
-				again = time.After(purgeRetry)
+	n.nudged.repeat(ctx, func(ctx context.Context) bool {
+		done := true
+		for _, obj := range n.resource.Cached().Range("", "") {
+			if ns := as[*corev1.Namespace](obj); ns.DeletionTimestamp != nil && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
+				done = n.purge(ctx, ns) && done
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-n.nudged:
-		case <-again:
-		}
-	}
+		return done
+	})
 }
 
 // purge deletes the contents of ns and, if none is left, takes its own

@@ -1,7 +1,9 @@
 package registry
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,4 +46,51 @@ func Assign(pod *corev1.Pod, node string) error {
 	pod.Spec.NodeName = node
 	SetPodCondition(pod, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 	return nil
+}
+
+func preparePod(obj, old Object) {
+	pod := as[*corev1.Pod](obj)
+	if old != nil {
+		orDefault(&pod.Status.QOSClass, as[*corev1.Pod](old).Status.QOSClass)
+		return
+	}
+	pod.Status.Phase, pod.Status.QOSClass = corev1.PodPending, qosClass(pod)
+	if len(pod.Spec.SchedulingGates) > 0 {
+		SetPodCondition(pod, corev1.PodCondition{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonSchedulingGated,
+			Message: "Scheduling is blocked due to non-empty scheduling gates",
+		})
+	}
+}
+
+func qosClass(pod *corev1.Pod) corev1.PodQOSClass {
+	some, all := false, true
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			limit := container.Resources.Limits[name]
+			request := container.Resources.Requests[name]
+			some = some || !limit.IsZero() || !request.IsZero()
+			all = all && !limit.IsZero() && request.Equal(limit)
+		}
+	}
+	switch {
+	case !some:
+		return corev1.PodQOSBestEffort
+	case all:
+		return corev1.PodQOSGuaranteed
+	default:
+		return corev1.PodQOSBurstable
+	}
+}
+
+// podGracePeriod is zero for a pod that no kubelet can be running.
+func podGracePeriod(obj Object, requested *int64) int64 {
+	pod := as[*corev1.Pod](obj)
+	if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return 0
+	}
+	if seconds := cmp.Or(requested, pod.Spec.TerminationGracePeriodSeconds); seconds != nil {
+		return *seconds
+	}
+	return corev1.DefaultTerminationGracePeriodSeconds
 }

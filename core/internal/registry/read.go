@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -29,7 +30,7 @@ func (r *Resource) Get(ctx context.Context, name string, options *metav1.GetOpti
 	if !ok {
 		return nil, apierrors.NewNotFound(r.Kind.GroupResource(), name)
 	}
-	return shallowCopy(obj), nil
+	return r.view(shallowCopy(obj))
 }
 
 // List implements rest.Lister.
@@ -57,6 +58,9 @@ func (r *Resource) List(ctx context.Context, options *internalversion.ListOption
 				break
 			}
 		} else if filter.Match == nil || filter.Match(obj) {
+			if obj, err = r.view(obj); err != nil {
+				return nil, err
+			}
 			items, last = append(items, obj), key
 		}
 	}
@@ -133,7 +137,7 @@ func (r *Resource) notOlderThan(ctx context.Context, version string) (snapshot c
 	} else {
 		_, err = r.reach(ctx, version)
 	}
-	return r.registry.cache.Snapshot(r.name), err
+	return r.Cached(), cmp.Or(err, statusError(r.registry.cache.Err()))
 }
 
 func (r *Resource) exactly(ctx context.Context, version string) (snapshot cache.Snapshot[Object], err error) {

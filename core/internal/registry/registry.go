@@ -8,20 +8,25 @@
 package registry
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
 	"github.com/cpload/kubectl-cpload/core/internal/store"
@@ -46,7 +51,12 @@ type Registry struct {
 	resources map[string]*Resource // the built-in ones, by Resource.name
 
 	namespaces *namespaces
-	watches    era
+	cascades   *cascades
+	addresses  addresses
+	tokenKey   []byte
+	// definitionsAt is the revision up to which the stored definitions are served.
+	definitionsAt atomic.Int64
+	watches       era
 }
 
 // New returns a registry of the built-in kinds. It serves nothing until Run is called.
@@ -57,6 +67,8 @@ func New(options Options) *Registry {
 		store:     options.Store,
 		bookmarks: options.BookmarkInterval,
 		resources: map[string]*Resource{},
+		addresses: addresses{reserved: map[holding]bool{}},
+		tokenKey:  []byte(rand.Text() + rand.Text()),
 	}
 	r.cache = cache.New(options.Cache, r.decodeForCache)
 	for _, kind := range append([]*Kind{definitionKind, apiServiceKind}, builtins...) {
@@ -64,18 +76,26 @@ func New(options Options) *Registry {
 		r.resources[name] = newResource(r, kind, name)
 	}
 	r.namespaces = newNamespaces(r.resources[namespaceKind.Plural])
+	r.cascades = &cascades{registry: r, nudged: make(signal, 1), owners: map[types.UID]located{}}
 	return r
 }
 
 // Builtins returns the built-in resources, without their subresources.
 func (r *Registry) Builtins() []*Resource { return slices.Collect(maps.Values(r.resources)) }
 
+// Aliases returns the built-in resources whose objects are those of another.
+func (r *Registry) Aliases() []*Resource {
+	return []*Resource{newResource(r, newEventKind, eventKind.Plural)}
+}
+
 // Resources returns every resource that can have objects, once. The custom ones
 // come from the cache, served yet or not, and are fit only for counting and deleting.
 func (r *Registry) Resources() []*Resource {
 	resources := r.Builtins()
-	for _, crd := range r.cache.Snapshot(definitionKind.GroupResource().String()).Range("", "") {
-		resources = append(resources, r.storedResource(as[*definition](crd)))
+	for name, crd := range r.cache.Snapshot(definitionKind.GroupResource().String()).Range("", "") {
+		if r.resources[name] == nil {
+			resources = append(resources, r.storedResource(as[*definition](crd)))
+		}
 	}
 	return resources
 }
@@ -89,20 +109,40 @@ func (r *Registry) Counts() map[schema.GroupResource]int {
 	return counts
 }
 
-// Run feeds the cache and empties deleted namespaces, until ctx ends or the feed fails.
-func (r *Registry) Run(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.cache.Run(ctx, r.store) })
-	group.Go(func() error { return r.namespaces.run(ctx) })
-	return group.Wait()
+// Stored returns the number of objects of a resource, and their size in the store.
+func (r *Registry) Stored(resource schema.GroupResource) (count, bytes int64) {
+	snapshot := r.cache.Snapshot(resource.String())
+	return int64(snapshot.Len()), snapshot.Bytes()
 }
 
-// Bootstrap waits for the cache and creates the namespaces that every cluster has.
+// Run feeds the cache and finishes deletions, until ctx ends or the feed fails.
+func (r *Registry) Run(ctx context.Context) error {
+	var controllers sync.WaitGroup
+	defer controllers.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	controllers.Go(func() { r.namespaces.run(ctx) })
+	controllers.Go(func() { r.cascades.run(ctx) })
+	defer r.CloseWatches()
+	return r.cache.Run(ctx, r.store)
+}
+
+// Ready returns why the registry cannot serve, or nil.
+func (r *Registry) Ready(ctx context.Context) error {
+	_, err := r.store.Revision(ctx)
+	return cmp.Or(r.cache.Err(), err)
+}
+
+// Bootstrap waits for the cache and creates the objects that every cluster has.
 func (r *Registry) Bootstrap(ctx context.Context) error {
 	if err := r.sync(ctx); err != nil {
 		return err
 	}
-	return r.namespaces.createInitial(ctx)
+	if err := r.namespaces.createInitial(ctx); err != nil {
+		return err
+	}
+	r.completeServices(ctx)
+	return nil
 }
 
 // sync returns once the cache holds every write acknowledged before the call.
@@ -114,15 +154,20 @@ func (r *Registry) sync(ctx context.Context) error {
 	return statusError(err)
 }
 
-func (r *Registry) decodeForCache(name string, entry store.Entry) (Object, error) {
-	if isCustom(entry) {
-		return decodeCustom(entry)
+// decodeForCache refuses a key that holds anything but the object that it names.
+func (r *Registry) decodeForCache(name string, entry store.Entry) (obj Object, err error) {
+	switch resource := r.resources[name]; {
+	case resource != nil:
+		obj, err = resource.decode(entry)
+	case isCustom(entry):
+		obj, err = decodeCustom(entry)
+	default:
+		err = fmt.Errorf("resource %q is not served", name)
 	}
-	resource := r.resources[name]
-	if resource == nil {
-		return nil, fmt.Errorf("resource %q is not served", name)
+	if err == nil && entry.Key != name+"/"+cacheKey(obj.GetNamespace(), obj.GetName()) {
+		err = errors.New("its value has another name")
 	}
-	return resource.decode(entry)
+	return obj, err
 }
 
 // encode leaves the resourceVersion out, so that equal objects give equal bytes.
@@ -131,25 +176,45 @@ func (r *Resource) encode(obj Object) ([]byte, error) {
 		data, err := r.encodeCustom(custom)
 		return data, statusError(err)
 	}
-	stored := shallowCopy(obj)
+	stored, kind := shallowCopy(obj), r.Kind
+	if alias := kind.Alias; alias != nil {
+		stored, kind = alias.ToStored(obj), alias.Of
+	}
 	stored.SetResourceVersion("")
 	stored.SetSelfLink("")
-	stored.GetObjectKind().SetGroupVersionKind(r.Kind.GroupVersionKind)
+	stored.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
 	data, err := runtime.Encode(r.registry.codec, stored)
 	return data, statusError(err)
 }
 
-func (r *Resource) decode(entry store.Entry) (Object, error) {
-	if isCustom(entry) {
-		obj, err := decodeCustom(entry)
-		if err == nil && r.Kind.Custom != nil {
+func (r *Resource) decode(entry store.Entry) (obj Object, err error) {
+	switch alias := r.Kind.Alias; {
+	case alias != nil:
+		if obj, err = r.registry.decodeBuiltin(alias.Of, entry); err == nil {
+			obj = alias.FromStored(obj)
+		}
+	case r.registry.resources[r.name] != nil:
+		obj, err = r.registry.decodeBuiltin(r.Kind, entry)
+	default:
+		if obj, err = decodeCustom(entry); err == nil && r.Kind.Custom != nil {
 			err = r.Kind.Custom.load(obj)
 		}
-		return obj, err
 	}
-	obj := r.Kind.New()
-	if err := runtime.DecodeInto(r.registry.codec, entry.Value, obj); err != nil {
+	return obj, err
+}
+
+func (r *Registry) decodeBuiltin(kind *Kind, entry store.Entry) (obj Object, err error) {
+	if obj = kind.New(); isCustom(entry) {
+		// It was stored under a definition, by a release in which its kind was not built in.
+		err = json.Unmarshal(entry.Value, obj)
+	} else {
+		err = runtime.DecodeInto(r.codec, entry.Value, obj)
+	}
+	if err != nil {
 		return nil, err
+	}
+	if r.scheme.Default(obj); kind.Upgrade != nil {
+		kind.Upgrade(obj)
 	}
 	// The items of a list carry no kind.
 	obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})

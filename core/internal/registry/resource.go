@@ -37,7 +37,7 @@ func (r *Resource) Subresource(part Part) *Resource {
 // IgnoredFields names the top-level fields that a write through r cannot change.
 func (r *Resource) IgnoredFields() []string {
 	var names []string
-	if r.Part != nil && r.Part.Field != "spec" {
+	if r.Kind.FixedSpec || r.Part != nil && r.Part.Field != "spec" {
 		names = append(names, "spec")
 	}
 	if r.Part != nil && r.Kind.Custom != nil {
@@ -132,4 +132,30 @@ func (r *Resource) settle(ctx context.Context, obj Object, revision int64, err e
 	}
 	obj.SetResourceVersion(formatRevision(revision))
 	return r.registry.cache.WaitFor(ctx, revision)
+}
+
+// allocate calls Kind.Allocate, if the write needs it.
+func (r *Resource) allocate(obj, old Object) (release func(), err error) {
+	if r.Kind.Allocate == nil || r.Part != nil {
+		return func() {}, nil
+	}
+	return r.Kind.Allocate(r, obj, old)
+}
+
+// servesAsStored reports whether clients see a cached object as it is, so that its encodings can be shared.
+func (r *Resource) servesAsStored(cached Object) bool {
+	return r.Kind.Alias == nil && (r.Kind.Custom == nil || r.Kind.Custom.current(cached))
+}
+
+// view returns a cached object as clients see it, which may be that object itself.
+func (r *Resource) view(cached Object) (Object, error) {
+	switch {
+	case r.servesAsStored(cached):
+		return cached, nil
+	case r.Kind.Alias != nil:
+		return r.Kind.Alias.FromStored(cached), nil
+	default:
+		obj := object(cached.DeepCopyObject())
+		return obj, statusError(r.Kind.Custom.load(obj))
+	}
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
 )
@@ -39,7 +40,7 @@ func object(obj runtime.Object) Object {
 	return narrowed
 }
 
-func (s strategy) PrepareForCreate(_ context.Context, created runtime.Object) {
+func (s strategy) PrepareForCreate(ctx context.Context, created runtime.Object) {
 	obj := object(created)
 	for _, part := range s.kind.Parts {
 		if !part.Initial {
@@ -52,6 +53,9 @@ func (s strategy) PrepareForCreate(_ context.Context, created runtime.Object) {
 	if s.kind.Prepare != nil {
 		s.kind.Prepare(obj, nil)
 	}
+	if creator, known := request.UserFrom(ctx); known && s.kind.Sign != nil {
+		s.kind.Sign(obj, creator)
+	}
 }
 
 func (s strategy) PrepareForUpdate(_ context.Context, updated, current runtime.Object) {
@@ -61,7 +65,7 @@ func (s strategy) PrepareForUpdate(_ context.Context, updated, current runtime.O
 			part.Copy(obj, old)
 		}
 	}
-	if s.part != nil && s.part.Field != "spec" {
+	if s.kind.FixedSpec || s.part != nil && s.part.Field != "spec" {
 		copyField("Spec")(obj, old)
 	}
 	if s.kind.Prepare != nil {
@@ -79,11 +83,11 @@ func (s strategy) PrepareForUpdate(_ context.Context, updated, current runtime.O
 	}
 }
 
-// differIn compares the named Go fields.
+// differIn compares the Go fields at the dotted paths.
 func differIn(fields ...string) func(obj, old Object) bool {
 	return func(obj, old Object) bool {
 		return slices.ContainsFunc(fields, func(name string) bool {
-			return !equality.Semantic.DeepEqual(structField(obj, name).Interface(), structField(old, name).Interface())
+			return !equality.Semantic.DeepEqual(valueAt(obj, name).Interface(), valueAt(old, name).Interface())
 		})
 	}
 }
@@ -99,11 +103,18 @@ func (s strategy) Validate(_ context.Context, obj runtime.Object) field.ErrorLis
 	return errs
 }
 
-func (s strategy) ValidateUpdate(_ context.Context, obj, old runtime.Object) field.ErrorList {
-	if s.kind.Validate == nil {
-		return nil
+func (s strategy) ValidateUpdate(_ context.Context, obj, old runtime.Object) (errs field.ErrorList) {
+	if s.part == nil {
+		for _, rule := range frozen[s.kind.GroupResource().String()] {
+			if err := rule(object(obj), object(old)); err != nil {
+				errs = append(errs, err)
+			}
+		}
 	}
-	return s.kind.Validate(object(obj), object(old), s.part)
+	if s.kind.Validate != nil {
+		errs = append(errs, s.kind.Validate(object(obj), object(old), s.part)...)
+	}
+	return errs
 }
 
 // CheckGracefulDelete also fills in the grace period, as its caller requires.

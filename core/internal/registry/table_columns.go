@@ -171,6 +171,9 @@ func podStatus(pod *corev1.Pod) string {
 			return ended.Reason
 		}
 	}
+	if c := PodCondition(pod, corev1.PodScheduled); c != nil && c.Reason == corev1.PodReasonSchedulingGated {
+		return c.Reason
+	}
 	return cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
 }
 

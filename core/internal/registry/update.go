@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/endpoints/handlers/fieldmanager"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/cpload/kubectl-cpload/core/internal/store"
 )
@@ -32,11 +31,8 @@ func (r *Resource) Update(ctx context.Context, name string, change rest.UpdatedO
 		} else if err != nil {
 			return err
 		}
-		if wanted := change.Preconditions(); wanted != nil {
-			preconditions := storage.Preconditions{UID: wanted.UID, ResourceVersion: wanted.ResourceVersion}
-			if err := preconditions.Check("/registry/"+r.storeKey(ctx, name), old); err != nil {
-				return apierrors.NewConflict(r.Kind.GroupResource(), name, err)
-			}
+		if err := r.checkPreconditions(ctx, name, old, change.Preconditions()); err != nil {
+			return err
 		}
 		if result, err = change.UpdatedObject(ctx, old); err != nil {
 			return unclassified(err)
@@ -51,6 +47,11 @@ func (r *Resource) Update(ctx context.Context, name string, change rest.UpdatedO
 		if result, err = r.prepareUpdate(ctx, object(result), old); err != nil {
 			return err
 		}
+		release, err := r.allocate(object(result), old)
+		if err != nil {
+			return err
+		}
+		defer release()
 		if err := validateUpdate(ctx, result, old); err != nil || dryRun {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apiserver/pkg/util/flowcontrol"
 
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
 )
@@ -58,6 +59,7 @@ func (r *Resource) Watch(ctx context.Context, options *internalversion.ListOptio
 		if initial && !s.sendInitial(ctx, snapshot, filter, options.SendInitialEvents != nil && options.AllowWatchBookmarks) {
 			return
 		}
+		flowcontrol.WatchInitialized(ctx) // which frees its seats
 		s.follow(ctx, cursor, options.AllowWatchBookmarks)
 	}()
 	return s, nil
@@ -116,7 +118,10 @@ func (s *stream) sendBookmark(ctx context.Context, revision int64, annotations m
 
 func (s *stream) sendInitial(ctx context.Context, snapshot cache.Snapshot[Object], filter cache.Filter[Object], markEnd bool) bool {
 	for _, obj := range snapshot.Range(cacheKey(filter.Namespace, ""), "") {
-		if (filter.Match == nil || filter.Match(obj)) && !s.send(ctx, watch.Added, shallowCopy(obj)) {
+		if filter.Match != nil && !filter.Match(obj) {
+			continue
+		}
+		if obj, err := s.resource.view(shallowCopy(obj)); err != nil || !s.send(ctx, watch.Added, obj) {
 			return false
 		}
 	}
@@ -153,7 +158,7 @@ func (s *stream) follow(ctx context.Context, cursor *cache.Watcher[Object], book
 			return
 		}
 		for _, delivery := range deliveries {
-			if !s.send(ctx, watch.EventType(delivery.Type), sharedEvent(delivery)) {
+			if obj, err := s.resource.viewEvent(sharedEvent(delivery)); err != nil || !s.send(ctx, watch.EventType(delivery.Type), obj) {
 				return
 			}
 		}
@@ -163,6 +168,22 @@ func (s *stream) follow(ctx context.Context, cursor *cache.Watcher[Object], book
 		clear(deliveries)
 		buffer = deliveries[:0]
 	}
+}
+
+// viewEvent keeps an event's shared encodings only where every watcher sees the same object.
+func (r *Resource) viewEvent(event sharedEvent) (runtime.Object, error) {
+	cached := event.Object
+	if event.Type == cache.Deleted {
+		cached = event.Previous
+	}
+	if r.servesAsStored(cached) {
+		return event, nil
+	}
+	obj, err := r.view(cached)
+	if err == nil {
+		obj.SetResourceVersion(formatRevision(event.Revision))
+	}
+	return obj, err
 }
 
 // sharedEvent is a runtime.CacheableObject: however many watchers get an

@@ -1,0 +1,225 @@
+package registry
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// setPolicyFinalizer leaves on obj the one finalizer that the deletion's propagation policy asks for, if any.
+// Without a policy, a finalizer that obj has stays, and otherwise its kind decides.
+func (k *Kind) setPolicyFinalizer(obj Object, options *metav1.DeleteOptions) {
+	if k.NoCascade {
+		return
+	}
+	wanted := policyFinalizer(obj)
+	switch policy, orphan := options.PropagationPolicy, options.OrphanDependents; { //nolint:staticcheck // Deprecated, but still served.
+	case orphan != nil && *orphan, policy != nil && *policy == metav1.DeletePropagationOrphan:
+		wanted = metav1.FinalizerOrphanDependents
+	case policy != nil && *policy == metav1.DeletePropagationForeground:
+		wanted = metav1.FinalizerDeleteDependents
+	case orphan != nil, policy != nil:
+		wanted = ""
+	case wanted == "" && k.Orphans:
+		wanted = metav1.FinalizerOrphanDependents
+	}
+	if wanted == policyFinalizer(obj) {
+		return
+	}
+	finalizers := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), isPolicyFinalizer)
+	if wanted != "" {
+		finalizers = append(finalizers, wanted)
+	}
+	obj.SetFinalizers(finalizers)
+}
+
+func isPolicyFinalizer(name string) bool {
+	return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
+}
+
+func policyFinalizer(obj Object) string {
+	finalizers := obj.GetFinalizers()
+	if i := slices.IndexFunc(finalizers, isPolicyFinalizer); i >= 0 {
+		return finalizers[i]
+	}
+	return ""
+}
+
+// awaitedPolicy returns the policy's finalizer of an object that is being deleted, or "".
+func awaitedPolicy(obj Object) string {
+	if obj.GetDeletionTimestamp() == nil {
+		return ""
+	}
+	return policyFinalizer(obj)
+}
+
+// located is an object and the resource that holds it.
+type located struct {
+	Object
+	resource *Resource
+}
+
+// cascades does the part of the garbage collector's work that a deletion waits for, so that none hangs where no
+// controller manager runs: it orphans dependents, or deletes them in the foreground. One that runs does the
+// same beside it. The dependents of an owner that has gone are left to that one.
+type cascades struct {
+	registry *Registry
+	nudged   signal
+
+	mu     sync.Mutex
+	owners map[types.UID]located
+}
+
+// note takes on an object if its deletion waits for its dependents.
+func (c *cascades) note(r *Resource, obj Object) {
+	if awaitedPolicy(obj) == "" {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The caller may go on to change obj, and only its identity is needed.
+	c.owners[obj.GetUID()] = located{&metav1.PartialObjectMetadata{
+		ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID()},
+	}, r}
+	c.nudged.send()
+}
+
+// run also finishes the deletions that an earlier start left waiting.
+func (c *cascades) run(ctx context.Context) {
+	if c.registry.cache.WaitFor(ctx, 1) != nil {
+		return
+	}
+	for obj := range c.registry.everything([]string{""}) {
+		c.note(obj.resource, obj.Object)
+	}
+	c.nudged.repeat(ctx, c.pass)
+}
+
+// everything yields the cluster-scoped objects, and those in the namespaces, of which "" stands for all.
+func (r *Registry) everything(namespaces []string) iter.Seq[located] {
+	return func(yield func(located) bool) {
+		for _, resource := range r.Resources() {
+			within := namespaces
+			if !resource.Kind.Namespaced || slices.Contains(namespaces, "") {
+				within = []string{""}
+			}
+			for _, namespace := range within {
+				for _, obj := range resource.Cached().Range(cacheKey(namespace, ""), "") {
+					if !yield(located{obj, resource}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// pass reports whether no owner is left waiting.
+func (c *cascades) pass(ctx context.Context) bool {
+	c.mu.Lock()
+	owners := c.owners
+	c.owners = map[types.UID]located{}
+	c.mu.Unlock()
+	if len(owners) == 0 {
+		return true
+	}
+	namespaces := map[string]bool{}
+	for _, owner := range owners {
+		namespaces[owner.GetNamespace()] = true
+	}
+	if c.registry.sync(ctx) == nil {
+		family := newFamily(c.registry.everything(slices.Collect(maps.Keys(namespaces))))
+		maps.DeleteFunc(owners, func(uid types.UID, _ located) bool { return family.settle(ctx, uid) })
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.Copy(c.owners, owners)
+	return len(owners) == 0
+}
+
+// family is who owned whom at one moment.
+type family struct {
+	members    map[types.UID]located
+	dependents map[types.UID][]located
+}
+
+func newFamily(objects iter.Seq[located]) family {
+	f := family{map[types.UID]located{}, map[types.UID][]located{}}
+	for obj := range objects {
+		f.members[obj.GetUID()] = obj
+		for _, ref := range obj.GetOwnerReferences() {
+			f.dependents[ref.UID] = append(f.dependents[ref.UID], obj)
+		}
+	}
+	return f
+}
+
+// settle deals with an owner's dependents, takes its finalizer off if it can, and reports whether it is done with it.
+func (f family) settle(ctx context.Context, uid types.UID) bool {
+	owner, exists := f.members[uid]
+	if !exists || awaitedPolicy(owner.Object) == "" {
+		return true
+	}
+	policy, done := awaitedPolicy(owner.Object), true
+	for _, dependent := range f.dependents[uid] {
+		if policy == metav1.FinalizerOrphanDependents || f.hasLastingOwner(dependent) {
+			done = disown(ctx, dependent, uid) == nil && done
+		} else {
+			done = f.delete(ctx, dependent, uid) && done
+		}
+	}
+	return done && owner.resource.Edit(ctx, owner, func(obj Object) bool {
+		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == policy }))
+		return true
+	}) == nil
+}
+
+func (f family) hasLastingOwner(dependent located) bool {
+	return slices.ContainsFunc(dependent.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+		owner, exists := f.members[ref.UID]
+		return exists && awaitedPolicy(owner.Object) != metav1.FinalizerDeleteDependents
+	})
+}
+
+func disown(ctx context.Context, dependent located, owner types.UID) error {
+	return dependent.resource.Edit(ctx, dependent, func(obj Object) bool {
+		refs := slices.DeleteFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner })
+		if len(refs) == 0 {
+			refs = nil // a custom object would keep an empty list
+		}
+		obj.SetOwnerReferences(refs)
+		return true
+	})
+}
+
+// delete begins a dependent's deletion, and reports whether its owner need not wait for it.
+func (f family) delete(ctx context.Context, dependent located, owner types.UID) bool {
+	if dependent.GetDeletionTimestamp() == nil {
+		options := &metav1.DeleteOptions{}
+		if len(f.dependents[dependent.GetUID()]) > 0 {
+			options.PropagationPolicy = new(metav1.DeletePropagationForeground)
+		}
+		if gone, err := dependent.resource.deleteVersionOf(ctx, dependent, options); gone || err != nil {
+			return gone
+		}
+	}
+	blocks := slices.ContainsFunc(dependent.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+		return ref.UID == owner && ref.BlockOwnerDeletion != nil && *ref.BlockOwnerDeletion
+	})
+	// Objects that own each other would wait for good.
+	return !blocks || f.owns(dependent.GetUID(), owner, map[types.UID]bool{})
+}
+
+// owns follows owner references through any number of objects.
+func (f family) owns(owner, other types.UID, visited map[types.UID]bool) bool {
+	if owner == other || visited[owner] {
+		return owner == other
+	}
+	visited[owner] = true
+	return slices.ContainsFunc(f.dependents[owner], func(dependent located) bool { return f.owns(dependent.GetUID(), other, visited) })
+}
