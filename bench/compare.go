@@ -23,7 +23,8 @@ func Pool(label string, parts ...Side) (Side, error) {
 	first := parts[0]
 	pooled := *first.Result
 	pooled.Runs = nil
-	source := map[string]string{} // by run ID
+	pooled.Labels = sharedLabels(parts)
+	source := runSources{}
 	for _, part := range parts {
 		if err := checkSide(part); err != nil {
 			return Side{}, err
@@ -31,11 +32,8 @@ func Pool(label string, parts ...Side) (Side, error) {
 		if difference := setupDifference(first.Result, part.Result); difference != "" {
 			return Side{}, fmt.Errorf("%s and %s cannot be pooled: %s; each side must repeat one set-up", first.Label, part.Label, difference)
 		}
-		for _, run := range part.Result.Runs {
-			if other, repeated := source[run.ID]; repeated {
-				return Side{}, fmt.Errorf("the run %s is in both %s and %s; counting it twice would overstate the evidence", run.ID, other, part.Label)
-			}
-			source[run.ID] = part.Label
+		if err := source.add(part); err != nil {
+			return Side{}, err
 		}
 		if part.Result.Host != first.Result.Host {
 			pooled.Host.Name = severalHosts
@@ -48,14 +46,31 @@ func Pool(label string, parts ...Side) (Side, error) {
 
 const severalHosts = "(several)"
 
+// runSources holds the label of the result that each run came from, by the run's ID.
+type runSources map[string]string
+
+func (s runSources) add(part Side) error {
+	for _, run := range part.Result.Runs {
+		if other, repeated := s[run.ID]; repeated {
+			return fmt.Errorf("the run %s is in both %s and %s; counting it twice would overstate the evidence", run.ID, other, part.Label)
+		}
+		s[run.ID] = part.Label
+	}
+	return nil
+}
+
+func sharedLabels(parts []Side) map[string]string {
+	shared := maps.Clone(parts[0].Result.Labels)
+	maps.DeleteFunc(shared, func(key, value string) bool {
+		return slices.ContainsFunc(parts, func(part Side) bool { return part.Result.Labels[key] != value })
+	})
+	return shared
+}
+
 // Compare judges saved results. It refuses sides that did not run the same load
 // on the same kind of target; the clients' QPS and burst may differ.
 func Compare(base, candidate Side, rule Rule) (*Comparison, error) {
-	difference := loadDifference(base.Result.Profile, candidate.Result.Profile, true)
-	if a, b := base.Result.Target.Kind, candidate.Result.Target.Kind; a != b {
-		difference = fmt.Sprintf("one ran on the %s and the other on the %s", a, b)
-	}
-	if difference != "" {
+	if difference := workDifference(base.Result, candidate.Result, true); difference != "" {
 		return nil, fmt.Errorf("%s and %s cannot be compared: %s; run the same profile, with the same flags, on both", base.Label, candidate.Label, difference)
 	}
 	return CompareSetups(base, candidate, rule)
@@ -66,7 +81,7 @@ func CompareSetups(base, candidate Side, rule Rule) (*Comparison, error) {
 	if err := cmp.Or(checkSide(base), checkSide(candidate)); err != nil {
 		return nil, err
 	}
-	gates, verdict, err := rule.judge(base.Result.Runs, candidate.Result.Runs)
+	gates, verdict, err := rule.judge(base.Result, candidate.Result)
 	if err != nil {
 		return nil, err
 	}
@@ -98,8 +113,12 @@ func newComparison(base, candidate Side, rule Rule) *Comparison {
 		c.Warnings = append(c.Warnings, result.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
 	}
 	a, b := base.Result, candidate.Result
+	c.Base.Name, c.Candidate.Name = distinguish(a, b)
 	if a.Host != b.Host || a.Host.Name == severalHosts {
 		warn("hosts-differ", "the runs were made on different hosts (%s and %s), and no test repairs drift between machines", a.Host.describe(), b.Host.describe())
+	}
+	if len(a.Runs) > 0 && len(b.Runs) > 0 && a.Runs[0].Transport != b.Runs[0].Transport && a.Tool == b.Tool {
+		warn("transports-differ", "the load was sent with the transports %s and %s, whose own time differs", a.Runs[0].Transport, b.Runs[0].Transport)
 	}
 	if a.Tool != b.Tool {
 		warn("tools-differ", "the runs were measured by cpload %s and %s", a.Tool.Version, b.Tool.Version)
@@ -122,12 +141,19 @@ func (h Host) describe() string {
 	return fmt.Sprintf("%s, %s/%s, %d CPUs", h.Name, h.OS, h.Arch, h.CPUs)
 }
 
-func checkSide(side Side) error {
+func checkWhole(side Side) error {
 	if len(side.Result.Runs) == 0 {
 		return fmt.Errorf("%s holds no run", side.Label)
 	}
 	if side.Result.isShard() {
 		return fmt.Errorf("%s is one shard of a run; merge them all first", side.Label)
+	}
+	return nil
+}
+
+func checkSide(side Side) error {
+	if err := checkWhole(side); err != nil {
+		return err
 	}
 	for i, run := range side.Result.Runs {
 		if run.Status == result.Complete {
@@ -153,6 +179,14 @@ func setupDifference(a, b *Result) string {
 		}
 	}
 	return loadDifference(a.Profile, b.Profile, false)
+}
+
+// workDifference returns "" for results of the same load on the same kind of target.
+func workDifference(a, b *Result, ignoreLimits bool) string {
+	if a.Target.Kind != b.Target.Kind {
+		return fmt.Sprintf("one ran on the %s and the other on the %s", a.Target.Kind, b.Target.Kind)
+	}
+	return loadDifference(a.Profile, b.Profile, ignoreLimits)
 }
 
 // loadDifference names the first way in which two profiles would load a server differently, or returns "".

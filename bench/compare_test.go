@@ -24,7 +24,7 @@ func TestWhatMayBeComparedAndPooled(t *testing.T) {
 		"an invalid":      {change: func(r *Result) { fallingBehind(&r.Runs[0]) }, pool: "invalid", compare: "invalid"},
 		"a copy":          {change: func(r *Result) { r.Runs[0].ID = sampleResult(t).Runs[0].ID }, pool: "twice", warning: "shared-runs"},
 	} {
-		a, b := Side{"a.json", sampleResult(t)}, Side{"b.json", sampleResult(t)}
+		a, b := Side{Label: "a.json", Result: sampleResult(t)}, Side{Label: "b.json", Result: sampleResult(t)}
 		b.Result.Runs[0].ID = "other"
 		c.change(b.Result)
 		expect := func(err error, mention string) bool {
@@ -44,6 +44,29 @@ func TestWhatMayBeComparedAndPooled(t *testing.T) {
 			if !slices.Equal(codes, strings.Fields(c.warning)) {
 				t.Errorf("%s: got the warnings %v", name, codes)
 			}
+		}
+	}
+}
+
+func TestSidesAreNamedByWhatDiffers(t *testing.T) {
+	cluster := func(version, context string, labels, overrides map[string]string) *Result {
+		return &Result{Target: Target{Kind: Cluster, Version: version, Context: context}, Labels: labels, Overrides: overrides}
+	}
+	core := func(spec string) *Result {
+		return &Result{Target: Target{Kind: Core, Version: spec, Core: []byte(`{"spec":` + spec + `}`)}}
+	}
+	type pairs = map[string]string
+	for want, sides := range map[string][2]*Result{
+		"build=1 | build=2":           {cluster("v1", "a", pairs{"build": "1", "team": "x"}, nil), cluster("v2", "b", pairs{"build": "2", "team": "x"}, nil)},
+		"v1.32.3 | v1.34.3":           {cluster("v1.32.3", "a", nil, nil), cluster("v1.34.3", "b", nil, nil)},
+		"qps=5 | qps=50":              {cluster("v1", "a", nil, pairs{"qps": "5"}), cluster("v1", "a", nil, pairs{"qps": "50"})},
+		"context=a | context=b":       {cluster("v1", "a", nil, nil), cluster("v1", "b", nil, nil)},
+		"cache.ttl=1h | cache.ttl=1s": {core(`{"cache":{"on":true,"ttl":"1h"}}`), core(`{"cache":{"on":true,"ttl":"1s"}}`)},
+		"core | v1":                   {core(`{"cache":{"on":true}}`), cluster("v1", "a", nil, nil)},
+		" | ":                         {cluster("v1", "a", nil, nil), cluster("v1", "a", nil, nil)},
+	} {
+		if a, b := distinguish(sides[0], sides[1]); a+" | "+b != want {
+			t.Errorf("got %q and %q, want %s", a, b, want)
 		}
 	}
 }

@@ -3,7 +3,7 @@ package bench
 import "github.com/cpload/kubectl-cpload/load/result"
 
 // Document is what a command saves, and Read opens: a *Result, a *Comparison, a
-// *Search or a *Sweep. No slice or map in one is nil.
+// *Search, a *Sweep or a *Trend. No slice or map in one is nil.
 type Document interface {
 	// Outcome decides the exit code of the command that made the document. [Why] gives the reason.
 	Outcome() Outcome
@@ -28,7 +28,8 @@ type Comparison struct {
 	Verdict    Verdict `json:"verdict"`
 	// Strict says that anything but WithinTolerance counts as a failure.
 	Strict bool `json:"strict"`
-	// Alpha bounds the chance of calling a candidate regressed that is within tolerance on every gate.
+	// Alpha bounds the chance of calling a candidate regressed that is within tolerance on every gate,
+	// and breaks no threshold.
 	Alpha     float64          `json:"alpha"`
 	Gates     []Gate           `json:"gates"`
 	Warnings  []result.Warning `json:"warnings"`
@@ -39,38 +40,10 @@ type Comparison struct {
 // Side is one side of a comparison. Its Result holds all of the side's runs.
 type Side struct {
 	// Label is the side's files, or the flags that set it apart.
-	Label  string  `json:"label"`
+	Label string `json:"label"`
+	// Name is what sets a side of a comparison apart, such as its labels or its server's version, if anything does.
+	Name   string  `json:"name,omitempty"`
 	Result *Result `json:"result"`
-}
-
-// Gate compares one figure of each run's totals.
-type Gate struct {
-	// Metric is p50, p90, p99, p999, goodput, rejected, failed or watchLagP99.
-	Metric string `json:"metric"`
-	Unit   Unit   `json:"unit"`
-	// BaseRuns and CandidateRuns hold the figure of each run; Base and Candidate are their medians.
-	Base          float64   `json:"base"`
-	Candidate     float64   `json:"candidate"`
-	BaseRuns      []float64 `json:"baseRuns"`
-	CandidateRuns []float64 `json:"candidateRuns"`
-
-	// The changes below are ratios of candidate to base, or, when Unit is Percent,
-	// differences in points. One that cannot be worked out is absent.
-
-	// Change is the median over all pairs of runs, and Low to High its 90% interval.
-	Change *float64 `json:"change,omitempty"`
-	Low    *float64 `json:"low,omitempty"`
-	High   *float64 `json:"high,omitempty"`
-	// Tolerated is the worst change that is no regression, such as 1.1, or 0.9 for goodput.
-	Tolerated float64 `json:"tolerated"`
-	// Detectable is the smallest change that runs this noisy could have shown to be one.
-	Detectable *float64 `json:"detectable,omitempty"`
-	// P is the one-sided p-value of a regression, after Holm's correction.
-	P *float64 `json:"p,omitempty"`
-
-	Verdict Verdict `json:"verdict"`
-	// Note says why a gate has no verdict.
-	Note string `json:"note"`
 }
 
 // Limit is what kept a load from being sustained.

@@ -6,262 +6,241 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/stats"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-// alpha bounds the chance of a false "regressed", over all gates together.
-const alpha = 0.05
-
-// Rule says how a candidate is judged against a base.
-type Rule struct {
-	// Gates names the figures that are judged: p50, p90, p99, p999, goodput,
-	// rejected, failed or watchLagP99.
-	Gates []string
-	// Tolerance is how many percent worse a latency or the goodput may be.
-	Tolerance float64
-	// ShareTolerance is how many points higher the rejected or failed share may be.
-	ShareTolerance float64
-	// Strict makes anything but WithinTolerance a failure.
-	Strict bool
+// Subject is the part of a run that a gate is about. The zero Subject is the whole run.
+type Subject struct {
+	// Stage, Clients, Verb and Objects name a series of requests. Clients alone names a group's watches.
+	Stage   string        `json:"stage"`
+	Clients string        `json:"clients"`
+	Verb    profiles.Verb `json:"verb"`
+	Objects string        `json:"objects"`
+	// Timing is that of a behaviour of the Clients or, with After, an await of the Objects.
+	Timing string        `json:"timing,omitempty"`
+	After  result.Change `json:"after,omitempty"`
 }
 
-// DefaultRule gates goodput and rejections beside latency, since shedding load improves a p99.
-func DefaultRule() Rule {
-	return Rule{Gates: []string{"p50", "p99", "goodput", "rejected"}, Tolerance: 10, ShareTolerance: 1}
+// Gate compares one figure of each run.
+type Gate struct {
+	Subject
+	// Metric is one of the names that a Rule takes, or watchLagP50, watchLagP90, missedEvents, unfinished or threshold.
+	Metric string `json:"metric"`
+	// Threshold is the name of a Check. Base and Candidate are then the worst of the runs, and Tolerated is its limit.
+	Threshold string `json:"threshold,omitempty"`
+	Unit      Unit   `json:"unit"`
+	// BaseRuns and CandidateRuns hold the figure of each run; Base and Candidate are their medians.
+	Base          float64   `json:"base"`
+	Candidate     float64   `json:"candidate"`
+	BaseRuns      []float64 `json:"baseRuns"`
+	CandidateRuns []float64 `json:"candidateRuns"`
+
+	// The changes below are ratios of candidate to base, or, when Unit is Percent,
+	// differences in points. One that cannot be worked out is absent.
+
+	// Change is the median over all pairs of runs, and Low to High its 90% interval.
+	Change *float64 `json:"change,omitempty"`
+	Low    *float64 `json:"low,omitempty"`
+	High   *float64 `json:"high,omitempty"`
+	// Tolerated is the worst change that is no regression, such as 1.1, or 0.9 for goodput.
+	Tolerated float64 `json:"tolerated"`
+	// Detectable is the smallest change that runs this noisy could have shown to be one.
+	Detectable *float64 `json:"detectable,omitempty"`
+	// P is the one-sided p-value of a regression, allowing for all the gates.
+	P *float64 `json:"p,omitempty"`
+
+	Verdict Verdict `json:"verdict"`
+	// Improved says that the candidate is shown to be better by more than the tolerance.
+	Improved bool `json:"improved"`
+	// Note says why a gate has no verdict, or why a threshold failed.
+	Note string `json:"note"`
 }
 
-// metric is a figure of one run.
-type metric struct {
-	name string
-	unit Unit
-	// enough is the samples that each run needs before the figure is steady enough to gate.
-	enough int64
-	read   func(result.Run) (value float64, samples int64)
-}
-
-var metrics = []metric{
-	{"p50", Milliseconds, 1, func(r result.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P50Ms, h.Count }},
-	{"p90", Milliseconds, 100, func(r result.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P90Ms, h.Count }},
-	{"p99", Milliseconds, 1000, func(r result.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P99Ms, h.Count }},
-	{"p999", Milliseconds, 10_000, func(r result.Run) (float64, int64) { h := r.Totals.Latency.Total; return h.P999Ms, h.Count }},
-	{"goodput", PerSecond, 1, func(r result.Run) (float64, int64) { return r.Totals.Achieved(r.MeasuredSeconds), r.Totals.Offered }},
-	{"rejected", Percent, 1, func(r result.Run) (float64, int64) {
-		return percentOf(r.Totals.Rejections.Total(), r.Totals.Attempts), r.Totals.Attempts
-	}},
-	{"failed", Percent, 1, func(r result.Run) (float64, int64) {
-		return percentOf(r.Totals.Failed+r.Totals.Unsent, r.Totals.Offered), r.Totals.Offered
-	}},
-	{"watchLagP99", Milliseconds, 1000, func(r result.Run) (float64, int64) {
-		var lag result.Histogram
-		for _, w := range r.Watches {
-			lag = result.MergeHistograms(lag, w.Lag)
-		}
-		return lag.P99Ms, lag.Count
-	}},
-}
-
-func percentOf(part, whole int64) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
-
-// Check refuses a rule that is malformed, or that could never fail with this
-// many runs. With a single run on a side there is no verdict, and so no objection.
-func (r Rule) Check(baseRuns, candidateRuns int) error {
-	gated, err := r.metrics()
-	if err != nil {
-		return err
+// Name reads like "p50", or like "p99 of writers patch config in peak".
+func (g Gate) Name() string {
+	of := strings.Fields(strings.Join([]string{g.Clients, string(g.Verb), g.Objects, g.Timing}, " "))
+	if g.After != "" {
+		of = append(of, "after", string(g.After))
 	}
-	return checkPower(len(gated), baseRuns, candidateRuns)
-}
-
-func (r Rule) metrics() ([]metric, error) {
+	if g.Stage != "" {
+		of = append(of, "in", g.Stage)
+	}
 	switch {
-	case !(r.Tolerance >= 0 && r.Tolerance < 100):
-		return nil, fmt.Errorf("the tolerance must be at least 0%% and under 100%%, not %v%%", r.Tolerance)
-	case !(r.ShareTolerance >= 0 && r.ShareTolerance < 100):
-		return nil, fmt.Errorf("the tolerance on shares must be at least 0 and under 100 points, not %v", r.ShareTolerance)
+	case g.Threshold != "":
+		return "the threshold " + g.Threshold
+	case len(of) == 0:
+		return g.Metric
 	}
-	var names []string
-	var chosen []metric
-	for _, m := range metrics {
-		names = append(names, m.name)
-		if slices.ContainsFunc(r.Gates, func(gate string) bool { return strings.EqualFold(gate, m.name) }) {
-			chosen = append(chosen, m)
-		}
-	}
-	for _, gate := range r.Gates {
-		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(gate, name) }) {
-			return nil, fmt.Errorf("there is no gate %q; choose from %s", gate, strings.Join(names, ", "))
-		}
-	}
-	if len(chosen) == 0 {
-		return nil, fmt.Errorf("no gate is named; choose from %s", strings.Join(names, ", "))
-	}
-	return chosen, nil
+	return g.Metric + " of " + strings.Join(of, " ")
 }
 
-func checkPower(gates, m, n int) error {
-	if min(m, n) < 2 || atMost(smallestP(m, n)*float64(gates), alpha) {
-		return nil
+// setChange takes steps on the scale of [Unit.worse]. There is no ratio to a base of zero.
+func (g *Gate) setChange(s stats.Shift) {
+	if g.Unit != Percent && slices.Min(g.BaseRuns) <= 0 {
+		return
 	}
-	needed := 3
-	for !atMost(smallestP(needed, needed)*float64(gates), alpha) {
-		needed++
+	if g.Change = new(g.Unit.back(s.Estimate)); s.Bounded {
+		low, high := g.Unit.back(s.Low), g.Unit.back(s.High)
+		g.Low, g.High = new(min(low, high)), new(max(low, high))
 	}
-	advice := fmt.Sprintf("make %d runs a side", needed)
-	if supported := int(alpha * (1 + 1e-9) / smallestP(m, n)); supported > 0 {
-		advice += fmt.Sprintf(", or name at most %d with --gate", supported)
-	}
-	return fmt.Errorf("with %d base and %d candidate runs, this set of gates could never fail, however large the regression; %s", m, n, advice)
-}
-
-// worse maps a figure to a scale on which higher is worse and the tolerance is a
-// fixed step, and back maps a step on it to a ratio, or to points.
-func (m metric) worse(value float64) float64 {
-	// The floor keeps a zero finite, and below any real figure.
-	logarithm := math.Log(max(value, 1e-9))
-	switch m.unit {
-	case Percent:
-		return value
-	case PerSecond:
-		return -logarithm
-	}
-	return logarithm
-}
-
-func (m metric) back(step float64) float64 {
-	switch m.unit {
-	case Percent:
-		return step
-	case PerSecond:
-		return math.Exp(-step)
-	}
-	return math.Exp(step)
 }
 
 // trial is one gate on its way to a verdict.
 type trial struct {
 	Gate
-	metric          metric
-	base, candidate []float64 // on the metric's scale
-	allowed         float64   // the tolerance on that scale
-	// starved says that the base had the samples to gate, and the candidate had not.
-	starved bool
+	base, candidate []float64 // on the scale of Unit.worse
+	allowed         float64
+	shift           stats.Shift
+	// required says that a verdict of WithinTolerance needs this gate to be within it.
+	required bool
 }
 
-func (r Rule) newTrial(m metric, base, candidate []result.Run) *trial {
-	t := &trial{metric: m, Gate: Gate{Metric: m.name, Unit: m.unit, Verdict: NoVerdict}}
-	fewest := int64(math.MaxInt64)
-	read := func(runs []result.Run) (values, scaled []float64) {
-		for _, run := range runs {
-			value, samples := m.read(run)
-			values, scaled, fewest = append(values, value), append(scaled, m.worse(value)), min(fewest, samples)
-		}
-		return values, scaled
+func (r Rule) newTrial(k *track, baseRuns int, shift func(xs, ys []float64) stats.Shift) *trial {
+	t := &trial{required: k.required}
+	t.Gate, t.allowed = r.newGate(k)
+	t.BaseRuns, t.CandidateRuns = k.values[:baseRuns:baseRuns], k.values[baseRuns:]
+	t.Base, t.Candidate = stats.Median(t.BaseRuns), stats.Median(t.CandidateRuns)
+	t.base, t.candidate = fold.Map(t.BaseRuns, k.unit.worse), fold.Map(t.CandidateRuns, k.unit.worse)
+	// A candidate must not pass by switching a gate off. A rare series may miss one run by chance.
+	inCandidate := slices.Max(k.samples[baseRuns:])
+	if k.Subject == (Subject{}) {
+		inCandidate = k.fewest()
 	}
-	t.BaseRuns, t.base = read(base)
-	baseSuffices := fewest >= m.enough
-	t.CandidateRuns, t.candidate = read(candidate)
-	t.starved = baseSuffices && fewest < m.enough
-	t.Base, t.Candidate = median(t.BaseRuns), median(t.CandidateRuns)
-	switch m.unit {
-	case Percent:
-		t.Tolerated, t.allowed = r.ShareTolerance, r.ShareTolerance
-	case PerSecond:
-		t.Tolerated = 1 - r.Tolerance/100
-		t.allowed = m.worse(t.Tolerated)
-	default:
-		t.Tolerated = 1 + r.Tolerance/100
-		t.allowed = m.worse(t.Tolerated)
-	}
+	t.required = t.required || slices.Min(k.samples[:baseRuns]) >= k.needs && inCandidate < k.needs
+	single := min(len(t.base), len(t.candidate)) < 2
 	switch {
-	case fewest == 0:
+	case k.fewest() == 0:
 		t.Note = "a run has no sample of it"
 		return t
-	case min(len(base), len(candidate)) < 2:
+	case single:
 		t.Note = "one run cannot tell a change from noise"
-	case fewest < m.enough:
-		t.Note = fmt.Sprintf("a run has only %d samples, and this figure needs %d", fewest, m.enough)
+	case k.fewest() < k.needs:
+		t.Note = fmt.Sprintf("a run has only %d samples, and this figure needs %d", k.fewest(), k.needs)
 	}
-	if t.hasRatio() {
-		s := newShift(t.candidate, t.base)
-		t.Change = new(m.back(s.estimate()))
-		if low, high, ok := s.bounds(alpha); ok && min(len(base), len(candidate)) > 1 {
-			t.Low, t.High = new(min(m.back(low), m.back(high))), new(max(m.back(low), m.back(high)))
-		}
-	}
+	t.shift = shift(t.candidate, t.base)
+	t.shift.Bounded = t.shift.Bounded && !single
+	t.setChange(t.shift)
 	return t
 }
 
-func (t *trial) hasRatio() bool { return t.Unit == Percent || slices.Min(t.BaseRuns) > 0 }
-
-// judge gives each gate its verdict. The unit is the run: the requests within
-// one are correlated, so they are never tested.
-func (r Rule) judge(base, candidate []result.Run) ([]Gate, Verdict, error) {
-	chosen, err := r.metrics()
-	if err != nil {
-		return nil, "", err
-	}
-	var all, gated []*trial
-	for _, m := range chosen {
-		t := r.newTrial(m, base, candidate)
-		if all = append(all, t); t.Note == "" {
-			gated = append(gated, t)
-		}
-	}
-	if len(gated) == 0 && min(len(base), len(candidate)) > 1 {
-		return nil, "", fmt.Errorf("no gate could fail: for %s, %s; make longer runs, or choose others with --gate", all[0].Metric, all[0].Note)
-	}
-	if err := checkPower(len(gated), len(base), len(candidate)); err != nil {
-		return nil, "", err
-	}
-
-	ps := make([]float64, len(gated))
-	for i, t := range gated {
-		ps[i] = pGreater(t.candidate, t.limit())
-	}
-	verdict := NoVerdict
-	for i, p := range holm(ps) {
-		gated[i].conclude(p, len(gated))
-		if gravity(gated[i].Verdict) > gravity(verdict) {
-			verdict = gated[i].Verdict
-		}
-	}
-	gates := make([]Gate, len(all))
-	for i, t := range all {
-		gates[i] = t.Gate
-		// A gate that was asked for, or that the candidate itself switched off, must not pass unseen.
-		if verdict == WithinTolerance && t.Note != "" && (t.starved || !slices.Equal(r.Gates, DefaultRule().Gates)) {
-			verdict = Inconclusive
-		}
-	}
-	return gates, verdict, nil
+// beyond sets xs against ys made as much worse as is tolerated.
+func (t *trial) beyond(xs, ys []float64) stats.Pair {
+	return stats.Pair{Xs: fold.Map(xs, t.evened), Ys: fold.Map(ys, func(y float64) float64 { return t.evened(y + t.allowed) })}
 }
 
-// limit is the base, made as much worse as is tolerated.
-func (t *trial) limit() []float64 {
-	limit := slices.Clone(t.base)
-	for i := range limit {
-		limit[i] += t.allowed + 1e-12 // to be exactly at the tolerance is to be within it
+// evened takes the logarithm of a share too. Shares of 5, 20 and 80% are far from zero, though they are further from each other.
+func (t *trial) evened(v float64) float64 {
+	if t.Unit == Percent {
+		return math.Log1p(v)
 	}
-	return limit
+	return v
 }
 
-func (t *trial) conclude(p float64, gates int) {
-	t.P = &p
+func (t *trial) conclude(worse, better stats.Test) {
+	t.P, t.Improved = &worse.P, stats.AtMost(better.P, alpha)
 	switch {
-	case atMost(p, alpha):
+	case stats.AtMost(worse.P, alpha):
 		t.Verdict = Regressed
-	// Every gate must pass this for the whole to, so it needs no correction.
-	case atMost(pGreater(t.limit(), t.candidate), alpha):
+	// Every required gate must pass this for the whole to, so it needs no correction.
+	case t.Improved || t.shift.Bounded && t.shift.High <= t.allowed:
 		t.Verdict = WithinTolerance
 	default:
 		t.Verdict = Inconclusive
+		// A gate that looks regressed, but for the number of gates, must not pass unseen.
+		t.required = t.required || t.shift.Low > t.allowed
 	}
-	s := newShift(t.candidate, t.base)
-	if low, _, ok := s.bounds(alpha / float64(gates)); ok && t.hasRatio() {
-		t.Detectable = new(t.metric.back(t.allowed + s.estimate() - low))
+	if t.Unit == Percent {
+		worse.Margin = (1 + t.Base + t.allowed) * math.Expm1(worse.Margin)
+	}
+	if detectable := t.Unit.back(t.allowed + worse.Margin); t.Change != nil && !math.IsInf(detectable, 0) {
+		t.Detectable = &detectable
 	}
 }
 
-func gravity(v Verdict) int {
-	return slices.Index([]Verdict{NoVerdict, WithinTolerance, Inconclusive, Regressed}, v)
+// judge gives each gate its verdict.
+func (r Rule) judge(base, candidate *Result) ([]Gate, Verdict, error) {
+	names, err := r.names()
+	if err != nil {
+		return nil, "", err
+	}
+	m, n := len(base.Runs), len(candidate.Runs)
+	shift := stats.NewShifts(n, m, alpha)
+	all := fold.Map(choose(names, tracksOf(slices.Concat(base.Runs, candidate.Runs))), func(k *track) *trial { return r.newTrial(k, m, shift) })
+	judged := slices.DeleteFunc(slices.Clone(all), func(t *trial) bool { return t.Note != "" })
+	if len(judged) == 0 && min(m, n) > 1 {
+		why := "the runs measured nothing"
+		if len(all) > 0 {
+			why = "for " + all[0].Name() + ", " + all[0].Note
+		}
+		return nil, "", fmt.Errorf("no gate could fail: %s; make longer runs, or choose others with --gate", why)
+	}
+	if err := checkPower(len(judged) > 1, m, n); err != nil {
+		return nil, "", err
+	}
+	worse := stats.PermutationMax(fold.Map(judged, func(t *trial) stats.Pair { return t.beyond(t.candidate, t.base) }), alpha)
+	better := slices.Repeat([]stats.Test{{P: 1}}, len(judged))
+	if slices.ContainsFunc(judged, func(t *trial) bool { return t.shift.Estimate < -t.allowed }) {
+		better = stats.PermutationMax(fold.Map(judged, func(t *trial) stats.Pair { return t.beyond(t.base, t.candidate) }), alpha)
+	}
+	for i, t := range judged {
+		t.conclude(worse[i], better[i])
+	}
+	var limits []Gate
+	if names[0] == allGates {
+		limits = thresholdGates(base.Runs, candidate)
+	}
+	return append(fold.Map(all, func(t *trial) Gate { return t.Gate }), limits...), overall(all, limits), nil
+}
+
+// overall lets any gate find a regression. To be within tolerance takes every required gate.
+func overall(all []*trial, limits []Gate) Verdict {
+	some := func(is func(*trial) bool) bool { return slices.ContainsFunc(all, is) }
+	// A profile of watches alone has no totals to rest on.
+	hasTotals := some(func(t *trial) bool { return t.required && t.Subject == Subject{} })
+	switch {
+	case some(func(t *trial) bool { return t.Verdict == Regressed }), slices.ContainsFunc(limits, func(g Gate) bool { return g.Verdict == Regressed }):
+		return Regressed
+	case !some(func(t *trial) bool { return t.Verdict != NoVerdict }):
+		return NoVerdict
+	case some(func(t *trial) bool {
+		return t.required && t.Verdict != WithinTolerance || !hasTotals && t.Verdict == Inconclusive
+	}):
+		return Inconclusive
+	}
+	return WithinTolerance
+}
+
+// thresholdGates holds both sides to the candidate's thresholds. These are limits that someone chose, so no test is needed.
+func thresholdGates(base []result.Run, candidate *Result) []Gate {
+	side := func(runs []result.Run) (each [][]Check, worst []Check) {
+		each = fold.Map(runs, func(run result.Run) []Check { return checkRun(candidate.Profile.Spec.Thresholds, run) })
+		worst = each[0]
+		for _, checks := range each[1:] {
+			worst = worstChecks(worst, checks)
+		}
+		return each, worst
+	}
+	inBase, before := side(base)
+	inCandidate, after := side(candidate.Runs)
+	gates := make([]Gate, len(after))
+	for i, c := range after {
+		observed := func(checks []Check) float64 { return checks[i].Observed }
+		g := Gate{
+			Metric: thresholdMetric, Threshold: c.Name, Unit: c.Unit, Base: before[i].Observed, Candidate: c.Observed, Tolerated: c.Limit,
+			BaseRuns: fold.Map(inBase, observed), CandidateRuns: fold.Map(inCandidate, observed), Verdict: WithinTolerance, Note: c.Note,
+		}
+		switch {
+		case c.Passed:
+			g.Improved = !before[i].Passed
+		case before[i].Passed:
+			g.Verdict = Regressed
+		default:
+			g.Verdict, g.Note = NoVerdict, "it failed before as well"
+		}
+		gates[i] = g
+	}
+	return gates
 }

@@ -3,10 +3,10 @@ package bench
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -72,8 +72,7 @@ func ruleOnRun(run result.Run) ruling {
 	case run.Status == result.Interrupted:
 		return ruling{Interrupted, "the figures cover only the part that ran"}
 	case run.Consistency.Violated() > 0:
-		return ruling{Inconsistent, "the server broke the API's guarantees " + figure.Counted(run.Consistency.Violated(), "time") +
-			": " + listCounts(run.Consistency.Violations)}
+		return ruling{Inconsistent, "the server broke the API's guarantees: " + listCounts(run.Consistency.Violations)}
 	// A late generator adds to every latency, so that only a stop on another limit is the target's doing.
 	case abort != nil && (warning.Code != result.WarnFellBehind || !isLatency(abort.Metric)):
 		return ruling{ThresholdFailed, fmt.Sprintf("a threshold stopped the load after %s: %s", figure.Seconds(abort.AtSeconds), abort.Evidence)}
@@ -99,7 +98,7 @@ func listCounts[K ~string](counts map[K]int64) string {
 	for _, key := range figure.LargestFirst(counts) {
 		parts = append(parts, fmt.Sprintf("%s (%d)", key, counts[key]))
 	}
-	return strings.Join(parts[:min(len(parts), 3)], ", ")
+	return figure.Some(parts, 3)
 }
 
 func (r *Result) ruleOnRuns() ruling {
@@ -122,8 +121,9 @@ func (r *Result) rule() ruling {
 	if len(r.Runs) == 0 {
 		return ruling{Incomplete, "the result holds no run"}
 	}
-	if broken := len(r.brokenChecks()); broken > 0 {
-		return worst(r.ruleOnRuns(), ruling{ThresholdFailed, fmt.Sprintf("%d of %s did not hold", broken, figure.Counted(len(r.Thresholds), "threshold"))})
+	if broken := fold.Map(r.brokenChecks(), func(c Check) string { return c.Name }); len(broken) > 0 {
+		why := fmt.Sprintf("%d of %s did not hold: %s", len(broken), figure.Counted(len(r.Thresholds), "threshold"), figure.Some(broken, 1))
+		return worst(r.ruleOnRuns(), ruling{ThresholdFailed, why})
 	}
 	return r.ruleOnRuns()
 }
@@ -137,11 +137,25 @@ func (c *Comparison) rule() ruling {
 	case unjudged >= 0:
 		return ruling{Incomplete, "there is no verdict: " + c.Warnings[unjudged].Message}
 	case c.Verdict == Regressed:
-		return ruling{Regression, "the candidate regressed"}
+		return ruling{Regression, "the candidate regressed in " + nameRegressed(c.Gates)}
 	case c.Strict && c.Verdict != WithinTolerance:
 		return ruling{Unproven, "the candidate was not shown to be within tolerance, which --strict asks for"}
 	}
 	return passed
+}
+
+// nameRegressed names the first few gates that regressed.
+func nameRegressed(gates []Gate) string {
+	regressed := slices.DeleteFunc(slices.Clone(gates), func(g Gate) bool { return g.Verdict != Regressed })
+	return figure.Some(fold.Map(regressed, Gate.Name), 3)
+}
+
+func (t *Trend) rule() ruling {
+	newest := t.Newest.ruleOnRuns().in("the newest result")
+	if t.Verdict != Regressed {
+		return newest
+	}
+	return worst(newest, ruling{Regression, "the newest result regressed in " + nameRegressed(fold.Map(t.Gates, func(g TrendGate) Gate { return g.Gate }))})
 }
 
 // alarm is the ruling on the first step that was unsafe to go on from: its server was inconsistent, or a threshold stopped its load.
@@ -192,6 +206,9 @@ func (s *Search) Outcome() Outcome { return s.rule().outcome }
 
 // Outcome is that of the point that fared worst.
 func (s *Sweep) Outcome() Outcome { return s.rule().outcome }
+
+// Outcome is that of the verdict, unless the newest result's runs outrank it.
+func (t *Trend) Outcome() Outcome { return t.rule().outcome }
 
 // Why returns the reason for doc's outcome, as a sentence in the style of an error's. It is empty for Passed.
 func Why(doc Document) string { return doc.rule().why }

@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -17,6 +19,7 @@ const (
 	comparisonKind = "Comparison"
 	searchKind     = "Search"
 	sweepKind      = "Sweep"
+	trendKind      = "Trend"
 )
 
 // Read opens a document that was saved as JSON or YAML. source names it in errors.
@@ -42,7 +45,7 @@ func read(data []byte) (Document, error) {
 		return nil, fmt.Errorf("its format is %.40q, and this build reads %s; upgrade the plugin to a newer version", version, profiles.APIVersion)
 	}
 	doc, known := map[string]Document{
-		resultKind: new(Result), comparisonKind: new(Comparison), searchKind: new(Search), sweepKind: new(Sweep),
+		resultKind: new(Result), comparisonKind: new(Comparison), searchKind: new(Search), sweepKind: new(Sweep), trendKind: new(Trend),
 	}[kind]
 	if !known {
 		return nil, fmt.Errorf("its kind is %.40q, which is not a result; %s", kind, origin)
@@ -66,10 +69,15 @@ func check(doc Document) error {
 		}
 		results = append(results, d)
 	case *Comparison:
-		if gravity(d.Verdict) < 0 {
-			return fmt.Errorf("the verdict %.40q is unknown", d.Verdict)
+		if err := checkVerdict(d.Verdict); err != nil {
+			return err
 		}
 		results = append(results, d.Base.Result, d.Candidate.Result)
+	case *Trend:
+		if err := cmp.Or(checkVerdict(d.Verdict), d.checkPoints()); err != nil {
+			return err
+		}
+		results = append(results, d.Newest)
 	case *Search:
 		if d.Best < -1 || d.Best >= len(d.Steps) {
 			return errors.New("its best step is not among its steps")
@@ -89,6 +97,24 @@ func check(doc Document) error {
 		if err := checkResult(r); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func checkVerdict(v Verdict) error {
+	if !slices.Contains([]Verdict{NoVerdict, WithinTolerance, Inconclusive, Regressed}, v) {
+		return fmt.Errorf("the verdict %.40q is unknown", v)
+	}
+	return nil
+}
+
+func (t *Trend) checkPoints() error {
+	lacks := func(point int) bool { return point < 0 || point >= len(t.Points) }
+	if len(t.Points) == 0 || slices.ContainsFunc(t.Gates, func(g TrendGate) bool {
+		return slices.ContainsFunc(g.Values, func(v TrendValue) bool { return lacks(v.Point) }) ||
+			slices.ContainsFunc(g.Shifts, func(s TrendShift) bool { return lacks(s.Point) })
+	}) {
+		return errors.New("it has figures of a point that it lacks")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load/result"
@@ -26,17 +27,17 @@ func spelledOut(name string) string {
 func behaviours(all *result.Run) page.Section {
 	s := page.Section{
 		Title: "Behaviours", Aside: "what the clients' own machinery saw",
-		Table: page.NewTable(page.Names("clients", "time of"), page.Figures("samples"), spreadColumns),
+		Table: page.NewTable(page.Names("clients", "time of"), page.Figures("samples", "unfinished"), spreadColumns),
 	}
 	for _, b := range all.Behaviours {
-		for _, name := range slices.SortedFunc(maps.Keys(b.Timings), func(x, y string) int {
+		for _, name := range slices.SortedFunc(slices.Values(measure.Timings(b)), func(x, y string) int {
 			return cmp.Or(slices.Index(timingOrder, x)-slices.Index(timingOrder, y), cmp.Compare(x, y))
 		}) {
-			label, h := spelledOut(name), b.Timings[name]
+			label, times := spelledOut(name), measure.OfTiming(b, name)
 			if slices.Index(timingOrder, name) > 0 {
 				label = "- " + label
 			}
-			s.Table.Add(cells(b.Clients, label, figure.Count(h.Count)), spread(h))
+			s.Table.Add(cells(b.Clients, label, figure.Count(times.Count)), []cell{when(times.Unended > 0, bad.Unless0(times.Unended))}, spread(times))
 		}
 		var counts, peaks []string
 		for _, name := range slices.Sorted(maps.Keys(b.Counts)) {
@@ -56,5 +57,6 @@ func behaviours(all *result.Run) page.Section {
 		s.Items = append(s.Items, plain.Of(b.Clients+" ("+spelledOut(b.Kind)+"): "+join("; ", join(", ", counts...),
 			when(len(peaks) > 0, "at most: "+join(", ", peaks...)), when(len(b.Managers) > 0, "managers: "+join(", ", b.Managers...)))))
 	}
+	s.Table.DropEmpty("unfinished")
 	return s
 }

@@ -5,12 +5,17 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 
 	"golang.org/x/perf/benchfmt"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
+
+// processorsSuffix is the end of a name, as in qps=-1, that benchstat would take for GOMAXPROCS.
+var processorsSuffix = regexp.MustCompile(`-([0-9]*)$`)
 
 // writeBenchmarks writes one line for each complete run, since the run is the sample.
 func writeBenchmarks(w io.Writer, doc bench.Document) error {
@@ -39,7 +44,7 @@ func writeBenchmarks(w io.Writer, doc bench.Document) error {
 		for _, setting := range [][2]string{{"goos", r.Host.OS}, {"goarch", r.Host.Arch}, {"target", string(r.Target.Kind)}} {
 			config = append(config, benchfmt.Config{Key: setting[0], Value: []byte(token(setting[1])), File: true})
 		}
-		name := benchfmt.Name("Cpload/profile=" + token(r.Profile.Metadata.Name) + part.Label)
+		name := benchfmt.Name(processorsSuffix.ReplaceAllString("Cpload/profile="+token(r.Profile.Metadata.Name)+part.Label, "%2D$1"))
 		for _, run := range r.Runs {
 			if run.Status != result.Complete {
 				fmt.Fprintf(&out, "# The run %s is %s, and is left out.\n", token(run.ID), token(string(run.Status)))
@@ -71,5 +76,15 @@ func benchmarkValues(run result.Run) []benchfmt.Value {
 	add(t.Attempts, 100*float64(t.Rejections.Total())/float64(t.Attempts), "rejected-%")
 	add(t.Offered, 100*float64(t.Failed+t.Unsent)/float64(t.Offered), "failed-%")
 	add(lag.Count, lag.P99Ms/1000, "watch-lag-p99-sec")
+	cpu := measure.CPUPerRequest(run)
+	add(int64(math.Ceil(cpu)), cpu/1000, "server-cpu-sec/op")
+	peak, scrapes := measure.PeakMemory(run, "")
+	add(scrapes, float64(peak), "server-peak-B")
+	for _, l := range run.Lifecycle {
+		name := token(l.Objects) + "." + token(l.Name) + "." + token(string(l.After))
+		add(l.Expected, l.Latency.P50Ms/1000, name+"-p50-sec")
+		add(l.Expected, l.Latency.P99Ms/1000, name+"-p99-sec")
+		add(l.Expected, measure.PercentOf(l.Unfinished, l.Expected), name+"-unfinished-%")
+	}
 	return values
 }

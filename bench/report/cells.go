@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
@@ -66,14 +67,29 @@ func offered(s result.Stats, seconds float64) string {
 
 var spreadColumns = page.Figures("p50", "p90", "p99", "max")
 
-func spread(h result.Histogram) []cell {
-	return append(cells(reading(h, h.P50Ms), reading(h, h.P90Ms)), strong.Of(reading(h, h.P99Ms)), plain.Of(reading(h, h.MaxMs)))
+// percentile marks a figure that is only a floor, because so many never ended.
+func percentile(times measure.Times, p measure.Percentile) string {
+	return when(times.Count > 0 && times.Unbounded(p), ">") + reading(times.Histogram, p.Of(times.Histogram))
+}
+
+func spread(times measure.Times) []cell {
+	row := cells(percentile(times, measure.P50), percentile(times, measure.P90), percentile(times, measure.P99), percentile(times, measure.Max))
+	row[2].Tone = strong
+	return row
+}
+
+// known writes a figure that may be missing.
+func known[T any](v *T, format func(T) string) string {
+	if v == nil {
+		return unmeasured
+	}
+	return format(*v)
 }
 
 var paceColumns = slices.Concat(page.Figures("offered", "achieved", "not ok"), spreadColumns)
 
 func pace(s result.Stats, seconds float64) []cell {
-	return slices.Concat(cells(offered(s, seconds), achieved(s, seconds)), []cell{bad.Unless0(s.Failed + s.Unsent)}, spread(s.Latency.Total))
+	return slices.Concat(cells(offered(s, seconds), achieved(s, seconds)), []cell{bad.Unless0(s.Failed + s.Unsent)}, spread(measure.OfRequests(s)))
 }
 
 func statusCell(s result.Status) cell {

@@ -2,30 +2,36 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
-	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 func comparisonPage(c *bench.Comparison) *page.Page {
 	p := newPage("comparison", comparisonVerdict(c), c.Base.Result, c.Candidate.Result)
 	describe := func(s bench.Side) cell {
-		return plain.Of(s.Label + " (" + figure.Counted(len(s.Result.Runs), "run") + ")")
+		return plain.Of(cmp.Or(s.Name, s.Label) + " (" + join(", ", when(s.Name != "" && s.Name != s.Label, s.Label), figure.Counted(len(s.Result.Runs), "run")) + ")")
 	}
 	p.Field("Base", describe(c.Base))
 	p.Field("Candidate", describe(c.Candidate))
 	p.Subtitle = "base: " + describe(c.Base).Raw + " · candidate: " + describe(c.Candidate).Raw
 	sides := []bench.Side{{Label: "base", Result: c.Base.Result}, {Label: "candidate", Result: c.Candidate.Result}}
-	p.Add(gates(c.Gates), spectra("each side's runs, pooled", sides), eachRun(page.Detail, sides...), warnings(slices.Concat(c.Warnings, warningsAcross(sides...))))
+	tables := gateSections(c.Gates, [2]string{"base", "candidate"})
+	p.Add(tables[0], tables[1], spectra("each side's runs, pooled", sides))
 	for _, side := range sides {
-		p.Add(rejections("of the "+side.Label, result.Pool(side.Result.Runs...)))
+		all := result.Pool(side.Result.Runs...)
+		findings := diagnosis(side.Result.Runs)
+		findings.Title, findings.Rank = findings.Title+" of the "+side.Label, page.Detail
+		p.Add(violations("in the "+side.Label, all), rejections("of the "+side.Label, all), findings)
+		if side.Result == c.Candidate.Result && c.Outcome() == bench.Passed {
+			p.Verdict = qualified(p.Verdict, "in the candidate", all)
+		}
 	}
+	p.Add(warnings(slices.Concat(c.Warnings, warningsAcross(sides...))), tables[2], eachRun(cmp.Or(when(len(c.Gates) > 0, page.Appendix), page.Detail), sides...))
 	return p
 }
 
@@ -40,96 +46,27 @@ func spectra(aside string, parts []bench.Side) page.Section {
 	}}
 }
 
-func gates(all []bench.Gate) page.Section {
-	t := page.NewTable(page.Names("gate"), page.Figures("base", "candidate", "change", "90% interval", "allowed", "detectable"), page.Names("verdict"))
-	for _, g := range all {
-		row := t.Add(cells(g.Metric, gateMedianText(g, g.Base, g.BaseRuns), gateMedianText(g, g.Candidate, g.CandidateRuns)),
-			[]cell{when(g.Verdict == bench.Regressed, bad).Of(gateChangeText(g, g.Change))},
-			cells(gateIntervalText(g), gateChangeText(g, &g.Tolerated), gateChangeText(g, g.Detectable)), []cell{gateVerdict(g)})
-		row.Notes, row.Estimate = []string{g.Note}, estimate(g)
-	}
-	return page.Section{Title: "Gates", Aside: "the median of each side's runs", Table: t, Notes: when(len(all) > 0, []cell{
-		faint.Of("The change is the median over all pairs of runs. Detectable is the smallest change that runs this noisy could have shown to be a regression."),
-	})}
-}
-
-func estimate(g bench.Gate) *chart.Estimate {
-	if g.Change == nil {
-		return nil
-	}
-	same := when(g.Unit != bench.Percent, 1.0) // as a ratio
-	return new(chart.NewEstimate(*g.Change-same, *cmp.Or(g.Low, g.Change)-same, *cmp.Or(g.High, g.Change)-same, g.Tolerated-same, g.Unit != bench.PerSecond))
-}
-
-func gateVerdict(g bench.Gate) cell {
-	switch g.Verdict {
-	case bench.Regressed:
-		return bad.Of("REGRESSED")
-	case bench.WithinTolerance:
-		return good.Of("within tolerance")
-	case bench.Inconclusive:
-		return caution.Of("inconclusive")
-	}
-	return faint.Of("not judged")
-}
-
-// latencyIsMissing reports whether a side's median is of runs that had no sample, and so read zero.
-func latencyIsMissing(g bench.Gate, runs []float64) bool {
-	return g.Unit == bench.Milliseconds && slices.Contains(runs, 0)
-}
-
-func gateMedianText(g bench.Gate, median float64, runs []float64) string {
-	switch {
-	case latencyIsMissing(g, runs):
-		return unmeasured
-	case g.Unit == bench.Percent:
-		return figure.Percent(median)
-	case g.Unit == bench.PerSecond:
-		return figure.Rate(median)
-	}
-	return figure.Millis(median)
-}
-
-// gateChangeText prints a ratio as a signed percentage, and a change in a share as points.
-func gateChangeText(g bench.Gate, change *float64) string {
-	if change == nil {
-		return unmeasured
-	}
-	v, unit := (*change-1)*100, "%"
-	if g.Unit == bench.Percent {
-		v, unit = *change, "pt"
-	} else if *change >= 10 {
-		return figure.ThreeDigits(*change) + "×"
-	}
-	if v == 0 {
-		return "0" + unit
-	}
-	return fmt.Sprintf("%+.1f%s", v, unit)
-}
-
-func gateIntervalText(g bench.Gate) string {
-	if g.Low == nil || g.High == nil {
-		return unmeasured
-	}
-	return gateChangeText(g, g.Low) + " to " + gateChangeText(g, g.High)
-}
-
+// comparisonVerdict says what changed. The sides go by what sets them apart, if anything does.
 func comparisonVerdict(c *bench.Comparison) page.Verdict {
-	gatesThatAre := func(v bench.Verdict) string {
-		return join(", ", fold.Map(c.Gates, func(g bench.Gate) string { return when(g.Verdict == v, g.Metric+" ("+gateChangeText(g, g.Change)+")") })...)
-	}
+	named := func(role string, s bench.Side) string { return role + when(s.Name != "", " ("+s.Name+")") }
+	candidate, base := named("The candidate", c.Candidate), named("the base", c.Base)
 	v := page.Verdict{Word: caution.Of("NO VERDICT"), Text: "The differences are only shown: judging them takes several runs a side."}
-	switch c.Verdict {
+	switch unsure := listGates(c.Gates, inconclusive); c.Verdict {
 	case bench.Regressed:
-		v = page.Verdict{Word: bad.Of("REGRESSED"), Text: "The candidate is worse than is allowed in " + gatesThatAre(bench.Regressed) + "."}
+		v = page.Verdict{Word: bad.Of("REGRESSED"), Text: candidate + " is worse than " + base + " in " + listGates(c.Gates, regressed) + "."}
 	case bench.WithinTolerance:
-		v = page.Verdict{Word: good.Of("WITHIN TOLERANCE"), Text: "The candidate is no worse than is allowed in " + gatesThatAre(bench.WithinTolerance) + "."}
+		v = page.Verdict{Word: good.Of("WITHIN TOLERANCE"), Text: candidate + " is no worse than " + base + " by more than is allowed" +
+			when(unsure != "", " in its totals; too noisy to tell were "+unsure) + "."}
 	case bench.Inconclusive:
-		v.Word.Raw, v.Text = "INCONCLUSIVE", "These runs neither show nor rule out a regression in "+gatesThatAre(bench.Inconclusive)+"; more or longer runs would narrow it."
-		if gatesThatAre(bench.Inconclusive) == "" {
-			v.Text = "The candidate is no worse than is allowed in " + gatesThatAre(bench.WithinTolerance) + ", but another gate could not be judged."
+		v.Word.Raw = "INCONCLUSIVE"
+		unjudged := slices.IndexFunc(c.Gates, func(g bench.Gate) bool { return g.Verdict == bench.NoVerdict && g.Threshold == "" })
+		v.Text = candidate + " is not shown to be worse than " + base + ", but " + when(unsure != "", "a regression is not ruled out in "+unsure)
+		if unjudged >= 0 {
+			v.Text += when(unsure != "", ", and ") + gateName(c.Gates[unjudged]) + " has too few samples"
 		}
+		v.Text += "; make more or longer runs."
 	}
+	v.Text = join(" ", v.Text, improvements(c.Gates))
 	switch c.Outcome() {
 	case bench.Regression:
 		return v

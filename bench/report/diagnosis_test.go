@@ -25,7 +25,7 @@ func TestFindingsAndServerFiguresArePooledAndStayText(t *testing.T) {
 	if strings.Contains(written(t, Markdown, r)+written(t, HTML, r), "Run 2: <b>") {
 		t.Error("a server's text became markup")
 	}
-	if row := server(r.Runs).Table.Rows[0].Cells; row[2].Raw != unmeasured {
-		t.Errorf("rejections that were not given show as %q", row[2].Raw)
+	if table := written(t, Table, r); strings.Contains(table, "429") || strings.Contains(table, "CPUs") {
+		t.Errorf("figures that were not given are shown:\n%s", table)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
@@ -53,10 +54,13 @@ func unsent(s result.Stats) page.Section {
 	return page.Section{Title: "Unsent", Aside: "requests that never reached the server", Rank: page.Detail, Table: t}
 }
 
-func flowControl(all *result.Run) page.Section {
-	t := page.NewTable(page.Names("clients", "flow schema", "priority level"), page.Figures("attempts", "rejected", "share"))
+func flowControl(all *result.Run, runs []result.Run) page.Section {
+	t := page.NewTable(page.Names("clients", "flow schema", "priority level"), page.Figures("attempts", "rejected", "share", "APF wait"))
+	whole := result.MergeServers(measure.Servers(runs...)...)
 	for _, f := range all.FlowControl {
-		t.Add(cells(f.Clients, f.FlowSchema, f.PriorityLevel, figure.Count(f.Attempts)), []cell{caution.Unless0(f.Rejected)}, cells(figure.Share(f.Rejected, f.Attempts)))
+		t.Add(cells(f.Clients, f.FlowSchema, f.PriorityLevel, figure.Count(f.Attempts)), []cell{caution.Unless0(f.Rejected)},
+			cells(figure.Share(f.Rejected, f.Attempts), known(whole.Level(f.PriorityLevel).Wait, meanTime)))
 	}
+	t.DropEmpty("APF wait")
 	return page.Section{Title: "Flow control", Aside: "where Priority and Fairness put the requests", Rank: page.Detail, Table: t}
 }

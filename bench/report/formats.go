@@ -22,7 +22,7 @@ type Format string
 
 // The formats.
 const (
-	// Table is the summary for a terminal, in at most 100 columns.
+	// Table is the summary for a terminal, in 100 columns. Its last line is the whole verdict.
 	Table Format = "table"
 	// JSON and YAML hold the whole document, and [bench.Read] opens them.
 	JSON Format = "json"
@@ -49,12 +49,14 @@ func formatsFor(kind bench.Document) (name string, formats []Format) {
 	without := func(unfit ...Format) []Format {
 		return slices.DeleteFunc(Formats(), func(format Format) bool { return slices.Contains(unfit, format) })
 	}
-	// An interval log is one timeline of one set-up, and a search's steps are not samples of one benchmark.
+	// An interval log is one timeline of one set-up, and a search's steps or a trend's points are not samples of one benchmark.
 	switch kind.(type) {
 	case *bench.Comparison:
 		return "comparison", without(HLog)
 	case *bench.Search:
 		return "search", without(HLog, Benchfmt)
+	case *bench.Trend:
+		return "trend", without(HLog, Benchfmt)
 	case *bench.Sweep:
 		return "sweep", without(HLog)
 	}
@@ -127,6 +129,8 @@ func pageOf(doc bench.Document) *page.Page {
 		return comparisonPage(d)
 	case *bench.Search:
 		return searchPage(d)
+	case *bench.Trend:
+		return trendPage(d)
 	case *bench.Sweep:
 		return sweepPage(d)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"html"
 	"maps"
+	"net/url"
 	"os"
 	"regexp"
 	"slices"
@@ -15,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"charm.land/lipgloss/v2"
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
@@ -54,7 +54,7 @@ func steadyResult(name string, runs, n int, server, throttle time.Duration) *ben
 		r.Runs = append(r.Runs, runOf(name+strconv.Itoa(i), result.Series{Stage: "main", Clients: "operator", Verb: profiles.Get, Stats: stats}))
 	}
 	h := r.Runs[0].Totals.Latency.Total
-	r.Thresholds = []bench.Check{{Name: "p99 <= 100ms", Unit: bench.Milliseconds, Limit: 100, Observed: h.P99Ms, Samples: h.Count, Passed: h.P99Ms <= 100}}
+	r.Thresholds = []bench.Check{{Name: "p99 <= 100ms", Metric: "p99", Unit: bench.Milliseconds, Limit: 100, Observed: h.P99Ms, Samples: h.Count, Passed: h.P99Ms <= 100}}
 	return r
 }
 
@@ -77,7 +77,13 @@ func textDocuments(t rapid.TB, text func(string) string) map[string]bench.Docume
 		return r
 	}
 	c := comparisonOf(t, 5, 15*time.Millisecond, false)
-	c.Base.Label, c.Candidate.Label, c.Gates[0].Metric = text(c.Base.Label), text(c.Candidate.Label), text(c.Gates[0].Metric)
+	c.Base.Label, c.Candidate.Label = text(c.Base.Label), text(c.Candidate.Label)
+	for i, g := range c.Gates {
+		if g.Clients != "" {
+			c.Gates[i].Clients = text(g.Clients)
+		}
+	}
+	c.Base.Name, c.Candidate.Name = text("v1.32.3"), text("v1.34.3")
 	c.Warnings = []result.Warning{{Code: "hosts-differ", Message: text("the runs were made on different hosts")}}
 	named(c.Base.Result)
 
@@ -95,8 +101,9 @@ func textDocuments(t rapid.TB, text func(string) string) map[string]bench.Docume
 	for i, qps := range []string{"5", "20", "-1"} {
 		wait := []time.Duration{4 * time.Second, 50 * time.Millisecond, 0}[i]
 		sweep.Points = append(sweep.Points, bench.Point{Values: []string{text(qps), "10"}, Result: named(steadyResult("p", 2, 100, 5*time.Millisecond, wait))})
+		sweep.Points[i].Result.Runs[0].Server = []result.ServerStage{serverStage(text, "", int64(i+2)<<28)}
 	}
-	return map[string]bench.Document{"result": troubled(text), "comparison": c, "search": search, "sweep": sweep}
+	return map[string]bench.Document{"result": troubled(text), "replicas": replicas(text), "comparison": c, "search": search, "sweep": sweep, "trend": trendOf(t, text, 2)}
 }
 
 func TestGoldenFormats(t *testing.T) {
@@ -260,12 +267,8 @@ func TestEveryTableFits(t *testing.T) {
 	texts := rapid.SliceOfN(hostile, 20, 20)
 	for seed := range 4 {
 		drawn, i := texts.Example(seed), 0
-		for kind, doc := range textDocuments(t, func(string) string { i++; return drawn[i%len(drawn)] }) {
-			for line := range strings.SplitSeq(written(t, "table", doc), "\n") {
-				if lipgloss.Width(line) > 100 || strings.ContainsAny(line, neverPrinted) {
-					t.Errorf("%s: a line of %d columns: %q", kind, lipgloss.Width(line), line)
-				}
-			}
+		for _, doc := range textDocuments(t, func(string) string { i++; return drawn[i%len(drawn)] }) {
+			fits(t, written(t, Table, doc))
 		}
 	}
 }
@@ -281,6 +284,9 @@ func TestJUnitAgreesWithTheExitCode(t *testing.T) {
 	passing := []bench.Point{{Result: fast(result.Complete)}}
 	side := bench.Side{Result: fast(result.Interrupted)}
 	strict, same := bench.DefaultRule(), comparisonOf(t, 5, 10*time.Millisecond, false)
+	for i := range same.Candidate.Result.Runs { // a series too noisy to tell, which the verdict does not need
+		same.Candidate.Result.Runs[i].Series[0].Latency.Total.P50Ms *= float64(i+1) / 3
+	}
 	strict.Strict = true
 	within, err := bench.Compare(same.Base, same.Candidate, strict)
 	if err != nil {
@@ -307,9 +313,12 @@ func TestJUnitAgreesWithTheExitCode(t *testing.T) {
 		"search stopped":           {doc: &bench.Search{Interrupted: true, Steps: held}, erred: true},
 		"every point passed":       {doc: &bench.Sweep{Points: passing}},
 		"a point failed":           {doc: docs["sweep"], failed: true},
+		"a violation":              {doc: docs["replicas"], failed: true},
+		"a steady history":         {doc: trendOf(t, unchanged, 1)},
+		"a doubled night":          {doc: docs["trend"], failed: true},
 		"sweep stopped":            {doc: &bench.Sweep{Points: passing, Interrupted: true}, erred: true},
 	} {
-		if got := readJUnit(t, c.doc); got.Tests == 0 || got.Failures > 0 != c.failed || got.Errors > 0 != c.erred {
+		if got := readJUnit(t, c.doc); got.Tests == 0 || got.Failures > 0 != c.failed || got.Errors > 0 != c.erred || (c.doc.Outcome() == bench.Passed) != (!c.failed && !c.erred) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -367,5 +376,30 @@ func TestEachCompleteRunIsOneSample(t *testing.T) {
 	goodput, _ := results[1].Value("goodput-req/s")
 	if want := r.Runs[2].Totals.Latency.Total.P99Ms; figure.Millis(p99*1000) != figure.Millis(want) || goodput != 10 || results[1].Iters != 100 {
 		t.Errorf("got %+v, want 100 requests at 10/s with a p99 of %v ms", results[1], want)
+	}
+}
+
+func TestJUnitHasTheAttributesThatReadersExpect(t *testing.T) {
+	var read struct {
+		Skipped *int `xml:"skipped,attr"`
+		Suite   struct {
+			Seconds float64 `xml:"time,attr"`
+			Skipped *int    `xml:"skipped,attr"`
+		} `xml:"testsuite"`
+	}
+	err := xml.Unmarshal([]byte(written(t, JUnit, steadyResult("r", 2, 10, time.Millisecond, 0))), &read)
+	if err != nil || read.Skipped != nil || read.Suite.Skipped == nil || read.Suite.Seconds != 20 {
+		t.Errorf("got %+v, %v", read, err)
+	}
+}
+
+func TestTheEndOfANameIsNotTakenForGOMAXPROCS(t *testing.T) {
+	r := steadyResult("r", 1, 10, time.Millisecond, 0)
+	sweep := &bench.Sweep{Flags: []string{"qps"}, Points: []bench.Point{{Values: []string{"-1"}, Result: r}, {Values: []string{"pool-8"}, Result: r}}}
+	for i, read := range readBenchmarks(t, sweep) {
+		_, parts := read.Name.Parts()
+		if last, _ := url.PathUnescape(string(parts[len(parts)-1])); last != "/qps="+sweep.Points[i].Values[0] {
+			t.Errorf("benchstat reads the parts %q", parts)
+		}
 	}
 }

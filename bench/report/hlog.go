@@ -76,11 +76,17 @@ func logEntries(run result.Run) []logEntry {
 	for _, s := range run.Series {
 		stage, l := stageOfSeries(run, s), s.Latency
 		for _, p := range append([]part{{name: "total", Histogram: l.Total}}, append(partsOf(l), part{name: "rejected", Histogram: l.Rejected})...) {
+			if p.name == "credentials" && p.MaxMs == 0 { // most kubeconfigs have no plugin
+				continue
+			}
 			tagged(stage.StartSeconds, stage.Seconds, p.Histogram, s.Stage, s.Clients, string(s.Verb), string(s.Class), s.Objects, p.name)
 		}
 	}
 	for _, watch := range run.Watches {
 		tagged(0, length, watch.Lag, watch.Clients, "watch-lag")
+	}
+	for _, l := range run.Lifecycle {
+		tagged(0, length, l.Latency, l.Objects, l.Name, string(l.After), "await")
 	}
 	slices.SortStableFunc(entries, func(a, b logEntry) int { return cmp.Compare(a.start, b.start) })
 	return entries

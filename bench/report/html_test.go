@@ -18,7 +18,7 @@ import (
 )
 
 // htmlSamples has a document of each kind, in which each name and message went through text.
-func htmlSamples(text func(string) string) map[string]bench.Document {
+func htmlSamples(t *testing.T, text func(string) string) map[string]bench.Document {
 	r := troubled(text)
 	r.Host.Name, r.Tool.Version = text("host"), text("v1")
 	run := &r.Runs[0]
@@ -30,12 +30,12 @@ func htmlSamples(text func(string) string) map[string]bench.Document {
 	}
 	run.Stages[1].StartSeconds = 10
 	gate := bench.Gate{
-		Metric: text("p99"), Unit: bench.Milliseconds, Base: 10, Candidate: 15, Change: new(1.5), Low: new(1.4), High: new(1.6),
+		Metric: "p99", Subject: bench.Subject{Clients: text("writers")}, Unit: bench.Milliseconds, Base: 10, Candidate: 15, Change: new(1.5), Low: new(1.4), High: new(1.6),
 		Tolerated: 1.1, Verdict: bench.Regressed, Note: text("note"),
 	}
 	limit, reason := bench.Limit(text("latency")), text("reason")
 	return map[string]bench.Document{
-		"result": r,
+		"result": r, "replicas": replicas(text), "trend": trendOf(t, text, 2),
 		"comparison": &bench.Comparison{
 			Verdict: bench.Regressed, Gates: []bench.Gate{gate}, Warnings: run.Warnings,
 			Base: bench.Side{Label: text("old"), Result: r}, Candidate: bench.Side{Label: text("new"), Result: r},
@@ -80,9 +80,9 @@ func htmlContent(root *html.Node) (elements []string, text string) {
 
 func TestHTMLKeepsNamesAsText(t *testing.T) {
 	const attack = `"'></title></svg><script>alert(1)</script><img src=x onerror=y>&amp;` + "\x1b[2J\u202e\xff"
-	// Causes are matched by name, so the harmless pages get a suffix too.
-	harmless := htmlSamples(func(s string) string { return s + "-" })
-	for kind, doc := range htmlSamples(func(s string) string { return s + attack }) {
+	// Causes are matched by name, and long labels thin an axis out, so the harmless pages get a suffix too.
+	harmless := htmlSamples(t, func(s string) string { return s + strings.Repeat("-", len(attack)) })
+	for kind, doc := range htmlSamples(t, func(s string) string { return s + attack }) {
 		source, root := htmlParsed(t, doc)
 		_, tame := htmlParsed(t, harmless[kind])
 		got, text := htmlContent(root)
@@ -96,7 +96,7 @@ func TestHTMLKeepsNamesAsText(t *testing.T) {
 }
 
 func TestHTMLNeedsNothingButItsOwnStyleSheet(t *testing.T) {
-	for kind, doc := range htmlSamples(unchanged) {
+	for kind, doc := range htmlSamples(t, unchanged) {
 		source, root := htmlParsed(t, doc)
 		if again, _ := htmlParsed(t, doc); again != source {
 			t.Errorf("%s: the same document gave two pages", kind)
@@ -125,11 +125,13 @@ func TestHTMLNeedsNothingButItsOwnStyleSheet(t *testing.T) {
 }
 
 func TestHTMLShowsTheFigures(t *testing.T) {
-	samples := htmlSamples(unchanged)
+	samples := htmlSamples(t, unchanged)
 	for kind, wanted := range map[string][]string{
 		"result":     {"FAILED", "of 200.0/s offered", "100 of 4,000 requests", "every ConfigMap needs an owner", "Watch lag", "qps=50", "few-samples"},
 		"comparison": {"REGRESSED", "15.0ms", "+40.0% to +60.0%", "+10.0%"},
 		"search":     {"123.0/s held", "latency: reason", "Rejections at step 2"},
+		"replicas":   {"INCONSISTENT", "Backlog", "The server's memory", "Seats in use", "audit ID 6f1c", "By endpoint"},
+		"trend":      {"REGRESSED", "build=4", "regressed"},
 		"sweep":      {"qps=5", "FAIL"},
 	} {
 		_, root := htmlParsed(t, samples[kind])
@@ -158,7 +160,7 @@ func TestHTMLOfNextToNothing(t *testing.T) {
 			&bench.Sweep{Points: []bench.Point{{Result: r}}})
 	}
 	nonsense := regexp.MustCompile(`\bNaN|\bInf\b|%!|ZgotmplZ|(width|height)="-`)
-	for i, doc := range append(docs, slices.Collect(maps.Values(htmlSamples(unchanged)))...) {
+	for i, doc := range append(docs, slices.Collect(maps.Values(htmlSamples(t, unchanged)))...) {
 		if source, _ := htmlParsed(t, doc); nonsense.MatchString(source) {
 			t.Errorf("document %d, a %T, holds %q", i, doc, nonsense.FindString(source))
 		}

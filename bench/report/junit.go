@@ -1,21 +1,30 @@
 package report
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 type junitCounts struct {
-	Tests    int `xml:"tests,attr"`
-	Failures int `xml:"failures,attr"`
-	Errors   int `xml:"errors,attr"`
-	Skipped  int `xml:"skipped,attr"`
+	Tests    int          `xml:"tests,attr"`
+	Failures int          `xml:"failures,attr"`
+	Errors   int          `xml:"errors,attr"`
+	Seconds  junitSeconds `xml:"time,attr"`
 }
+
+// junitSeconds has three decimals, which is all that the schema of Maven's reports allows.
+type junitSeconds float64
+
+func (s junitSeconds) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%.3f", float64(s)), nil }
 
 type junitReport struct {
 	XMLName xml.Name `xml:"testsuites"`
@@ -27,13 +36,15 @@ type junitReport struct {
 type junitSuite struct {
 	Name string `xml:"name,attr"`
 	junitCounts
-	Cases []junitCase `xml:"testcase"`
+	// Skipped is not among the counts, as the schema of Jenkins has it only on a suite.
+	Skipped int         `xml:"skipped,attr"`
+	Cases   []junitCase `xml:"testcase"`
 }
 
 type junitCase struct {
 	Name    string        `xml:"name,attr"`
 	Class   string        `xml:"classname,attr"`
-	Seconds string        `xml:"time,attr"`
+	Seconds junitSeconds  `xml:"time,attr"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
 	Skipped *junitProblem `xml:"skipped"`
@@ -73,6 +84,8 @@ func writeJUnit(w io.Writer, doc bench.Document) error {
 		report.result(d.Profile.Metadata.Name, d)
 	case *bench.Comparison:
 		report.comparison(d)
+	case *bench.Trend:
+		report.trend(d)
 	case *bench.Search:
 		report.search(d)
 	case *bench.Sweep:
@@ -93,10 +106,11 @@ func (j *junitReport) suite(name string) {
 // add adds a case to the latest suite.
 func (j *junitReport) add(name string, seconds float64, outcome caseOutcome, detail string) {
 	suite := j.Suites[len(j.Suites)-1]
-	c := junitCase{Name: Text(name), Class: suite.Name, Seconds: fmt.Sprintf("%.3f", seconds)}
+	c := junitCase{Name: Text(name), Class: suite.Name, Seconds: junitSeconds(seconds)}
 	problem := &junitProblem{Text(detail), Text(detail)}
 	for _, counts := range []*junitCounts{&j.junitCounts, &suite.junitCounts} {
 		counts.Tests++
+		counts.Seconds += c.Seconds
 		switch outcome {
 		case casePassed:
 			c.Output = problem.Text
@@ -106,10 +120,11 @@ func (j *junitReport) add(name string, seconds float64, outcome caseOutcome, det
 		case caseErred:
 			c.Error = problem
 			counts.Errors++
-		case caseSkipped:
-			c.Skipped = problem
-			counts.Skipped++
 		}
+	}
+	if outcome == caseSkipped {
+		c.Skipped = problem
+		suite.Skipped++
 	}
 	suite.Cases = append(suite.Cases, c)
 }
@@ -125,7 +140,15 @@ func (j *junitReport) result(name string, r *bench.Result) {
 		for _, w := range run.Warnings {
 			detail += "; " + w.Message
 		}
+		for _, l := range run.Lifecycle {
+			times := measure.OfLifecycle(l)
+			detail += fmt.Sprintf("; %s %s after a %s: p50 %s, p99 %s, %s of %s unfinished", l.Objects, l.Name, l.After,
+				percentile(times, measure.P50), percentile(times, measure.P99), figure.Count(l.Unfinished), figure.Count(l.Expected))
+		}
 		j.add(fmt.Sprintf("run %d is complete and valid", i+1), run.MeasuredSeconds, outcome, detail)
+	}
+	if slices.ContainsFunc(r.Runs, func(run result.Run) bool { return run.Consistency != nil }) {
+		j.consistency(result.Pool(r.Runs...).Consistency)
 	}
 	for _, c := range r.Thresholds {
 		outcome := casePassed
@@ -136,25 +159,48 @@ func (j *junitReport) result(name string, r *bench.Result) {
 	}
 }
 
-func (j *junitReport) comparison(c *bench.Comparison) {
-	j.suite(c.Candidate.Result.Profile.Metadata.Name + ".comparison")
-	for _, g := range c.Gates {
+func (j *junitReport) consistency(c *result.Consistency) {
+	for _, g := range result.Guarantees() {
+		outcome, detail := casePassed, figure.Counted(c.Violations[g], "violation")+" in "+figure.Counted(c.Checked[g], "check")
+		if c.Violations[g] > 0 {
+			outcome = caseFailed
+		} else if c.Checked[g] == 0 {
+			outcome, detail = caseSkipped, join(": ", "not checked", c.Unchecked[g])
+		}
+		for _, v := range c.Examples {
+			detail += when(v.Check == g, "; "+v.Object+": "+v.Text)
+		}
+		j.add("no "+string(g), 0, outcome, detail)
+	}
+}
+
+// gates fails an inconclusive gate only if that may be what failed the document.
+func (j *junitReport) gates(doc bench.Document, gates []bench.Gate, verdict bench.Verdict, text string) {
+	whole := doc.Outcome()
+	for _, g := range gates {
 		outcome := caseSkipped
 		switch {
 		case g.Verdict == bench.WithinTolerance:
 			outcome = casePassed
-		case g.Verdict == bench.Regressed, g.Verdict == bench.Inconclusive && c.Strict:
+		case g.Verdict == bench.Regressed, g.Verdict == bench.Inconclusive && whole == bench.Unproven:
 			outcome = caseFailed
 		}
-		j.add(g.Metric, 0, outcome, join("; ", fmt.Sprintf("%s: base %s, candidate %s, change %s (90%% interval %s), allowed %s, detectable %s",
-			gateVerdict(g).Raw, gateMedianText(g, g.Base, g.BaseRuns), gateMedianText(g, g.Candidate, g.CandidateRuns),
-			gateChangeText(g, g.Change), gateIntervalText(g), gateChangeText(g, &g.Tolerated), gateChangeText(g, g.Detectable)), g.Note))
+		detail := fmt.Sprintf("%s: base %s, candidate %s", gateVerdict(g).Raw, gateFigure(g, g.Base, g.BaseRuns), gateFigure(g, g.Candidate, g.CandidateRuns))
+		detail += when(g.Threshold == "", fmt.Sprintf(", change %s (90%% interval %s), allowed %s, detectable %s",
+			gateChange(g, g.Change), gateInterval(g), gateChange(g, &g.Tolerated), gateChange(g, g.Detectable)))
+		j.add(g.Name(), 0, outcome, join("; ", detail, g.Note))
 	}
-	outcome := caseOf(c.Outcome())
-	if outcome == casePassed && c.Verdict != bench.WithinTolerance {
-		outcome = caseSkipped
-	}
-	j.add("verdict", 0, outcome, comparisonVerdict(c).Text)
+	j.add("verdict", 0, cmp.Or(caseOf(whole), when(verdict != bench.WithinTolerance, caseSkipped)), text)
+}
+
+func (j *junitReport) comparison(c *bench.Comparison) {
+	j.suite(c.Candidate.Result.Profile.Metadata.Name + ".comparison")
+	j.gates(c, c.Gates, c.Verdict, comparisonVerdict(c).Text)
+}
+
+func (j *junitReport) trend(t *bench.Trend) {
+	j.suite(t.Newest.Profile.Metadata.Name + ".trend")
+	j.gates(t, trendGates(t), t.Verdict, trendVerdict(t).Text)
 }
 
 // search is one case: steps that fail are how it finds its answer.
@@ -181,6 +227,6 @@ func (j *junitReport) sweep(s *bench.Sweep) {
 	}
 	if s.Interrupted {
 		j.suite("sweep")
-		j.add("every point ran", 0, caseErred, sweepVerdict(s).Text)
+		j.add("every point ran", 0, caseErred, styled.Sentence(bench.Why(s)))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
@@ -19,11 +20,11 @@ func requests(all *result.Run) page.Section {
 	if t.Offered == 0 {
 		return s
 	}
-	s.Lead = when(seconds > 0, fmt.Sprintf("Offered %s, achieved %s (%s)", offered(t, seconds), achieved(t, seconds), figure.Share(t.Succeeded-t.SucceededLate, t.Offered)))
+	s.Aside = when(seconds > 0, fmt.Sprintf("offered %s, achieved %s (%s)", offered(t, seconds), achieved(t, seconds), figure.Share(t.Succeeded-t.SucceededLate, t.Offered)))
 	s.Table.Add(cells(figure.Count(t.Offered), figure.Count(t.Succeeded)), []cell{
 		bad.Unless0(t.Failed), bad.Unless0(t.Unsent), plain.Of(figure.Count(t.Attempts)), caution.Unless0(t.Rejections.Total()), plain.Of(figure.Size(t.Bytes)),
 	})
-	if t.SucceededLate > 0 {
+	if 100*t.SucceededLate > t.Offered {
 		s.Notes = []cell{faint.Of("The achieved rate leaves out " + figure.Counted(t.SucceededLate, "request") + " that succeeded after measured time.")}
 	}
 	return s
@@ -45,35 +46,50 @@ func addSeries(run *result.Run, series []result.Series) (sum result.Stats, secon
 	return sum, seconds
 }
 
-// mostStagesApart is how many stages have rows of their own in the main table. With more, the appendix has them.
-const mostStagesApart = 3
+// stagesApart reports whether the main table has rows for each stage. It does if that adds only a few, or
+// if a group joins or leaves, which is when stages are meant to be compared. Otherwise the appendix has them.
+func stagesApart(all *result.Run) bool {
+	stages := len(fold.By(all.Series, byStage))
+	pooled := fold.By(all.Series, func(s result.Series) [2]string { return [2]string{s.Clients, string(s.Verb)} })
+	comesAndGoes := slices.ContainsFunc(fold.By(all.Series, func(s result.Series) string { return s.Clients }),
+		func(group []result.Series) bool { return len(fold.By(group, byStage)) < stages })
+	return stages > 1 && ((stages-1)*len(pooled) <= 4 || stages <= 3 && comesAndGoes)
+}
 
 // seriesTable has a row for each group and verb, and for each stage and set if they are kept apart.
 func seriesTable(all *result.Run, stagesApart, setsApart bool) page.Table {
 	t := page.NewTable(page.Names("stage", "clients", "verb", "objects"), page.Figures("requests"), paceColumns)
+	add := func(names []cell, sum result.Stats, seconds float64) {
+		t.Add(names, cells(figure.Count(sum.Offered)), pace(sum, seconds))
+	}
 	key := func(s result.Series) [4]string {
 		return [4]string{when(stagesApart, s.Stage), s.Clients, string(s.Verb), when(setsApart, s.Objects)}
 	}
-	for _, group := range fold.By(all.Series, func(s result.Series) [2]string { return [2]string{key(s)[0], s.Clients} }) {
-		for _, same := range fold.By(group, key) {
+	for _, stage := range fold.By(all.Series, func(s result.Series) string { return key(s)[0] }) {
+		byGroup := slices.Concat(fold.By(stage, func(s result.Series) string { return s.Clients })...)
+		rows := fold.By(byGroup, key)
+		for _, same := range rows {
 			names := key(same[0])
 			sum, seconds := addSeries(all, same)
-			t.Add(cells(names[:]...), cells(figure.Count(sum.Offered)), pace(sum, seconds))
+			add(cells(names[:]...), sum, seconds)
+		}
+		if len(rows) > 1 && len(stage) < len(all.Series) {
+			sum, seconds := addSeries(all, stage)
+			add([]cell{plain.Of(stage[0].Stage), strong.Of("all"), {}, {}}, sum, seconds)
 		}
 	}
 	if len(t.Rows) > 1 {
-		t.Add([]cell{{}, strong.Of("all"), {}, {}}, cells(figure.Count(all.Totals.Offered)), pace(all.Totals, all.MeasuredSeconds))
+		add([]cell{when(stagesApart, strong.Of("all")), strong.Of("all"), {}, {}}, all.Totals, all.MeasuredSeconds)
 	}
-	t.Drop("stage", !stagesApart)
-	t.Drop("objects", !setsApart)
+	t.DropEmpty("stage", "objects")
 	t.Drop("offered", true) // requests says the same
 	return t
 }
 
 func latency(all *result.Run) page.Section {
-	stages := len(fold.By(all.Series, byStage))
 	return when(all.Totals.Offered > 0, page.Section{
-		Title: "Latency", Aside: "from when a request was due to its last byte", Table: seriesTable(all, stages > 1 && stages <= mostStagesApart, false),
+		Title: "Latency", Aside: "from when a request was due to its last byte", Table: seriesTable(all, stagesApart(all), false),
+		Notes: when(measure.OfRequests(all.Totals).Unended > 0, []cell{faint.Of("A figure with > falls among requests that ran out of time or were never sent.")}),
 		Charts: func() []chart.Drawing {
 			by := func(key func(result.Series) string) []curve {
 				return fold.Map(fold.By(all.Series, key), func(same []result.Series) curve {
@@ -89,7 +105,7 @@ func latency(all *result.Run) page.Section {
 // eachSeries is there only if the main table has pooled some.
 func eachSeries(all *result.Run) page.Section {
 	alike := fold.By(all.Series, func(s result.Series) [3]string { return [3]string{s.Stage, s.Clients, string(s.Verb)} })
-	if len(alike) == len(all.Series) && len(fold.By(all.Series, byStage)) <= mostStagesApart {
+	if len(alike) == len(all.Series) && (stagesApart(all) || len(fold.By(all.Series, byStage)) < 2) {
 		return page.Section{}
 	}
 	return page.Section{Title: "Each series", Rank: page.Appendix, Table: seriesTable(all, true, true)}
@@ -101,13 +117,14 @@ func stages(all *result.Run) page.Section {
 		sum, seconds := addSeries(all, same)
 		t.Add(cells(same[0].Stage, cmp.Or(when(seconds > 0, figure.Seconds(seconds)), unmeasured)), pace(sum, seconds))
 	}
-	return when(len(t.Rows) > 1, page.Section{Title: "Stages", Aside: "a request counts in the stage in which it was due", Rank: page.Detail, Table: t})
+	rank := cmp.Or(when(stagesApart(all), page.Appendix), page.Detail)
+	return when(len(t.Rows) > 1, page.Section{Title: "Stages", Aside: "a request counts in the stage in which it was due", Rank: rank, Table: t})
 }
 
 // part is one of the things that a request waits for.
 type part struct {
 	name, meaning string
-	// finding is what to conclude when this part is the largest.
+	// finding is what to conclude when this part is the largest, unless that is as it should be.
 	finding string
 	result.Histogram
 }
@@ -119,7 +136,8 @@ func partsOf(l result.Latency) []part {
 		{"throttle", "the client's own qps limit", "Most time went to the client's own rate limit, not to the server: raise qps and burst.", l.Throttle},
 		{"backoff", "pauses between retries", "Most time went to pauses before retrying: see the rejections.", l.Backoff},
 		{"pool", "waiting for a free object", "Most time went to waiting for an object that was free to write: raise count or pool.", l.Pool},
-		{"server", "the server and the network", "Most time went to the server and the network, not to the client.", l.Server},
+		{"credentials", "the credential plugin", "Most time went to the kubeconfig's credential plugin, not to the server.", l.Credentials},
+		{"server", "the server and the network", "", l.Server},
 	}
 }
 
@@ -154,6 +172,7 @@ func timeSpent(l result.Latency) page.Section {
 		largest.finding = "No one part took most of the time; the largest was " + largest.meaning + "."
 	}
 	return page.Section{
-		Title: "Where the time went", Aside: "the means add up to " + mean(l.Total) + " a request", Rank: page.Detail, Table: t, Notes: cells(largest.finding),
+		Title: "Where the time went", Aside: "the means add up to " + mean(l.Total) + " a request", Rank: page.Detail, Table: t,
+		Notes: when(largest.finding != "", cells(largest.finding)),
 	}
 }

@@ -5,29 +5,40 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 func resultPage(r *bench.Result) *page.Page {
 	all := result.Pool(r.Runs...)
-	p := newPage("run", resultVerdict(r), r)
+	p := newPage("run", resultVerdict(r, all), r)
 	p.Subtitle, p.Tiles = join(" · ", p.Subtitle, "measured: "+measuredTime(r)), headline(all)
-	p.Field("Measured", plain.Of(measuredTime(r)))
+	p.Field("Measured", plain.Of(measuredTime(r)+when(all.Transport != "", ", with the "+string(all.Transport)+" transport")))
 	if len(r.Runs) > 0 && r.Runs[0].Shard != nil {
 		shard := r.Runs[0].Shard
 		p.Field("Shard", caution.Of(fmt.Sprintf("%d/%d: only a part of the load; merge the shards to judge it", shard.Index, shard.Count)))
 	}
-	p.Add(diagnosis(r.Runs), warnings(all.Warnings), thresholds("", r.Thresholds), requests(all), latency(all), behaviours(all))
+	p.Add(violations("", all), diagnosis(r.Runs), warnings(all.Warnings), thresholds("", r.Thresholds),
+		requests(all), latency(all), lifecycles(all, r.Runs), stragglers(all), endpoints(all), consistency(all), behaviours(all))
 	for i, run := range r.Runs {
 		p.Add(timeline(when(len(r.Runs) > 1, fmt.Sprintf("run %d of %d", i+1, len(r.Runs))), run, when(i > 0, page.Appendix)))
 	}
+	// A quick question is answered by the above, and by whatever went wrong.
+	aside := func(s page.Section) page.Section {
+		s.Rank = cmp.Or(when(r.Quick, page.Appendix), s.Rank)
+		return s
+	}
+	p.Short = r.Quick
 	p.Add(stages(all), eachSeries(all), when(len(r.Runs) > 1, eachRun(page.Detail, bench.Side{Result: r})), workers(r.Runs), events(r.Runs),
-		timeSpent(all.Totals.Latency), rejections("", all), unsent(all.Totals), flowControl(all), watches(all), server(r.Runs), upkeep(all))
+		aside(timeSpent(all.Totals.Latency)), rejections("", all), unsent(all.Totals), aside(flowControl(all, r.Runs)), watches(all),
+		aside(server(all, r.Runs)), aside(priorityLevels(r.Runs)), aside(objective(all, r.Runs)), upkeep(all))
 	return p
 }
 
@@ -47,22 +58,25 @@ func headline(all *result.Run) (tiles []page.Tile) {
 	add := func(label string, value cell, detail string) {
 		tiles = append(tiles, page.Tile{Label: label, Value: value, Detail: detail})
 	}
-	if t, h := all.Totals, all.Totals.Latency.Total; t.Offered > 0 {
+	if t, times := all.Totals, measure.OfRequests(all.Totals); t.Offered > 0 {
 		lost, rejected := t.Failed+t.Unsent, t.Rejections.Total()
 		add("Achieved", plain.Of(achieved(t, all.MeasuredSeconds)), "of "+offered(t, all.MeasuredSeconds)+" offered")
-		add("Latency p50", plain.Of(reading(h, h.P50Ms)), "mean "+mean(h))
-		add("Latency p99", plain.Of(reading(h, h.P99Ms)), "max "+reading(h, h.MaxMs))
+		add("Latency p50", plain.Of(percentile(times, measure.P50)), "mean "+mean(times.Histogram))
+		add("Latency p99", plain.Of(percentile(times, measure.P99)), "max "+percentile(times, measure.Max))
 		add("Failed or unsent", when(lost > 0, bad).Of(figure.Share(lost, t.Offered)), figure.Count(lost)+" of "+figure.Counted(t.Offered, "request"))
 		add("Rejected", when(rejected > 0, caution).Of(figure.Share(rejected, t.Attempts)), figure.Count(rejected)+" of "+figure.Counted(t.Attempts, "attempt"))
 	}
 	if w := result.MergeWatches(all.Watches...); w.Lag.Count > 0 {
-		add("Watch lag p99", when(w.Missed > 0, bad).Of(figure.Millis(w.Lag.P99Ms)), when(w.Expected > 0, figure.Counted(w.Missed, "event")+" missed"))
+		add("Watch lag p99", when(w.Missed > 0, bad).Of(percentile(measure.OfWatches(w), measure.P99)), when(w.Expected > 0, figure.Counted(w.Missed, "event")+" missed"))
+	}
+	if l, found := slowestAwait(all); found {
+		add("Time to "+l.Name+" p99", when(l.Unfinished > 0, bad).Of(percentile(measure.OfLifecycle(l), measure.P99)), figure.Count(l.Unfinished)+" never got there")
 	}
 	return tiles
 }
 
 func timeline(aside string, run result.Run, rank page.Rank) page.Section {
-	return page.Section{Title: "Over time", Aside: aside, Rank: rank, Charts: func() []chart.Drawing { return overTime(run) }}
+	return page.Section{Title: "Over time", Aside: aside, Rank: rank, Charts: func() []chart.Drawing { return append(overTime(run), serverOverTime(run)...) }}
 }
 
 // eachRun has a column for the sides' labels if there are several.
@@ -91,6 +105,19 @@ func workers(runs []result.Run) page.Section {
 	return page.Section{Title: "Workers", Aside: "lateness is the generator's own", Rank: page.Detail, Table: t}
 }
 
+func endpoints(all *result.Run) page.Section {
+	t := page.NewTable(page.Names("endpoint"), page.Figures("requests", "rejected"), paceColumns)
+	for _, e := range all.Endpoints {
+		t.Add(cells(host(e.URL), figure.Count(e.Offered)), []cell{caution.Unless0(e.Rejections.Total())}, pace(e.Stats, all.MeasuredSeconds))
+	}
+	t.Drop("offered", true)
+	return page.Section{Title: "Endpoints", Aside: "the requests that were sent to each replica", Table: t, Charts: func() []chart.Drawing {
+		return spectrum("By endpoint", "latency", fold.Map(all.Endpoints, func(e result.Endpoint) curve { return curve{host(e.URL), e.Latency.Total} }))
+	}}
+}
+
+func host(url string) string { return strings.TrimPrefix(url, "https://") }
+
 func moment(seconds float64) string { return strconv.FormatFloat(seconds, 'f', 2, 64) + " s" }
 
 func events(runs []result.Run) page.Section {
@@ -111,7 +138,7 @@ func watches(all *result.Run) page.Section {
 		if w.Expected == 0 && w.Missed == 0 {
 			missed.Raw = unmeasured
 		}
-		t.Add(cells(w.Clients, figure.Count(w.Opened), figure.Count(w.Events)), []cell{missed, caution.Unless0(w.Restarts), caution.Unless0(w.Expired)}, spread(w.Lag))
+		t.Add(cells(w.Clients, figure.Count(w.Opened), figure.Count(w.Events)), []cell{missed, caution.Unless0(w.Restarts), caution.Unless0(w.Expired)}, spread(measure.OfWatches(w)))
 		curves = append(curves, curve{w.Clients, w.Lag})
 	}
 	return page.Section{

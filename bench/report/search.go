@@ -28,7 +28,12 @@ func searchPage(s *bench.Search) *page.Page {
 		const where = "at the highest load that held"
 		best := s.Steps[s.Best]
 		limits = append(limits, bench.Side{Label: where, Result: best.Result})
-		p.Tiles = append([]page.Tile{{Label: "Highest load that held", Value: plain.Of(figure.Rate(best.Offered)), Detail: load(s, best.Scale)}}, headline(pooled[s.Best])...)
+		value, detail := figure.Rate(best.Offered), load(s, best.Scale)
+		if s.Param != "" {
+			value, detail = scaleFigure(best.Scale), s.Param
+		}
+		p.Verdict = qualified(p.Verdict, "at that load", pooled[s.Best])
+		p.Tiles = append([]page.Tile{{Label: "Highest load that held", Value: plain.Of(value), Detail: detail}}, headline(pooled[s.Best])...)
 		p.Add(warnings(warningsAcross(limits...)), thresholds(where, best.Result.Thresholds))
 	}
 	if i := firstToGiveWay(s); i >= 0 {
@@ -36,7 +41,7 @@ func searchPage(s *bench.Search) *page.Page {
 		limits = append(limits, bench.Side{Label: where, Result: s.Steps[i].Result})
 		broken := thresholds(where, s.Steps[i].Result.Thresholds)
 		broken.Rank = page.Detail
-		p.Add(broken, rejections(fmt.Sprintf("at step %d", i+1), pooled[i]))
+		p.Add(broken, violations(fmt.Sprintf("at step %d", i+1), pooled[i]), rejections(fmt.Sprintf("at step %d", i+1), pooled[i]))
 	}
 	p.Add(spectra("at the limit", limits))
 	return p

@@ -1,83 +1,152 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-// meanOf pools the server's means.
-type meanOf struct{ sum, weight float64 }
+func meanTime(t result.ServerTiming) string { return figure.Millis(t.MeanMs) }
 
-func (m *meanOf) add(t *result.ServerTiming) {
-	if t != nil {
-		m.sum, m.weight = m.sum+t.MeanMs*float64(t.Count), m.weight+float64(t.Count)
-	}
+func headings(columns []page.Column) []string {
+	return fold.Map(columns, func(c page.Column) string { return c.Heading })
 }
 
-func (m meanOf) text(format func(float64) string) string {
-	if m.weight <= 0 {
-		return unmeasured
-	}
-	return format(m.sum / m.weight)
+var costColumns = page.Figures("CPUs", "CPU/request", "memory", "at peak")
+
+// costCells has the memory at the start or, from a result that lacks that, at the end.
+func costCells(s result.ServerStage) []cell {
+	return append(cells(
+		known(s.CPUSeconds, func(used float64) string {
+			return cmp.Or(when(s.Seconds > 0, figure.ThreeDigits(used/s.Seconds)), unmeasured)
+		}),
+		known(s.CPUSecondsPerRequest, func(each float64) string { return figure.Millis(1000 * each) }),
+		known(cmp.Or(s.StartMemoryBytes, s.MemoryBytes), figure.Size),
+	), strong.Of(known(s.PeakMemoryBytes, figure.Size)))
 }
 
-// given is a figure that no scrape may have had.
-type given struct {
-	sum, peak int64
-	known     bool
+// byStageAndReplica pools the runs.
+func byStageAndReplica(runs []result.Run) []result.ServerStage {
+	return fold.Map(fold.By(measure.Servers(runs...), func(s result.ServerStage) [2]string { return [2]string{s.Stage, s.Endpoint} }),
+		func(same []result.ServerStage) result.ServerStage { return result.MergeServers(same...) })
 }
 
-func (g *given) add(n *int64) {
-	if n != nil {
-		g.sum, g.peak, g.known = g.sum+*n, max(g.peak, *n), true
-	}
-}
-
-func (g given) or(text string) string {
-	if !g.known {
-		return unmeasured
-	}
-	return text
-}
-
-// server has a row for each stage, pooled over the runs.
-func server(runs []result.Run) page.Section {
-	t := page.NewTable(page.Names("stage"), page.Figures("APF wait", "APF 429s", "etcd", "webhooks", "closed watches", "CPUs", "memory", "database"))
-	var stages []result.ServerStage
-	for _, run := range runs {
-		stages = append(stages, run.Server...)
-	}
-	stages = slices.DeleteFunc(stages, func(s result.ServerStage) bool { return s.Restarted })
-	for _, same := range fold.By(stages, func(s result.ServerStage) string { return s.Stage }) {
-		var wait, etcd, webhooks, cpu meanOf
-		var rejected, terminated, memory, database given
-		for _, s := range same {
-			if s.PriorityLevels != nil {
-				rejected.known = true
+func server(all *result.Run, runs []result.Run) page.Section {
+	details := page.Figures("etcd", "slowest webhook", "closed watches", "database")
+	t := page.NewTable(page.Names("stage", "endpoint"), costColumns, details)
+	for _, s := range byStageAndReplica(runs) {
+		// A write waits for all its webhooks, so the slowest says more than their mean.
+		var slowest *result.ServerTiming
+		for _, hook := range s.Webhooks {
+			if slowest == nil || hook.MeanMs > slowest.MeanMs {
+				slowest = &hook
 			}
-			for _, level := range s.PriorityLevels {
-				wait.add(level.Wait)
-				for _, n := range level.Rejected {
-					rejected.add(&n)
-				}
-			}
-			etcd.add(s.Etcd)
-			for _, hook := range s.Webhooks {
-				webhooks.add(&hook)
-			}
-			if s.CPUSeconds != nil {
-				cpu.sum, cpu.weight = cpu.sum+*s.CPUSeconds, cpu.weight+s.Seconds
-			}
-			terminated.add(s.TerminatedWatchers)
-			memory.add(s.MemoryBytes)
-			database.add(s.DatabaseBytes)
 		}
-		t.Add(cells(same[0].Stage, wait.text(figure.Millis), rejected.or(figure.Count(rejected.sum)), etcd.text(figure.Millis), webhooks.text(figure.Millis),
-			terminated.or(figure.Count(terminated.sum)), cpu.text(figure.ThreeDigits), memory.or(figure.Size(memory.peak)), database.or(figure.Size(database.peak))))
+		t.Add(cells(s.Stage, host(s.Endpoint)), costCells(s),
+			cells(known(s.Etcd, meanTime), known(slowest, meanTime), known(s.TerminatedWatchers, figure.Count), known(s.DatabaseBytes, figure.Size)))
 	}
-	return page.Section{Title: "Server", Aside: "its own metrics, which cover all its users; times are means", Rank: page.Detail, Table: t}
+	t.DropEmpty(slices.Concat([]string{"endpoint"}, headings(costColumns), headings(details))...)
+	whole := result.MergeServers(measure.Servers(runs...)...)
+	s := page.Section{Title: "Server", Aside: "its own metrics, of all its users; times are means", Rank: page.Detail, Table: t}
+	if scrapes, ms := scrapeCost(whole); scrapes > 0 {
+		s.Aside += fmt.Sprintf("; %s cost it up to %s", figure.Counted(scrapes, "scrape"), figure.Millis(ms))
+	}
+	if len(whole.Objective) > 0 && !slices.ContainsFunc(whole.Objective, missed) {
+		s.Notes = cells("Upstream's objective held. Its p99 and ours: " + join(", ", fold.Map(whole.Objective, func(o result.ServerObjective) string {
+			return o.Kind + " " + serversP99(o) + " and " + ourP99(all, o.Kind)
+		})...) + ".")
+	}
+	return s
+}
+
+// scrapeCost counts once a scrape that ends one stage and begins the next.
+func scrapeCost(s result.ServerStage) (scrapes int, ms float64) {
+	for _, same := range fold.By(s.Samples, func(sample result.ServerSample) [2]float64 { return [2]float64{sample.AtSeconds, sample.ScrapeMs} }) {
+		scrapes, ms = scrapes+1, ms+same[0].ScrapeMs
+	}
+	return scrapes, ms
+}
+
+func missed(o result.ServerObjective) bool { return 100*o.Over > o.Count }
+
+func serversP99(o result.ServerObjective) string {
+	return cmp.Or(when(o.P99AtMostMs > 0, "≤"+millisTick(o.P99AtMostMs)), unmeasured)
+}
+
+func ourP99(all *result.Run, kind string) string {
+	var own []result.Stats
+	for _, s := range all.Series {
+		if kind == string(s.Class) || kind == string(s.Verb) {
+			s.Latency = result.Latency{Total: s.Latency.Total, Rejected: s.Latency.Rejected}
+			own = append(own, s.Stats)
+		}
+	}
+	return percentile(measure.OfRequests(result.MergeStats(own...)), measure.P99)
+}
+
+// objective is in plain sight only if it was missed.
+func objective(all *result.Run, runs []result.Run) page.Section {
+	s := page.Section{
+		Title: "Upstream's objective", Aside: "the server's p99 covers all users, without queues, webhooks or network", Rank: page.Appendix,
+		Table: page.NewTable(page.Names("", "requests"), page.Figures("limit", "over it", "of", "server's p99", "our p99")),
+	}
+	for _, o := range result.MergeServers(measure.Servers(runs...)...).Objective {
+		outcome := good.Of("met")
+		if missed(o) {
+			outcome, s.Rank = bad.Of("missed"), page.Detail
+		}
+		s.Table.Add([]cell{outcome}, cells(o.Kind, millisTick(o.LimitMs), figure.Count(o.Over), figure.Count(o.Count), serversP99(o), ourP99(all, o.Kind)))
+	}
+	return s
+}
+
+func waitMs(level result.ServerLevel) float64 {
+	return cmp.Or(level.Wait, new(result.ServerTiming)).MeanMs
+}
+
+// longestWait returns the zero level if none of them has a wait.
+func longestWait(levels []result.ServerLevel) (longest result.ServerLevel) {
+	for _, level := range levels {
+		if level.Wait != nil && waitMs(level) >= waitMs(longest) {
+			longest = level
+		}
+	}
+	return longest
+}
+
+// priorityLevels is in plain sight only if a level refused requests or kept them waiting.
+func priorityLevels(runs []result.Run) page.Section {
+	const noticeableMs = 10
+	s := page.Section{
+		Title: "Priority levels", Aside: "as the server counts them, for all its users", Rank: page.Appendix,
+		Table: page.NewTable(page.Names("stage", "endpoint", "level"), page.Figures("served", "APF wait", "429s", "peak seats", "seat limit")),
+	}
+	for _, stage := range byStageAndReplica(runs) {
+		peaks := map[string]int64{}
+		for _, sample := range stage.Samples {
+			for _, level := range sample.Levels {
+				peaks[level.Name] = max(peaks[level.Name], level.SeatsInUse)
+			}
+		}
+		for _, level := range stage.PriorityLevels {
+			var refused int64
+			for _, n := range level.Rejected {
+				refused += n
+			}
+			if refused > 0 || waitMs(level) >= noticeableMs {
+				s.Rank = page.Detail
+			}
+			peak, sampled := peaks[level.Name]
+			s.Table.Add(cells(stage.Stage, host(stage.Endpoint), level.Name, known(level.Wait, func(t result.ServerTiming) string { return figure.Count(t.Count) }), known(level.Wait, meanTime)),
+				[]cell{caution.Unless0(refused)}, cells(known(when(sampled, &peak), figure.Count), known(level.SeatLimit, figure.Count)))
+		}
+	}
+	s.Table.DropEmpty("endpoint", "peak seats", "seat limit")
+	return s
 }

@@ -1,8 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
@@ -23,11 +26,11 @@ func newPage(kind string, verdict page.Verdict, results ...*bench.Result) *page.
 	p.Title, p.Subtitle = results[0].Profile.Metadata.Name, describe(target)
 	p.Field("Profile", strong.Of(describe(func(r *bench.Result) string { return r.Profile.Metadata.Name })))
 	p.Field("Target", plain.Of(p.Subtitle))
+	p.Field("Scope", faint.Of(when(!slices.ContainsFunc(results, func(r *bench.Result) bool { return r.Target.Kind != bench.Core }), coreScope(results))))
 	p.Field("Timing", caution.Of(describe(func(r *bench.Result) string {
 		return when(r.Target.Modelled, "modelled: the core slept a set time in place of real work")
 	})))
-	p.Field("User", plain.Of(describe(func(r *bench.Result) string { return r.Target.User })))
-	p.Field("Namespace", plain.Of(describe(func(r *bench.Result) string { return r.Target.Namespace })))
+	p.Field("Labels", plain.Of(sharedPairs(fold.Map(results, func(r *bench.Result) map[string]string { return r.Labels }))))
 	p.Field("Overrides", plain.Of(sharedPairs(fold.Map(results, func(r *bench.Result) map[string]string { return r.Overrides }))))
 	p.Setup = append(p.Setup,
 		page.Field{Label: "Host", Minor: true, Value: plain.Of(describe(func(r *bench.Result) string {
@@ -38,11 +41,20 @@ func newPage(kind string, verdict page.Verdict, results ...*bench.Result) *page.
 }
 
 func target(r *bench.Result) string {
+	t := r.Target
 	// The version that the core reports is that of its libraries, and would read as a claim about Kubernetes.
-	if r.Target.Kind == bench.Core {
-		return "the bundled core (these figures describe it, not Kubernetes)"
+	where := cmp.Or(when(t.Kind == bench.Core, "the bundled core, not Kubernetes"), join(", ", join(" at ", t.Context, t.Server), t.Version))
+	return join(", ", where, join(" in ", when(t.User != "", "as "+t.User), when(t.Namespace != "", "namespace "+t.Namespace)))
+}
+
+// coreScope says what a result on the core tells of a cluster. Only Priority and Fairness is the same code in both.
+func coreScope(results []*bench.Result) string {
+	for _, r := range results {
+		if mode := gjson.GetBytes(r.Target.Core, "spec.flowControl.mode").Str; mode != "apf" && mode != "" {
+			return "with the flow control mode " + mode + ", these figures do not carry over to a cluster"
+		}
 	}
-	return join(", ", join(" at ", r.Target.Context, r.Target.Server), r.Target.Version)
+	return "matching, seats and refusals carry over to a cluster; latency and CPU contention do not"
 }
 
 // sharedPairs lists the entries that all of the maps have.

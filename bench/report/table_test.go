@@ -119,9 +119,12 @@ func TestGoldenSummaries(t *testing.T) {
 	throttled := func(id string, wait time.Duration) result.Run {
 		return runOf(id, result.Series{Stage: "main", Clients: "operator", Verb: profiles.Get, Stats: served(100, 2*time.Millisecond, wait)})
 	}
+	quick := resultOf(bench.Target{Kind: bench.Cluster, Context: "staging", Version: "v1.34.3"}, throttled("only", 0))
+	quick.Quick, quick.Runs[0].Server = true, []result.ServerStage{serverStage(unchanged, "", 1<<30)}
 	for name, r := range map[string]*bench.Result{
 		"troubled": troubled(unchanged),
 		"repeated": resultOf(core, throttled("first", 2*time.Second), throttled("second", 4*time.Second)),
+		"quick":    quick,
 		"nothing":  resultOf(core, result.Run{Status: result.Interrupted}),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -156,6 +159,17 @@ var hostile = rapid.Map(rapid.SliceOfN(rapid.OneOf(rapid.StringN(0, 8, -1), rapi
 
 const neverPrinted = "\x1b\a\r\t\x7f\u009b\u202e\u2066"
 
+// fits spares the last line, which is the whole verdict however long that is.
+func fits(t rapid.TB, summary string) {
+	t.Helper()
+	lines := strings.Split(strings.TrimSuffix(summary, "\n"), "\n")
+	for i, line := range lines {
+		if lipgloss.Width(line) > 100 && i < len(lines)-1 || strings.ContainsAny(line, neverPrinted) {
+			t.Fatalf("a line of %d columns: %q", lipgloss.Width(line), line)
+		}
+	}
+}
+
 func TestAnyResultFitsAndStaysText(t *testing.T) {
 	sample := troubled(unchanged).Runs[0]
 	rapid.Check(t, func(t *rapid.T) {
@@ -165,11 +179,7 @@ func TestAnyResultFitsAndStaysText(t *testing.T) {
 		huge.Totals.Offered, huge.Totals.Failed, huge.Totals.Succeeded, huge.Totals.Bytes = 2*n, n, n, n
 		huge.Watches = []result.WatchStats{{Clients: "many", Opened: n, Events: n, Missed: n, Restarts: n, Expired: n, Lag: sample.Totals.Latency.Total}}
 		r.Runs = append(r.Runs, huge)
-		for line := range strings.SplitSeq(render(t, r, Style{}), "\n") {
-			if lipgloss.Width(line) > 100 || strings.ContainsAny(line, neverPrinted) {
-				t.Fatalf("a line of %d columns: %q", lipgloss.Width(line), line)
-			}
-		}
+		fits(t, render(t, r, Style{}))
 	})
 }
 
@@ -193,7 +203,7 @@ func TestTheVerdictFollowsTheExitCodes(t *testing.T) {
 		r := resultOf(bench.Target{}, sound, result.Run{Status: c.status, Warnings: []result.Warning{c.warning}}, sound)
 		r.Thresholds = []bench.Check{{Passed: c.passed}}
 		lines := strings.Split(strings.TrimSpace(render(t, r, Style{})), "\n")
-		if got := lines[len(lines)-1]; !strings.HasPrefix(got, c.want) {
+		if got := lines[len(lines)-1]; !strings.HasPrefix(got, c.want) || !strings.HasPrefix(lines[0], c.want) {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

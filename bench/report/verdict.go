@@ -3,12 +3,13 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
+	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
-	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
@@ -33,92 +34,89 @@ func verdictOf(doc bench.Document, passed page.Verdict) page.Verdict {
 
 var nothingJudged = page.Verdict{Word: strong.Of("DONE"), Text: "The profile sets no threshold, so nothing was judged."}
 
-func resultVerdict(r *bench.Result) page.Verdict {
-	passed := page.Verdict{Word: good.Of("PASSED"), Text: figure.Counted(len(r.Thresholds), "threshold") + " held."}
+func resultVerdict(r *bench.Result, all *result.Run) page.Verdict {
+	passed := page.Verdict{Word: good.Of("PASSED"), Text: figure.Counted(len(r.Thresholds), "threshold") + " held" + thinnest(r.Thresholds) + "."}
+	verified := checksMade(all.Consistency)
 	switch {
 	case len(r.Runs) > 0 && r.Runs[0].Shard != nil:
 		passed = page.Verdict{Word: nothingJudged.Word, Text: "This is one shard. Thresholds are judged when all are merged."}
+	case len(r.Thresholds) == 0 && verified > 0:
+		passed.Text = ""
+	case len(r.Thresholds) == 0 && r.Quick:
+		passed = page.Verdict{Word: nothingJudged.Word, Text: fmt.Sprintf("%s, with a p50 of %s and a p99 of %s.", achieved(all.Totals, all.MeasuredSeconds),
+			percentile(measure.OfRequests(all.Totals), measure.P50), percentile(measure.OfRequests(all.Totals), measure.P99))}
 	case len(r.Thresholds) == 0:
 		passed = nothingJudged
 	}
-	return verdictOf(r, passed)
+	passed.Text = join(" ", passed.Text, when(verified > 0, "No violation of consistency in "+figure.Counted(verified, "check")+"."))
+	if r.Outcome().Invalid() {
+		return verdictOf(r, passed)
+	}
+	return qualified(verdictOf(r, passed), "", all)
 }
 
-func thresholds(aside string, checks []bench.Check) page.Section {
-	t := page.NewTable(page.Names("", "limit"), page.Figures("observed", "samples"))
-	for _, c := range checks {
-		t.Add([]cell{cmp.Or(when(c.Passed, good.Of("pass")), bad.Of("FAIL"))}, cells(c.Name, observed(c), figure.Count(c.Samples))).Notes = []string{c.Note}
-	}
-	return page.Section{Title: "Thresholds", Aside: aside, Rank: page.Judging, Table: t}
-}
-
-// inUnit writes a figure of a check or a gate.
-func inUnit(unit bench.Unit, v float64) string {
-	switch unit {
-	case bench.Milliseconds:
-		return figure.Millis(v)
-	case bench.Percent:
-		return figure.Percent(v)
-	case bench.PerSecond:
-		return figure.Rate(v)
-	case bench.Bytes:
-		return figure.Size(v)
-	}
-	return figure.Count(int64(v))
-}
-
-// observed gives more digits when a figure beyond its limit would read the same as the limit.
-func observed(c bench.Check) string {
-	text := inUnit(c.Unit, c.Observed)
-	switch {
-	case c.Samples == 0:
-		return unmeasured
-	case c.Unbounded:
-		return cmp.Or(when(c.Observed > 0, ">"+text), "never")
-	case c.Passed || c.Observed == c.Limit || text != inUnit(c.Unit, c.Limit):
-		return text
-	}
-	for decimals := when(c.Unit != bench.Bytes, 1); ; decimals++ {
-		text := strconv.FormatFloat(c.Observed, 'f', decimals, 64)
-		read, _ := strconv.ParseFloat(text, 64) // just formatted
-		if decimals == 12 || cmp.Compare(read, c.Limit) == cmp.Compare(c.Observed, c.Limit) && (c.Unit != bench.Percent || read < 100) {
-			return text + map[bench.Unit]string{bench.Milliseconds: "ms", bench.Percent: "%", bench.Bytes: " B"}[c.Unit]
-		}
-	}
-}
-
-// diagnosis gives each code once, with the evidence of the first run that has it.
-func diagnosis(runs []result.Run) page.Section {
-	var all []result.Finding
-	for i, run := range runs {
-		for _, f := range run.Findings {
-			f.Evidence = when(len(runs) > 1, fmt.Sprintf("Run %d: ", i+1)) + f.Evidence
-			all = append(all, f)
-		}
-	}
-	items := fold.Map(fold.By(all, func(f result.Finding) string { return f.Code }), func(same []result.Finding) cell {
-		f := same[0]
-		return caution.Of(when(len(runs) > 1, fmt.Sprintf("In %d of %d runs. ", len(same), len(runs))) + f.Evidence + " " + f.Advice + " [" + f.Code + "]")
+// thinnest says how few samples a percentile rests on, where they are so few that it is only their maximum.
+func thinnest(checks []bench.Check) string {
+	thin := slices.DeleteFunc(slices.Clone(checks), func(c bench.Check) bool {
+		return !slices.ContainsFunc(measure.Percentiles, func(p measure.Percentile) bool {
+			return strings.HasSuffix(strings.ToLower(c.Metric), p.Name) && c.Samples < max(p.Needs(1), 2)
+		})
 	})
-	return page.Section{Title: "Diagnosis", Rank: page.Judging, Items: items}
+	if len(thin) == 0 {
+		return ""
+	}
+	fewest := slices.MinFunc(thin, func(a, b bench.Check) int { return cmp.Compare(a.Samples, b.Samples) })
+	return ", with a " + fewest.Metric + " that rests on only " + figure.Counted(fewest.Samples, "sample")
 }
 
-func warnings(all []result.Warning) page.Section {
-	return page.Section{Title: "Warnings", Rank: page.Judging, Items: fold.Map(all, func(w result.Warning) cell { return caution.Of(w.Message + " [" + w.Code + "]") })}
+// qualified adds to a verdict what went wrong in a run, whether or not a limit covers it. where names the run among several.
+func qualified(v page.Verdict, where string, all *result.Run) page.Verdict {
+	found := troubles(all)
+	if len(found) == 0 {
+		return v
+	}
+	text := join(", ", where, figure.Some(found, 3))
+	if v.Word.Tone != bad {
+		v.Word.Tone, text = caution, "but "+text
+	}
+	return page.Verdict{Word: v.Word, Text: v.Text + " " + styled.Sentence(text)}
 }
 
-// warningsAcross keeps the first warning of each code, and says which part of a document raised it.
-func warningsAcross(parts ...bench.Side) []result.Warning {
-	var all []result.Warning
-	for _, part := range parts {
-		for _, run := range part.Result.Runs {
-			for _, w := range run.Warnings {
-				all = append(all, result.Warning{Code: w.Code, Message: part.Label + ": " + w.Message})
-			}
+// warnStall is the warning of a closed loop that stood still, which its percentiles hide.
+const warnStall = "stall"
+
+func troubles(all *result.Run) (found []string) {
+	add := func(part, whole int64, noun, fate string) {
+		if part > 0 {
+			found = append(found, fmt.Sprintf("%s of %s (%s) %s", figure.Count(part), figure.Counted(whole, noun), figure.Share(part, whole), fate))
 		}
 	}
-	return fold.Map(fold.By(all, func(w result.Warning) string { return w.Code }), func(same []result.Warning) result.Warning {
-		same[0].Message += when(len(same) > 1, fmt.Sprintf(" (and %d more like it)", len(same)-1))
-		return same[0]
-	})
+	if all.HasWarning(warnStall) {
+		found = append(found, "the load stalled, which the percentiles hide")
+	}
+	t, w := all.Totals, result.MergeWatches(all.Watches...)
+	add(t.Failed, t.Offered, "request", "failed")
+	add(t.Unsent, t.Offered, "request", "never left the client")
+	add(when(!keptUp(t), t.SucceededLate), t.Offered, "request", "succeeded only after measured time")
+	add(w.Missed, w.Expected, "event", "never arrived")
+	add(w.Rejections.Total(), w.Attempts, "watch", "failed")
+	for _, l := range all.Lifecycle {
+		add(l.Unfinished, l.Expected, string(l.After), "of "+l.Objects+" never reached "+l.Name)
+	}
+	for _, b := range all.Behaviours {
+		for _, name := range measure.Timings(b) {
+			times := measure.OfTiming(b, name)
+			add(times.Unended, times.Samples(), spelledOut(name), "of "+b.Clients+" never finished")
+		}
+		if b.Peaks["leaders"] > 1 {
+			found = append(found, b.Clients+" had two leaders at once")
+		}
+	}
+	if all.Consistency != nil && checksMade(all.Consistency) == 0 {
+		found = append(found, "nothing could be verified")
+	}
+	return found
 }
+
+// keptUp reports whether at most 5% of the load was left over at the end. Thresholds alone can hold while a backlog grows.
+func keptUp(s result.Stats) bool { return 20*s.SucceededLate <= s.Offered }

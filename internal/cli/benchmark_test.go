@@ -51,7 +51,7 @@ func TestABFailsACandidateThatShedsLoad(t *testing.T) {
 	r := onTime(tiny, "ab", "-", "--base", "core-config="+base, "--candidate", "core-config="+shedding, "--out", file).
 		expect(t, exitThreshold, "regressed")
 	c := saved[*bench.Comparison](t, file)
-	if p50, rejected := c.Gates[0], c.Gates[3]; p50.Candidate >= p50.Base || rejected.Verdict != bench.Regressed || len(rejected.BaseRuns) != 5 {
+	if p50, rejected := c.Gates[0], c.Gates[slices.IndexFunc(c.Gates, func(g bench.Gate) bool { return g.Metric == "rejected" })]; p50.Candidate >= p50.Base || rejected.Verdict != bench.Regressed || len(rejected.BaseRuns) != 5 {
 		t.Errorf("got %+v", c.Gates)
 	}
 	cpload("", "report", file).expect(t, exitOK, r.out)

@@ -17,23 +17,27 @@ import (
 
 func (a *app) compareCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "compare BASE CANDIDATE",
+		Use:   "compare (BASE CANDIDATE | COMPARISON)",
 		Short: "Judge whether a saved candidate regressed from a saved base",
 		Long: `Judge a candidate's saved runs against a base's.
 
 Each side is a file, a folder of .json files, a comma-separated list or a quoted
-pattern; its runs are pooled. The default gates need five runs a side. With one,
-the differences are shown without a verdict.
+pattern; its runs are pooled. The default gates need four runs a side, and five
+are better. With one, the differences are shown without a verdict.
+
+Given only a comparison that ab or compare saved, it judges the same runs again, by
+the gates and tolerances of this command.
 
 Exit codes: 0 no regression shown, 2 the inputs were refused, 3 regressed (with
 --strict, anything but within tolerance).`,
 		Example: `  kubectl cpload compare before.json after.json
-  kubectl cpload compare 'old-*.json' 'new-*.json' --tolerance 5% -o markdown`,
+  kubectl cpload compare 'old-*.json' 'new-*.json' --tolerance 5% -o markdown
+  kubectl cpload compare comparison.json --gate p99,serverPeakMemory`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 2 {
 				return errors.New("compare takes two sides; quote a pattern so that the shell leaves it alone, or join a side's files with commas")
 			}
-			return takes(2, 2)(cmd, args)
+			return takes(1, 2)(cmd, args)
 		},
 	}
 	rule := addRuleFlags(cmd.Flags())
@@ -43,29 +47,50 @@ Exit codes: 0 no regression shown, 2 the inputs were refused, 3 regressed (with
 		if err := output.check(new(bench.Comparison)); err != nil {
 			return err
 		}
-		base, err := a.readSide(args[0])
+		comparison, err := a.compare(args, *rule)
 		if err != nil {
 			return err
-		}
-		candidate, err := a.readSide(args[1])
-		if err != nil {
-			return err
-		}
-		comparison, err := bench.Compare(base, candidate, *rule)
-		if err != nil {
-			return badInput(err)
 		}
 		return cmp.Or(a.deliver(&output, comparison), outcomeError(comparison))
 	})
 	return cmd
 }
 
+func (a *app) compare(args []string, rule bench.Rule) (*bench.Comparison, error) {
+	if len(args) == 1 {
+		doc, err := a.readDocument(args[0])
+		saved, isComparison := doc.(*bench.Comparison)
+		if !isComparison {
+			return nil, badInput(errors.Join(err, errors.New("compare takes a BASE and a CANDIDATE, or one comparison that ab or compare saved")))
+		}
+		// The sides of ab were made to differ, and those of compare have been checked already.
+		comparison, err := bench.CompareSetups(saved.Base, saved.Candidate, rule)
+		return comparison, badInput(err)
+	}
+	base, err := a.readSide(args[0])
+	if err != nil {
+		return nil, err
+	}
+	candidate, err := a.readSide(args[1])
+	if err != nil {
+		return nil, err
+	}
+	comparison, err := bench.Compare(base, candidate, rule)
+	return comparison, badInput(err)
+}
+
 func addRuleFlags(flags *pflag.FlagSet) *bench.Rule {
-	rule := bench.DefaultRule()
-	flags.StringSliceVar(&rule.Gates, "gate", rule.Gates, "`figures` to judge, from p50, p90, p99, p999, goodput, rejected, failed, watchLagP99")
-	flags.Var((*percentFlag)(&rule.Tolerance), "tolerance", "how much worse a latency or the goodput may be")
-	flags.Float64Var(&rule.ShareTolerance, "share-tolerance", rule.ShareTolerance, "how many `points` higher the rejected or failed share may be")
+	rule := addGateFlags(flags)
 	flags.BoolVar(&rule.Strict, "strict", false, "fail unless the candidate is shown to be within tolerance")
+	return rule
+}
+
+func addGateFlags(flags *pflag.FlagSet) *bench.Rule {
+	rule := bench.DefaultRule()
+	flags.StringSliceVar(&rule.Gates, "gate", rule.Gates,
+		"`figures` to judge: all, or the whole run's p50, p90, p99, p999, goodput, rejected, failed, watchLagP99, serverCPUPerRequest, serverPeakMemory")
+	flags.Var((*percentFlag)(&rule.Tolerance), "tolerance", "how much worse a time, a size or the goodput may be")
+	flags.Float64Var(&rule.ShareTolerance, "share-tolerance", rule.ShareTolerance, "how many `points` higher a share, such as the failed requests, may be")
 	return &rule
 }
 

@@ -89,7 +89,7 @@ func completeCoreSettings(cmd *cobra.Command, args []string, typed string) ([]co
 func completeFormats(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	kind, known := map[string]bench.Document{
 		"run": new(bench.Result), "compare": new(bench.Comparison), "ab": new(bench.Comparison),
-		"search": new(bench.Search), "sweep": new(bench.Sweep),
+		"search": new(bench.Search), "sweep": new(bench.Sweep), "trend": new(bench.Trend),
 	}[cmd.Name()]
 	var formats []string
 	for _, format := range report.Formats() {

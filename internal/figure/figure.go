@@ -118,3 +118,11 @@ func LargestFirst[K cmp.Ordered](counts map[K]int64) []K {
 	slices.SortFunc(keys, func(a, b K) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 	return keys
 }
+
+// Some lists the first few items, as in "a, b and 5 more".
+func Some(items []string, most int) string {
+	if len(items) > most {
+		items = append(items[:most:most], Count(len(items)-most)+" more")
+	}
+	return english.WordSeries(items, "and")
+}

@@ -19,6 +19,7 @@ func TestFigures(t *testing.T) {
 		{Count(1234567), "1,234,567"},
 		{Counted(0, "watch"), "0 watches"},
 		{Counted(1, "run"), "1 run"},
+		{Some([]string{"a", "b", "c", "d"}, 2), "a, b and 2 more"},
 		{Size(int64(1536)), "1.50 KiB"},
 	} {
 		if c[0] != c[1] {

@@ -143,10 +143,15 @@ func PeakMemory(run result.Run, stage string) (bytes, scrapes int64) {
 	return bytes, scrapes
 }
 
+// Servers returns the figures of all the runs' stages and replicas, but for those across a restart.
+func Servers(runs ...result.Run) []result.ServerStage {
+	all := slices.Concat(fold.Map(runs, func(run result.Run) []result.ServerStage { return run.Server })...)
+	return slices.DeleteFunc(all, func(s result.ServerStage) bool { return s.Restarted })
+}
+
 // CPUPerRequest returns the server's CPU time for each request, in milliseconds, or zero if it is not known.
-func CPUPerRequest(runs ...result.Run) float64 {
-	stages := slices.Concat(fold.Map(runs, func(run result.Run) []result.ServerStage { return run.Server })...)
-	if price := result.MergeServers(stages...).CPUSecondsPerRequest; price != nil {
+func CPUPerRequest(run result.Run) float64 {
+	if price := result.MergeServers(Servers(run)...).CPUSecondsPerRequest; price != nil {
 		return 1000 * *price
 	}
 	return 0

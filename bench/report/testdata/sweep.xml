@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="cpload" tests="9" failures="1" errors="0" skipped="0">
-  <testsuite name="cpload.example (qps=5, burst=10)" tests="3" failures="1" errors="0" skipped="0">
+<testsuites name="cpload" tests="9" failures="1" errors="0" time="60.000">
+  <testsuite name="cpload.example (qps=5, burst=10)" tests="3" failures="1" errors="0" time="20.000" skipped="0">
     <testcase name="run 1 is complete and valid" classname="cpload.example (qps=5, burst=10)" time="10.000">
       <system-out>complete: offered 10.0/s, achieved 10.0/s</system-out>
     </testcase>
@@ -11,7 +11,7 @@
       <failure message="observed 3.97s in 100 samples">observed 3.97s in 100 samples</failure>
     </testcase>
   </testsuite>
-  <testsuite name="cpload.example (qps=20, burst=10)" tests="3" failures="0" errors="0" skipped="0">
+  <testsuite name="cpload.example (qps=20, burst=10)" tests="3" failures="0" errors="0" time="20.000" skipped="0">
     <testcase name="run 1 is complete and valid" classname="cpload.example (qps=20, burst=10)" time="10.000">
       <system-out>complete: offered 10.0/s, achieved 10.0/s</system-out>
     </testcase>
@@ -22,7 +22,7 @@
       <system-out>observed 54.8ms in 100 samples</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="cpload.example (qps=-1, burst=10)" tests="3" failures="0" errors="0" skipped="0">
+  <testsuite name="cpload.example (qps=-1, burst=10)" tests="3" failures="0" errors="0" time="20.000" skipped="0">
     <testcase name="run 1 is complete and valid" classname="cpload.example (qps=-1, burst=10)" time="10.000">
       <system-out>complete: offered 10.0/s, achieved 10.0/s</system-out>
     </testcase>

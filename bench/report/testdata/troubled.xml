@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="cpload" tests="4" failures="2" errors="0" skipped="0">
-  <testsuite name="cpload.example" tests="4" failures="2" errors="0" skipped="0">
+<testsuites name="cpload" tests="4" failures="2" errors="0" time="20.000">
+  <testsuite name="cpload.example" tests="4" failures="2" errors="0" time="20.000" skipped="0">
     <testcase name="run 1 is complete and valid" classname="cpload.example" time="20.000">
       <system-out>complete: offered 200.0/s, achieved 194.4/s; A message that is long enough to need a second line is wrapped at a space, under its own first word.</system-out>
     </testcase>

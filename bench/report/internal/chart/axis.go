@@ -118,3 +118,15 @@ func Top(series []Series) float64 {
 	}
 	return top
 }
+
+// Categories returns an axis on which the i-th label stands at i. It shows at most the given number of them, the last included.
+func Categories(title string, labels []string, most int) Axis {
+	a := Axis{Title: title, Min: -0.5, Max: float64(len(labels)) - 0.5}
+	step := (len(labels) + most - 1) / most
+	for i, label := range labels {
+		if (len(labels)-1-i)%step == 0 {
+			a.Ticks = append(a.Ticks, Tick{float64(i), label})
+		}
+	}
+	return a
+}

@@ -34,7 +34,7 @@ func markdownSections(sections []Section) (blocks []string) {
 			blocks = append(blocks, "_"+markdownText(styled.Sentence(s.Aside))+"_")
 		}
 		items := fold.Map(s.Items, func(item styled.Text) string { return "- " + markdownText(item.Raw) })
-		blocks = append(blocks, markdownText(s.Lead), markdownTable(s.Table), strings.Join(items, "\n"))
+		blocks = append(blocks, markdownTable(s.Table), strings.Join(items, "\n"))
 		blocks = append(blocks, fold.Map(s.Notes, func(note styled.Text) string { return markdownText(note.Raw) })...)
 	}
 	return blocks

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/internal/styled"
 )
@@ -19,6 +20,8 @@ type Page struct {
 	Tiles                 []Tile
 
 	Verdict Verdict
+	// Short says that the page fits one screen, where a terminal need not give the verdict twice.
+	Short bool
 	// Setup says what ran, and where.
 	Setup    []Field
 	Sections []Section
@@ -60,10 +63,8 @@ const (
 
 // Section shows those of its parts that are set, in this order.
 type Section struct {
-	// Title and Aside share a line, so they are short.
 	Title, Aside string
 	Rank         Rank
-	Lead         string
 	// Charts is called only for HTML, since drawing decodes many histograms.
 	Charts func() []chart.Drawing
 	Table  Table
@@ -142,6 +143,14 @@ func (t *Table) Drop(heading string, condition bool) {
 		for j, row := range t.Rows {
 			t.Rows[j].Cells = slices.Delete(row.Cells, i, i+1)
 		}
+	}
+}
+
+// DropEmpty removes those of the named columns in which no row has more than a dash.
+func (t *Table) DropEmpty(headings ...string) {
+	for i, column := range slices.Backward(slices.Clone(t.Columns)) {
+		t.Drop(column.Heading, slices.Contains(headings, column.Heading) &&
+			!slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Cells[i].Raw != "" && r.Cells[i].Raw != figure.Unmeasured }))
 	}
 }
 

@@ -23,9 +23,15 @@ const (
 	barWidth      = 20
 )
 
-// Terminal lays the page out within 100 columns. Without color it holds no escape code.
+// Terminal lays the page out within 100 columns. Only the last line may be longer: it is
+// the whole verdict, for those who read nothing else. Without color there is no escape code.
 func (p *Page) Terminal(color bool) string {
 	t := terminal{color: color}
+	word := p.Verdict.Word.Tone.Of(p.Verdict.Word.Raw + gutter)
+	if !p.Short {
+		t.paragraph(word, styled.Plain.Of(p.Verdict.Text))
+		t.line("")
+	}
 	for _, f := range p.Setup {
 		if !f.Minor {
 			t.paragraph(styled.Faint.Of(fmt.Sprintf("%-11s", f.Label)), f.Value)
@@ -35,7 +41,7 @@ func (p *Page) Terminal(color bool) string {
 		t.section(s)
 	}
 	t.line("")
-	t.paragraph(p.Verdict.Word.Tone.Of(p.Verdict.Word.Raw+gutter), styled.Plain.Of(p.Verdict.Text))
+	t.line(word.Paint(color) + styled.Safe(p.Verdict.Text))
 	return t.out.String()
 }
 
@@ -63,9 +69,10 @@ func wrap(text string, columns int) string {
 
 func (t *terminal) section(s Section) {
 	t.line("")
-	t.line(styled.Title.Of(s.Title).Paint(t.color) + gutter + styled.Faint.Of(s.Aside).Paint(t.color))
-	if s.Lead != "" {
-		t.paragraph(styled.Plain.Of(indent), styled.Strong.Of(s.Lead))
+	if s.Aside == "" {
+		t.line(styled.Title.Of(s.Title).Paint(t.color))
+	} else {
+		t.paragraph(styled.Title.Of(s.Title+gutter), styled.Faint.Of(s.Aside))
 	}
 	if len(s.Table.Rows) > 0 {
 		t.table(s.Table)

@@ -1,0 +1,218 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
+)
+
+// shortened returns the gates without the stages and sets that do not tell any two apart.
+func shortened(gates []bench.Gate) []bench.Gate {
+	stages, sets := map[string]bool{}, map[[2]string]map[string]bool{}
+	group := func(g bench.Gate) [2]string { return [2]string{g.Clients, string(g.Verb)} }
+	for _, g := range gates {
+		if g.Verb != "" {
+			if stages[g.Stage] = true; sets[group(g)] == nil {
+				sets[group(g)] = map[string]bool{}
+			}
+			sets[group(g)][g.Objects] = true
+		}
+	}
+	return fold.Map(gates, func(g bench.Gate) bench.Gate {
+		if g.Verb != "" {
+			g.Stage, g.Objects = when(len(stages) > 1, g.Stage), when(len(sets[group(g)]) > 1, g.Objects)
+		}
+		return g
+	})
+}
+
+// worsening is a gate's change on a scale on which ten points of a share weigh as much as a doubling.
+func worsening(g bench.Gate) float64 {
+	switch {
+	case g.Change == nil:
+		return 0
+	case g.Unit == bench.Percent:
+		return *g.Change / 10
+	case g.Unit == bench.PerSecond:
+		return -math.Log2(*g.Change)
+	}
+	return math.Log2(*g.Change)
+}
+
+func worstFirst(a, b bench.Gate) int {
+	order := []bench.Verdict{bench.Regressed, bench.Inconclusive, bench.WithinTolerance, bench.NoVerdict}
+	return cmp.Or(slices.Index(order, a.Verdict)-slices.Index(order, b.Verdict), cmp.Compare(worsening(b), worsening(a)))
+}
+
+var plainMetrics = map[string]string{
+	"serverCPUPerRequest": "server CPU/request", "serverPeakMemory": "server peak memory", "missedEvents": "missed events",
+	"watchLagP50": "watch lag p50", "watchLagP90": "watch lag p90", "watchLagP99": "watch lag p99",
+}
+
+func gateName(g bench.Gate) string {
+	g.Metric = cmp.Or(plainMetrics[g.Metric], g.Metric)
+	return when(ofWholeRun(g) && strings.HasPrefix(g.Metric, "p"), "overall ") + strings.TrimPrefix(g.Name(), "the ")
+}
+
+// percentileOf returns "p99" of the gates p99 and watchLagP99, and "" of one that is no percentile.
+func percentileOf(g bench.Gate) string {
+	name := strings.ToLower(strings.TrimPrefix(g.Metric, "watchLag"))
+	return when(slices.ContainsFunc(measure.Percentiles, func(p measure.Percentile) bool { return p.Name == name }), name)
+}
+
+// timesOf names the times that a percentile is of, as in "writers patch".
+func timesOf(g bench.Gate) string {
+	lag := strings.HasPrefix(g.Metric, "watchLag")
+	g.Metric = ""
+	return cmp.Or(join(" ", strings.TrimPrefix(gateName(g), " of "), when(lag, "watch lag")), "all requests")
+}
+
+// gateSections has a row for each group and verb, and then for each other figure. sides names the two columns.
+func gateSections(gates []bench.Gate, sides [2]string) []page.Section {
+	gates = slices.SortedStableFunc(slices.Values(shortened(gates)), worstFirst)
+	times := slices.DeleteFunc(slices.Clone(gates), func(g bench.Gate) bool { return percentileOf(g) == "" })
+	// A share of a part that is zero on both sides, and a threshold that still holds, are no news.
+	others := slices.DeleteFunc(slices.Clone(gates), func(g bench.Gate) bool {
+		quiet := g.Threshold != "" && g.Verdict == bench.WithinTolerance || g.Subject != bench.Subject{} && g.Base == 0 && g.Candidate == 0
+		return percentileOf(g) != "" || quiet && !g.Improved && g.Verdict != bench.Regressed
+	})
+	sections := []page.Section{timeGates(times, sides), otherGates(others, sides)}
+	if len(gates) > 0 && gates[0].Verdict == bench.Regressed && percentileOf(gates[0]) == "" {
+		slices.Reverse(sections)
+	}
+	return append(sections, statistics(gates, sides))
+}
+
+func timeGates(gates []bench.Gate, sides [2]string) page.Section {
+	t := page.NewTable(page.Names("time of"), page.Figures("p50", "change"), page.Names("tail"), page.Figures("", "change"), page.Names("verdict"))
+	for _, same := range fold.By(gates, timesOf) {
+		figures := func(median bool) (name string, row []cell) {
+			i := slices.IndexFunc(same, func(g bench.Gate) bool { return (percentileOf(g) == "p50") == median })
+			if i < 0 {
+				return "", cells("", "")
+			}
+			g := same[i]
+			return percentileOf(g), []cell{plain.Of(gateFigure(g, g.Base, g.BaseRuns) + " → " + gateFigure(g, g.Candidate, g.CandidateRuns)), changeCell(g)}
+		}
+		_, median := figures(true)
+		name, tail := figures(false)
+		worst := same[0]
+		worst.Improved = worst.Verdict == bench.WithinTolerance && slices.ContainsFunc(same, func(g bench.Gate) bool { return g.Improved })
+		t.Add(cells(timesOf(worst)), median, cells(name), tail, []cell{gateVerdict(worst)})
+	}
+	return page.Section{Title: "Latency", Aside: sides[0] + " → " + sides[1] + ", worst first; a tail needs 100 samples in each run", Table: t}
+}
+
+func otherGates(gates []bench.Gate, sides [2]string) page.Section {
+	t := page.NewTable(page.Names("figure"), page.Figures(sides[0], sides[1], "change"), page.Names("verdict"))
+	for _, g := range gates {
+		row := t.Add(cells(gateName(g), gateFigure(g, g.Base, g.BaseRuns), gateFigure(g, g.Candidate, g.CandidateRuns)), []cell{changeCell(g), gateVerdict(g)})
+		row.Notes = []string{when(g.Threshold != "", g.Note)}
+	}
+	return page.Section{Title: "Rate, failures and cost", Table: t}
+}
+
+func statistics(gates []bench.Gate, sides [2]string) page.Section {
+	t := page.NewTable(page.Names("gate"), page.Figures(sides[0], sides[1], "change", "90% interval", "allowed", "detectable", "p"), page.Names("verdict"))
+	for _, g := range gates {
+		if g.Threshold == "" {
+			row := t.Add(cells(gateName(g), gateFigure(g, g.Base, g.BaseRuns), gateFigure(g, g.Candidate, g.CandidateRuns)), []cell{changeCell(g)},
+				cells(gateInterval(g), gateChange(g, &g.Tolerated), gateChange(g, g.Detectable), known(g.P, func(p float64) string { return fmt.Sprintf("%.2g", p) })), []cell{gateVerdict(g)})
+			row.Notes, row.Estimate = []string{g.Note}, estimate(g)
+		}
+	}
+	return page.Section{Title: "Statistics", Aside: "every gate", Rank: page.Appendix, Table: t, Notes: when(len(t.Rows) > 0, []cell{
+		faint.Of("Detectable is about the smallest change that runs this noisy could have shown to be a regression. The p-values allow for the number of gates."),
+	})}
+}
+
+func estimate(g bench.Gate) *chart.Estimate {
+	if g.Change == nil {
+		return nil
+	}
+	same := when(g.Unit != bench.Percent, 1.0) // as a ratio
+	return new(chart.NewEstimate(*g.Change-same, *cmp.Or(g.Low, g.Change)-same, *cmp.Or(g.High, g.Change)-same, g.Tolerated-same, g.Unit != bench.PerSecond))
+}
+
+func gateVerdict(g bench.Gate) cell {
+	switch {
+	case g.Verdict == bench.Regressed:
+		return bad.Of("REGRESSED")
+	case g.Improved:
+		return good.Of("IMPROVED")
+	case g.Verdict == bench.WithinTolerance:
+		return plain.Of("within tolerance")
+	case g.Verdict == bench.Inconclusive:
+		return caution.Of("inconclusive")
+	}
+	return faint.Of("not judged")
+}
+
+func changeCell(g bench.Gate) cell {
+	return cmp.Or(when(g.Verdict == bench.Regressed, bad), when(g.Improved, good)).Of(gateChange(g, g.Change))
+}
+
+// isMissing reports whether a side's figure is of runs that had no sample, and so read zero.
+func isMissing(g bench.Gate, runs []float64) bool {
+	return (g.Unit == bench.Milliseconds || g.Unit == bench.Bytes) && slices.Contains(runs, 0) || runs != nil && len(runs) == 0
+}
+
+func gateFigure(g bench.Gate, value float64, runs []float64) string {
+	return cmp.Or(when(isMissing(g, runs), unmeasured), inUnit(g.Unit, value))
+}
+
+// gateChange prints a ratio as a signed percentage or a factor, and a change in a share as points.
+func gateChange(g bench.Gate, change *float64) string {
+	if change == nil {
+		return unmeasured
+	}
+	v, unit := (*change-1)*100, "%"
+	if g.Unit == bench.Percent {
+		v, unit = *change, "pt"
+	} else if *change >= 2 {
+		return figure.ThreeDigits(*change) + "×"
+	}
+	if math.Abs(v) < 1e-6 {
+		return "0" + unit
+	}
+	return fmt.Sprintf("%+.1f%s", v, unit)
+}
+
+func gateInterval(g bench.Gate) string {
+	if g.Low == nil || g.High == nil {
+		return unmeasured
+	}
+	return gateChange(g, g.Low) + " to " + gateChange(g, g.High)
+}
+
+// listGates names the gates that are chosen, the largest change first, as in "p50 of writers patch (220ms → 1.50s) and 2 more".
+func listGates(gates []bench.Gate, chosen func(bench.Gate) bool) string {
+	gates = slices.DeleteFunc(shortened(gates), func(g bench.Gate) bool { return !chosen(g) })
+	slices.SortStableFunc(gates, func(a, b bench.Gate) int { return cmp.Compare(math.Abs(worsening(b)), math.Abs(worsening(a))) })
+	// One figure stands for its series, so that a median and its tail do not use up the room.
+	first := fold.By(gates, func(g bench.Gate) string { return cmp.Or(when(percentileOf(g) != "", timesOf(g)), gateName(g)) })
+	return figure.Some(fold.Map(first, func(same []bench.Gate) string {
+		g := same[0]
+		return fmt.Sprintf("%s (%s → %s)", gateName(g), gateFigure(g, g.Base, g.BaseRuns), gateFigure(g, g.Candidate, g.CandidateRuns))
+	}), 2)
+}
+
+func ofWholeRun(g bench.Gate) bool   { return g.Subject == bench.Subject{} && g.Threshold == "" }
+func regressed(g bench.Gate) bool    { return g.Verdict == bench.Regressed }
+func inconclusive(g bench.Gate) bool { return g.Verdict == bench.Inconclusive }
+
+// improvements is a sentence to follow a verdict, or "". The server's cost is always named.
+func improvements(gates []bench.Gate) string {
+	ofCost := listGates(gates, func(g bench.Gate) bool { return g.Improved && strings.HasPrefix(g.Metric, "server") })
+	others := listGates(gates, func(g bench.Gate) bool { return g.Improved && !strings.HasPrefix(g.Metric, "server") })
+	return when(ofCost+others != "", "It is better in "+join(", and in ", ofCost, others)+".")
+}

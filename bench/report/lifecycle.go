@@ -1,0 +1,77 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
+	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+const awaitAside = "from sending a write until a watch showed the condition"
+
+var awaitColumns = slices.Concat(page.Names("objects", "until", "after"), page.Figures("writes", "unfinished"), spreadColumns)
+
+func awaitCells(l result.Lifecycle) []cell {
+	return slices.Concat(cells(l.Objects, l.Name, string(l.After), figure.Count(l.Expected)), []cell{bad.Unless0(l.Unfinished)}, spread(measure.OfLifecycle(l)))
+}
+
+func awaitName(l result.Lifecycle) string {
+	return l.Objects + " " + l.Name + " after " + string(l.After)
+}
+
+// slowestAwait stands for them all where there is room for one.
+func slowestAwait(all *result.Run) (result.Lifecycle, bool) {
+	if len(all.Lifecycle) == 0 {
+		return result.Lifecycle{}, false
+	}
+	return slices.MaxFunc(all.Lifecycle, func(a, b result.Lifecycle) int {
+		return cmp.Or(cmp.Compare(a.Unfinished, b.Unfinished), cmp.Compare(a.Latency.P99Ms, b.Latency.P99Ms))
+	}), true
+}
+
+func lifecycles(all *result.Run, runs []result.Run) page.Section {
+	s := page.Section{Title: "Awaited", Aside: awaitAside + "; lag is the floor", Table: page.NewTable(awaitColumns, page.Figures("lag p50", "backlog"))}
+	peaks := map[string]*int64{}
+	for _, run := range runs {
+		for _, l := range run.Lifecycle {
+			for _, b := range l.Backlog {
+				peaks[awaitName(l)] = new(max(*cmp.Or(peaks[awaitName(l)], new(int64)), b.Waiting))
+			}
+		}
+	}
+	for _, l := range all.Lifecycle {
+		s.Table.Add(awaitCells(l), cells(reading(l.Lag, l.Lag.P50Ms), known(peaks[awaitName(l)], figure.Count))).Notes = []string{
+			when(l.Relisted > 0, "for "+figure.Count(l.Relisted)+", the time is an upper bound, from a list after a 410"),
+		}
+	}
+	s.Charts = func() []chart.Drawing {
+		charts := spectrum("Time to the condition", "unfinished ones at the time waited", fold.Map(all.Lifecycle, func(l result.Lifecycle) curve { return curve{awaitName(l), l.Latency} }))
+		for _, run := range runs[:min(len(runs), 1)] {
+			var backlog sampled
+			for _, l := range run.Lifecycle {
+				for _, b := range l.Backlog {
+					backlog.add(awaitName(l), b.AtSeconds, float64(b.Waiting), figure.Count(b.Waiting))
+				}
+			}
+			charts = append(charts, backlog.draw(run, "Backlog"+when(len(runs) > 1, " of the first run"), bench.Count)...)
+		}
+		return charts
+	}
+	return s
+}
+
+func stragglers(all *result.Run) page.Section {
+	t := page.NewTable(page.Names("object", "awaited", "last status"))
+	for _, l := range all.Lifecycle {
+		for _, s := range l.Stragglers {
+			t.Add(cells(s.Object, l.Name), []cell{faint.Of(cmp.Or(s.Status, "none"))})
+		}
+	}
+	return page.Section{Title: "Never got there", Aside: "a few of the unfinished objects", Table: t}
+}

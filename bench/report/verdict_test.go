@@ -1,0 +1,163 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+func serverStage(text func(string) string, endpoint string, peak int64) result.ServerStage {
+	s := result.ServerStage{
+		Stage: "main", Endpoint: endpoint, Seconds: 10, CPUSeconds: new(4.0), CPUSecondsPerRequest: new(0.004), StartMemoryBytes: new(peak / 2), PeakMemoryBytes: &peak,
+		Etcd: &result.ServerTiming{Count: 100, MeanMs: 2},
+		PriorityLevels: []result.ServerLevel{
+			{Name: text("victims"), Wait: &result.ServerTiming{Count: 900, MeanMs: 0.05}, SeatLimit: new(int64(49))},
+			{Name: text("floods"), Wait: &result.ServerTiming{Count: 100, MeanMs: 800}, SeatLimit: new(int64(3)), Rejected: map[string]int64{"queue-full": 7}},
+		},
+		Objective: []result.ServerObjective{{Kind: "get", LimitMs: 1000, Count: 1000, P99AtMostMs: 50}},
+	}
+	for i := range int64(3) {
+		s.Samples = append(s.Samples, result.ServerSample{
+			AtSeconds: float64(5 * i), ScrapeMs: 40 + float64(len(endpoint))/100, MemoryBytes: new(peak / (3 - i)), CPUs: new(0.4),
+			Levels: []result.LevelSample{{Name: text("floods"), SeatsInUse: i + 1, WaitMs: float64(400 * i)}},
+		})
+	}
+	return s
+}
+
+// replicas has what troubled lacks: the server's cost, awaits, endpoints and a violation.
+func replicas(text func(string) string) *bench.Result {
+	run := runOf("r", result.Series{Stage: "main", Clients: text("readers"), Verb: profiles.Get, Class: profiles.ClassRead, Stats: served(1000, 9*time.Millisecond, 0)})
+	a, b := text("https://10.0.0.1:6443"), text("https://10.0.0.12:6443")
+	run.Transport, run.Server = result.BuiltinTransport, []result.ServerStage{serverStage(text, a, 1<<30), serverStage(text, b, 3<<29)}
+	run.FlowControl = []result.FlowStats{{Clients: text("readers"), FlowSchema: "tenants", PriorityLevel: text("victims"), Attempts: 1000}}
+	run.Endpoints = []result.Endpoint{{URL: a, Stats: served(500, 4*time.Millisecond, 0)}, {URL: b, Stats: served(500, 9*time.Millisecond, 0)}}
+	waited := result.NewHistogram(slices.Repeat([]time.Duration{5 * time.Second}, 10)...)
+	run.Lifecycle = []result.Lifecycle{{
+		Objects: text("dbs"), Name: text("ready"), After: result.AfterCreate, Expected: 100, Reached: 90, Unfinished: 10, Relisted: 2,
+		Latency: result.MergeHistograms(steps(90, 400*time.Millisecond), waited), Waited: waited, Lag: steps(100, 4*time.Millisecond),
+		Backlog:    []result.Backlog{{AtSeconds: 1, Waiting: 4}, {AtSeconds: 9, Waiting: 13}},
+		Stragglers: []result.Straggler{{Object: text("ns-0/db-9"), Status: text(`{"phase":"Pending"}`)}},
+	}}
+	run.Consistency = &result.Consistency{
+		Checked: map[result.Guarantee]int64{result.StaleRead: 1000, result.LostWrite: 100}, Violations: map[result.Guarantee]int64{result.StaleRead: 1},
+		Unchecked: map[result.Guarantee]string{result.WatchGap: text("no group watches")}, Staleness: steps(50, 3*time.Millisecond),
+		Examples: []result.Violation{{Check: result.StaleRead, Object: text("ns-0/db-3"), Text: text("a get showed version 40 after 41 was acknowledged"), Requests: []result.Evidence{
+			{Verb: "patch", SentSeconds: 1.2, AnsweredSeconds: 1.204, Version: text("41"), Endpoint: a, AuditID: text("6f1c0d52-8a53-4b1e-9d57-0c2f6a7e91b4")},
+			{Verb: "get", SentSeconds: 1.21, AnsweredSeconds: 1.212, Version: "40", Endpoint: b, AuditID: "0b9e44d7-31aa-4c60-8f02-5d7c1be3a968"},
+		}}},
+	}
+	r := resultOf(bench.Target{Kind: bench.Cluster, Context: "staging", Version: "v1.34.3", User: "alice"}, run)
+	r.Profile.Metadata.Name, r.Labels, r.Thresholds = text("example"), map[string]string{text("build"): text("7")}, []bench.Check{}
+	return r
+}
+
+// trendOf has nine results. The fifth is the first of those that are half as slow again, and the last is slower by a factor.
+func trendOf(t rapid.TB, text func(string) string, last float64) *bench.Trend {
+	var results []bench.Side
+	for i, factor := range []float64{1, 1.02, 0.99, 1.01, 1.5, 1.52, 1.49, 1.51, 1.5 * last} {
+		h := result.Histogram{Count: 1000, P50Ms: 5 * factor, P90Ms: 9 * factor, P99Ms: 20 * factor}
+		stats := result.Stats{Offered: 1000, Succeeded: 1000, Attempts: 1000, Latency: result.Latency{Total: h}}
+		run := runOf(strconv.Itoa(i), result.Series{Stage: "main", Clients: text("operator"), Verb: profiles.Get, Stats: stats})
+		run.StartedAt = run.StartedAt.AddDate(0, 0, i)
+		r := resultOf(bench.Target{Kind: bench.Cluster, Context: "staging", Version: text("v1.34.3")}, run)
+		r.Labels = map[string]string{"build": text(strconv.Itoa(i))}
+		results = append(results, bench.Side{Label: run.ID + ".json", Result: r})
+	}
+	trend, err := bench.NewTrend(bench.DefaultRule(), results...)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return trend
+}
+
+func lastLine(summary string) string {
+	lines := strings.Split(strings.TrimSpace(summary), "\n")
+	return lines[len(lines)-1]
+}
+
+func TestAPassSaysWhatWentWrong(t *testing.T) {
+	for want, spoil := range map[string]func(*result.Run){
+		"PASSED  1 threshold held.": func(*result.Run) {},
+		"PASSED  1 threshold held, with a p99 that rests on only 1 sample. But 299 of 300 requests (99.7%) failed.": func(r *result.Run) {
+			r.Totals = served(1, time.Millisecond, 0)
+			r.Totals.Offered, r.Totals.Failed, r.Totals.Latency.Rejected = 300, 299, steps(299, time.Millisecond)
+			r.Series[0].Stats = r.Totals
+		},
+		"But 1 of 1 failover (100%) of managers never finished.": func(r *result.Run) {
+			r.Behaviours = []result.BehaviourStats{{Clients: "managers", Counts: map[string]int64{"unfinished": 1}}}
+		},
+		"But 150 of 300 requests (50.0%) succeeded only after measured time.": func(r *result.Run) { r.Totals.SucceededLate = 150 },
+		"But the load stalled, which the percentiles hide.":                   func(r *result.Run) { r.Warn("stall", "it stood still") },
+		"But 28 of 30 events (93.3%) never arrived.":                          func(r *result.Run) { r.Watches = []result.WatchStats{{Expected: 30, Missed: 28}} },
+		"But 9 of 9 watches (100%) failed.": func(r *result.Run) {
+			r.Watches = []result.WatchStats{{Attempts: 9, Rejections: result.Rejections{result.CauseAPF: 9}}}
+		},
+		"But 1 of 10 creates (10.0%) of dbs never reached ready.": func(r *result.Run) {
+			r.Lifecycle = []result.Lifecycle{{Objects: "dbs", Name: "ready", After: result.AfterCreate, Expected: 10, Reached: 9, Unfinished: 1}}
+		},
+		"But nothing could be verified.": func(r *result.Run) { r.Consistency = &result.Consistency{} },
+		"No violation of consistency in 12 checks.": func(r *result.Run) {
+			r.Consistency = &result.Consistency{Checked: map[result.Guarantee]int64{result.StaleRead: 12}}
+		},
+	} {
+		r := resultOf(bench.Target{})
+		r.Profile.Spec.Thresholds = []profiles.Threshold{{P99: new(time.Second)}}
+		run := runOf("r", result.Series{Stage: "main", Stats: served(300, time.Millisecond, 0)})
+		spoil(&run)
+		r.Add(run)
+		if got := lastLine(written(t, Table, r)); !strings.HasPrefix(got, "PASSED") || !strings.HasSuffix(got, want) {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+		if _, trouble, found := strings.Cut(want, "But "); found {
+			side := bench.Side{Result: r}
+			for _, doc := range []bench.Document{
+				&bench.Comparison{Verdict: bench.WithinTolerance, Base: side, Candidate: side},
+				&bench.Sweep{Points: []bench.Point{{Result: r}}}, &bench.Search{Steps: []bench.Step{{Held: true, Result: r}}},
+				&bench.Trend{Verdict: bench.WithinTolerance, Points: []bench.TrendPoint{{}}, Newest: r},
+			} {
+				if got := lastLine(written(t, Table, doc)); !strings.HasSuffix(got, trouble) {
+					t.Errorf("a %T says %s\nwant %s", doc, got, trouble)
+				}
+			}
+		}
+	}
+}
+
+func TestAGroupHasOneAchievedRateEverywhere(t *testing.T) {
+	r := resultOf(bench.Target{}, runOf("r",
+		result.Series{Stage: "a", Clients: "steady", Verb: profiles.Get, Stats: served(70, time.Millisecond, 0)},
+		result.Series{Stage: "b", Clients: "steady", Verb: profiles.Get, Stats: served(70, time.Millisecond, 0)},
+		result.Series{Stage: "b", Clients: "late", Verb: profiles.Get, Stats: served(200, time.Millisecond, 0)},
+		result.Series{Stage: "b", Clients: "brief", Verb: profiles.Get, Seconds: 2, Stats: served(60, time.Millisecond, 0)}))
+	_, root := htmlParsed(t, r)
+	_, page := htmlContent(root)
+	for _, text := range []string{written(t, Table, r), written(t, Markdown, r), page} {
+		text = strings.NewReplacer(" ", "", "|", "").Replace(text)
+		for _, row := range []string{"asteadyget707.00/s", "bsteadyget707.00/s", "blateget20020.0/s", "bbriefget6030.0/s"} {
+			if !strings.Contains(text, row) {
+				t.Errorf("there is no row %s in\n%s", row, text)
+			}
+		}
+	}
+	rows := readCSV(t, written(t, CSV, r))
+	if column := slices.Index(rows[0], "achieved_per_s"); rows[3][column] != "20" || rows[4][column] != "30" {
+		t.Errorf("got %q", rows)
+	}
+}
+
+func TestASearchOfAParameterNamesItsValue(t *testing.T) {
+	r := steadyResult("s", 1, 100, time.Millisecond, 0)
+	s := &bench.Search{Param: "objects", MaxScale: 64000, Confirmed: true, GaveWay: bench.LimitLatency, Steps: []bench.Step{{Scale: 1250, Offered: 10, Held: true, Result: r}}}
+	if text := written(t, Table, s); !strings.Contains(lastLine(text), "is objects=1250, which held twice") || strings.Contains(text, "scale") {
+		t.Error(text)
+	}
+}
