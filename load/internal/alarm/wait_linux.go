@@ -3,8 +3,10 @@ package alarm
 import (
 	"container/heap"
 	"context"
+	"math"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,92 +15,112 @@ import (
 // longestWait keeps times far from overflow, and within a 32-bit timespec. Sleep waits again for the rest.
 const longestWait = 24 * time.Hour
 
-var processClock = sync.OnceValue(startClock)
+var processClock = sync.OnceValue(newClock)
 
 // wait returns when d has passed or ctx has ended. It may return sooner, once, if the timerfd fails.
 func wait(ctx context.Context, d time.Duration) { processClock().wait(ctx, d) }
 
 // clock wakes sleepers from one timerfd, which Go's network poller watches as it would a socket.
+//
+// It has no goroutine of its own. One of the sleepers waits on the timerfd for all of them, and passes that job on when it
+// leaves. So a lone sleeper is woken by the poller directly, which saves waking a second thread.
 type clock struct {
 	start time.Time // times are kept as the time since
 	fd    int
+	timer *os.File
+	raw   syscall.RawConn
 
 	mu       sync.Mutex
 	broken   bool
-	sleepers sleepers // the timerfd is set for the first, or for earlier
+	watched  bool // a sleeper is waiting on the timerfd, which is then set for the first sleeper
+	sleepers sleepers
 }
 
 type sleeper struct {
 	at    time.Duration
-	index int           // its place in clock.sleepers, or -1
-	wake  chan struct{} // gets one value when it leaves clock.sleepers by the clock's doing
+	index int           // its place in clock.sleepers, or -1 once it is due
+	nudge chan struct{} // it is due, or is needed to watch the timerfd; nil until it has waited for that
 }
 
-var spareSleepers = sync.Pool{New: func() any { return &sleeper{wake: make(chan struct{}, 1)} }}
-
-func startClock() *clock {
+func newClock() *clock {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
-	c := &clock{start: time.Now(), fd: fd, broken: err != nil}
-	if err == nil {
-		go c.run(os.NewFile(uintptr(fd), "timerfd"))
+	if err != nil {
+		return &clock{broken: true}
 	}
-	return c
+	timer := os.NewFile(uintptr(fd), "timerfd")
+	raw, err := timer.SyscallConn()
+	return &clock{start: time.Now(), fd: fd, timer: timer, raw: raw, broken: err != nil}
 }
 
 func (c *clock) wait(ctx context.Context, d time.Duration) {
-	s := spareSleepers.Get().(*sleeper)
-	defer spareSleepers.Put(s)
-	s.at = time.Since(c.start) + min(d, longestWait)
-
+	s := &sleeper{at: time.Since(c.start) + min(d, longestWait)}
 	c.mu.Lock()
 	if c.broken {
 		c.mu.Unlock()
 		waitOnRuntime(ctx, d)
 		return
 	}
+	defer c.mu.Unlock()
+	stop := context.AfterFunc(ctx, func() { c.cutShort(s) })
+	defer stop()
+
 	heap.Push(&c.sleepers, s)
-	if s.index == 0 {
+	if c.watched && s.index == 0 {
 		c.set()
 	}
-	c.mu.Unlock()
-
-	select {
-	case <-s.wake:
-	case <-ctx.Done():
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if s.index >= 0 {
-			heap.Remove(&c.sleepers, s.index)
+	for s.index >= 0 {
+		if c.watched {
+			c.follow(s)
 		} else {
-			<-s.wake
+			c.watch(s)
 		}
 	}
+	if !c.watched && len(c.sleepers) > 0 {
+		c.sleepers[0].wake()
+	}
 }
 
-// run lasts as long as the process, unless the timerfd fails.
-func (c *clock) run(timer *os.File) {
-	defer timer.Close()
-	if raw, err := timer.SyscallConn(); err == nil {
-		// This calls ring each time the timer expires. Nothing needs to be read: setting the timer again clears it.
-		_ = raw.Read(func(uintptr) bool { return c.ring() })
-	}
+// follow waits for a nudge, and lets go of the lock meanwhile.
+func (c *clock) follow(s *sleeper) {
+	s.nudge = make(chan struct{}, 1)
+	c.mu.Unlock()
+	<-s.nudge
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.giveUp()
 }
 
-// ring wakes the sleepers that are due, and reports whether the clock is broken.
-func (c *clock) ring() bool {
+// watch waits on the timerfd until s is due, and lets go of the lock meanwhile.
+func (c *clock) watch(s *sleeper) {
+	c.watched = true
+	c.mu.Unlock()
+	// This calls ring now, and each time the timer expires. Nothing needs to be read: setting the timer again clears it.
+	err := c.raw.Read(func(uintptr) bool { return c.ring(s) })
+	c.mu.Lock()
+	c.watched = false
+	if err != nil {
+		c.giveUp()
+	}
+}
+
+// ring wakes the sleepers that are due, and reports whether the watcher is one of them. It takes the lock.
+func (c *clock) ring(watcher *sleeper) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := time.Since(c.start)
-	for len(c.sleepers) > 0 && c.sleepers[0].at <= now {
-		c.wakeFirst()
-	}
-	if len(c.sleepers) > 0 {
+	c.wakeUpTo(time.Since(c.start))
+	if watcher.index >= 0 {
 		c.set()
 	}
-	return c.broken
+	return watcher.index < 0
+}
+
+// cutShort makes a sleeper due now. It takes the lock.
+func (c *clock) cutShort(s *sleeper) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.index >= 0 {
+		s.at = 0
+		heap.Fix(&c.sleepers, s.index)
+		c.set()
+	}
 }
 
 // set makes the timerfd expire when the first sleeper is due.
@@ -112,12 +134,22 @@ func (c *clock) set() {
 // giveUp sends every sleeper, now and later, to the runtime's timers.
 func (c *clock) giveUp() {
 	c.broken = true
-	for len(c.sleepers) > 0 {
-		c.wakeFirst()
+	c.wakeUpTo(math.MaxInt64)
+	_ = c.timer.SetReadDeadline(c.start) // this fails only if the file cannot be waited on, and then nobody is waiting
+}
+
+func (c *clock) wakeUpTo(t time.Duration) {
+	for len(c.sleepers) > 0 && c.sleepers[0].at <= t {
+		heap.Pop(&c.sleepers).(*sleeper).wake()
 	}
 }
 
-func (c *clock) wakeFirst() { heap.Pop(&c.sleepers).(*sleeper).wake <- struct{}{} }
+func (s *sleeper) wake() {
+	select {
+	case s.nudge <- struct{}{}:
+	default:
+	}
+}
 
 // sleepers implements heap.Interface, with the earliest first.
 type sleepers []*sleeper
