@@ -1,12 +1,13 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -19,19 +20,40 @@ type Finding struct {
 	Advice   string `json:"advice"`
 }
 
-// Diagnose returns at most one finding for each code, and never nil. It reads nothing but its arguments.
+// Diagnose returns at most one finding for each code, the likeliest cause first, and never nil. It reads nothing but its arguments.
 func Diagnose(profile *profiles.Profile, run *Run) []Finding {
-	d := diagnosis{profile, run}
+	d := diagnosis{profile: profile, run: run, servers: map[string]ServerStage{}}
+	for _, same := range fold.By(run.Server, func(s ServerStage) string { return s.Stage }) {
+		d.servers[same[0].Stage] = MergeServers(same...)
+	}
+	neighbor, storm := d.noisyNeighbor()
+	lists := d.worst(d.unpaginated)
+	// What stands in an earlier line can bring about what stands in a later one. Within a line, the weightier comes first.
+	ranked := [][]suspect{
+		{{Finding: d.saturatedGenerator()}},
+		{d.endpointDown()},
+		{d.slowEndpoint()}, {d.refusingEndpoint()},
+		{neighbor},
+		{d.worst(d.slowWebhook), lists, d.worst(d.slowStorage(storm, lists.Code != ""))},
+		{d.apfRejection(), d.inflightRejection(), d.queueRejection(), d.worst(d.queueing), d.worst(d.throttling)},
+		{{Finding: d.droppedWatchers()}},
+	}
 	findings := []Finding{}
-	for _, rule := range []func() Finding{
-		d.saturatedGenerator, d.worst(d.throttling), d.apfRejection, d.inflightRejection, d.queueRejection, d.worst(d.queueing),
-		d.worst(d.slowWebhook), d.worst(d.slowStorage), d.worst(d.unpaginated), d.droppedWatchers,
-	} {
-		if finding := rule(); finding.Code != "" {
-			findings = append(findings, finding)
+	for _, line := range ranked {
+		slices.SortStableFunc(line, func(a, b suspect) int { return cmp.Compare(b.weight, a.weight) })
+		for _, s := range line {
+			if s.Code != "" {
+				findings = append(findings, s.Finding)
+			}
 		}
 	}
 	return findings
+}
+
+// suspect is a finding with its weight among those that it is ranked with. The zero suspect is none.
+type suspect struct {
+	Finding
+	weight float64
 }
 
 const (
@@ -41,10 +63,12 @@ const (
 	serverWatchTimeout = 30 * time.Minute
 )
 
-// diagnosis has a method for each rule. The zero Finding is none.
+// diagnosis has a method for each rule.
 type diagnosis struct {
 	profile *profiles.Profile
 	run     *Run
+	// servers has the figures of each stage, with the replicas added up.
+	servers map[string]ServerStage
 }
 
 // group is the zero Group for a name that the profile lacks.
@@ -60,7 +84,7 @@ func (d diagnosis) group(name string) profiles.Group {
 func (d diagnosis) saturatedGenerator() Finding {
 	var evidence []string
 	if late := d.run.Totals.Latency.Schedule; late.P99Ms > float64(MaxLateness.Milliseconds()) {
-		evidence = append(evidence, fmt.Sprintf("its own lateness has a p99 of %s", inMillis(late.P99Ms)))
+		evidence = append(evidence, fmt.Sprintf("its own lateness has a p99 of %s", figure.Millis(late.P99Ms)))
 	} else if d.run.HasWarning(WarnFellBehind) {
 		evidence = append(evidence, fmt.Sprintf("its own lateness, failed requests included, has a p99 over %s", MaxLateness))
 	}
@@ -80,67 +104,6 @@ func (d diagnosis) saturatedGenerator() Finding {
 		advice += " The core shares its process: `serve` runs it apart."
 	}
 	return Finding{"generator-saturated", "The generator held the load back: " + strings.Join(evidence, ", and ") + ".", advice}
-}
-
-// refusals describes the attempts that failed with a cause, and is empty if none did.
-func (d diagnosis) refusals(cause Cause, by string) string {
-	n, attempts := d.run.Totals.Rejections[cause], d.run.Totals.Attempts
-	for _, w := range d.run.Watches {
-		n, attempts = n+w.Rejections[cause], attempts+w.Attempts
-	}
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%s refused %d of %d attempts with 429", by, n, attempts)
-}
-
-func (d diagnosis) apfRejection() Finding {
-	evidence := d.refusals(CauseAPF, "Priority and Fairness")
-	if evidence == "" {
-		return Finding{}
-	}
-	var most FlowStats
-	for _, flow := range d.run.FlowControl {
-		if flow.Rejected > most.Rejected {
-			most = flow
-		}
-	}
-	if most.Rejected > 0 {
-		evidence += fmt.Sprintf(", %d of them from clients %q in priority level %q (FlowSchema %q)", most.Rejected, most.Clients, most.PriorityLevel, most.FlowSchema)
-	}
-	counts := map[string]int64{}
-	for _, stage := range d.run.Server {
-		fold.AddCounts(counts, stage.Level(most.PriorityLevel).Rejected)
-	}
-	var reasons []string
-	for _, reason := range slices.Sorted(maps.Keys(counts)) {
-		reasons = append(reasons, fmt.Sprintf("%d %s", counts[reason], reason))
-	}
-	if len(reasons) > 0 {
-		evidence += "; for that level the server counts " + strings.Join(reasons, ", ")
-	}
-	advice := "Raise the level's nominalConcurrencyShares, or lower the clients' qps."
-	if counts["queue-full"] > 0 {
-		advice += " A higher queueLengthLimit takes longer bursts."
-	}
-	if counts["concurrency-limit"] > 0 {
-		advice += " With limitResponse type Queue, requests would wait instead."
-	}
-	return Finding{"apf-rejection", evidence + ".", advice}
-}
-
-func (d diagnosis) inflightRejection() Finding {
-	if evidence := d.refusals(CauseMaxInflight, "The limit on requests in flight"); evidence != "" {
-		return Finding{"max-inflight-rejection", evidence + ".", "Raise --max-requests-inflight or --max-mutating-requests-inflight, or lower the clients' qps."}
-	}
-	return Finding{}
-}
-
-func (d diagnosis) queueRejection() Finding {
-	if evidence := d.refusals(CausePriorityQueue, "The core's priority queue"); evidence != "" {
-		return Finding{"priority-queue-rejection", evidence + ".", "Raise flowControl.workers or flowControl.queueCapacity, or lower the clients' qps."}
-	}
-	return Finding{}
 }
 
 func (d diagnosis) droppedWatchers() Finding {
@@ -179,11 +142,4 @@ func (d diagnosis) droppedWatchers() Finding {
 		finding.Evidence += "."
 	}
 	return finding
-}
-
-func inMillis(ms float64) string {
-	if ms >= 1000 {
-		return fmt.Sprintf("%.2f s", ms/1000)
-	}
-	return fmt.Sprintf("%.0f ms", ms)
 }

@@ -1,9 +1,11 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -16,27 +18,19 @@ const (
 	largeList     = 1 << 20
 )
 
-// seriesRule returns a finding, and the milliseconds that its cause added to each request of the series.
-type seriesRule func(Series, ServerStage) (Finding, float64)
+type seriesRule func(Series, ServerStage) suspect
 
 // worst applies a rule to each series, beside the server's figures for its stage if there are any.
-func (d diagnosis) worst(rule seriesRule) func() Finding {
-	return func() (worst Finding) {
-		var most float64
-		for _, s := range d.run.Series {
-			if s.Latency.Total.Count < fewestSamples {
-				continue
-			}
-			var server ServerStage
-			if i := slices.IndexFunc(d.run.Server, func(stage ServerStage) bool { return stage.Stage == s.Stage }); i >= 0 {
-				server = d.run.Server[i]
-			}
-			if finding, cost := rule(s, server); cost > most {
-				worst, most = finding, cost
-			}
+func (d diagnosis) worst(rule seriesRule) (worst suspect) {
+	for _, s := range d.run.Series {
+		if s.Latency.Total.Count < fewestSamples {
+			continue
 		}
-		return worst
+		if found := rule(s, d.servers[s.Stage]); found.weight > worst.weight {
+			worst = found
+		}
 	}
+	return worst
 }
 
 func (d diagnosis) subject(s Series) string {
@@ -95,49 +89,73 @@ func (d diagnosis) longestWait(s Series, server ServerStage) (longest ServerLeve
 	return longest, wait
 }
 
-func (d diagnosis) throttling(s Series, _ ServerStage) (Finding, float64) {
+func (d diagnosis) throttling(s Series, _ ServerStage) suspect {
 	l, g := s.Latency, d.group(s.Clients)
 	if l.Throttle.MeanMs < floorMs || l.Throttle.MeanMs < leastShare*l.Total.MeanMs {
-		return Finding{}, 0
+		return suspect{}
 	}
-	return Finding{
+	advice := fmt.Sprintf("Raise qps (%g) and burst (%d): --qps and --burst here, QPS and Burst in a rest.Config.", float64(g.QPS), g.Burst)
+	if s.Rejections[CauseAPF]+s.Rejections[CauseMaxInflight]+s.Rejections[CausePriorityQueue] > s.Attempts/100 {
+		advice = "The server already refuses these clients, so keep their limit: with a higher one it would only refuse more. Have them send less."
+	}
+	return suspect{Finding{
 		"client-throttling",
 		fmt.Sprintf("The %s waited a mean of %s for the client's own rate limit: %.0f%% of their latency.",
-			d.subject(s), inMillis(l.Throttle.MeanMs), 100*l.Throttle.MeanMs/l.Total.MeanMs),
-		fmt.Sprintf("Raise qps (%g) and burst (%d): --qps and --burst here, QPS and Burst in a rest.Config.", float64(g.QPS), g.Burst),
-	}, l.Throttle.MeanMs
+			d.subject(s), figure.Millis(l.Throttle.MeanMs), 100*l.Throttle.MeanMs/l.Total.MeanMs),
+		advice,
+	}, l.Throttle.MeanMs / l.Total.MeanMs}
 }
 
-func (d diagnosis) queueing(s Series, server ServerStage) (Finding, float64) {
+func (d diagnosis) queueing(s Series, server ServerStage) suspect {
 	level, wait := d.longestWait(s, server)
 	if !wait.explains(s) || slices.ContainsFunc(d.run.FlowControl, func(f FlowStats) bool { return f.Clients == s.Clients && f.Rejected > 0 }) {
-		return Finding{}, 0
+		return suspect{}
 	}
 	var seats string
 	if level.SeatLimit != nil {
 		seats = fmt.Sprintf(" (seat limit %d)", *level.SeatLimit)
 	}
-	return Finding{
+	return suspect{Finding{
 		"apf-queueing",
 		fmt.Sprintf("Requests queued a mean of %s in priority level %q%s. The %s took %s at the server, and Priority and Fairness refused none.",
-			inMillis(wait.MeanMs), level.Name, seats, d.subject(s), inMillis(s.Latency.Server.MeanMs)),
-		"Raise the level's nominalConcurrencyShares, or give these clients a level of their own with a FlowSchema.",
-	}, wait.MeanMs
+			figure.Millis(wait.MeanMs), level.Name, seats, d.subject(s), figure.Millis(s.Latency.Server.MeanMs)),
+		cmp.Or(d.levelAdvice(s.Clients, level.Name), "Raise the level's nominalConcurrencyShares, or give these clients a level of their own with a FlowSchema."),
+	}, min(wait.MeanMs/s.Latency.Total.MeanMs, 1)}
 }
 
-func (d diagnosis) slowWebhook(s Series, server ServerStage) (Finding, float64) {
+func (d diagnosis) slowWebhook(s Series, server ServerStage) suspect {
 	hook := slowestThatExplains(s, server.Webhooks, func(string) bool { return s.Class == profiles.ClassMutating })
-	return Finding{
+	return suspect{Finding{
 		"slow-webhook",
 		fmt.Sprintf("The webhook %q took a mean of %s in %d calls. The %s took %s at the server.",
-			hook.Name, inMillis(hook.MeanMs), hook.Count, d.subject(s), inMillis(s.Latency.Server.MeanMs)),
+			hook.Name, figure.Millis(hook.MeanMs), hook.Count, d.subject(s), figure.Millis(s.Latency.Server.MeanMs)),
 		"Speed it up, narrow its rules, objectSelector or matchConditions, or lower its timeoutSeconds.",
-	}, hook.MeanMs
+	}, hook.MeanMs}
 }
 
-func (d diagnosis) slowStorage(s Series, server ServerStage) (Finding, float64) {
+// slowStorage is silent on the stage of a storm, which slows the store however good its disk is.
+func (d diagnosis) slowStorage(storm string, largeLists bool) seriesRule {
+	advice := "Check etcd's disk (etcd_disk_wal_fsync_duration_seconds), CPU and leader; move busy resources with --etcd-servers-overrides."
+	if largeLists {
+		advice = "Large lists can starve the store's calls of CPU, so mend those first. " + advice
+	}
+	return func(s Series, server ServerStage) suspect {
+		call := d.slowestStoreCall(s, server)
+		if storm != "" && s.Stage == storm {
+			return suspect{}
+		}
+		return suspect{Finding{
+			"slow-storage",
+			fmt.Sprintf("Storage took a mean of %s in %d %s calls. The %s took %s at the server.",
+				figure.Millis(call.MeanMs), call.Count, call.Name, d.subject(s), figure.Millis(s.Latency.Server.MeanMs)),
+			advice,
+		}, call.MeanMs}
+	}
+}
+
+func (d diagnosis) slowestStoreCall(s Series, server ServerStage) ServerTiming {
 	cached := d.all(s, func(r profiles.Request) bool { return r.Read == profiles.Cached })
-	call := slowestThatExplains(s, server.EtcdOperations, func(operation string) bool {
+	return slowestThatExplains(s, server.EtcdOperations, func(operation string) bool {
 		switch operation {
 		case "create", "update", "delete":
 			return s.Class == profiles.ClassMutating
@@ -148,27 +166,26 @@ func (d diagnosis) slowStorage(s Series, server ServerStage) (Finding, float64) 
 		}
 		return false // a slow list says more about its size than about the store
 	})
-	return Finding{
-		"slow-storage",
-		fmt.Sprintf("Storage took a mean of %s in %d %s calls. The %s took %s at the server.",
-			inMillis(call.MeanMs), call.Count, call.Name, d.subject(s), inMillis(s.Latency.Server.MeanMs)),
-		"Check etcd's disk (etcd_disk_wal_fsync_duration_seconds), CPU and leader; move busy resources with --etcd-servers-overrides.",
-	}, call.MeanMs
 }
 
-func (d diagnosis) unpaginated(s Series, server ServerStage) (Finding, float64) {
+func (d diagnosis) unpaginated(s Series, server ServerStage) suspect {
 	if s.Verb != profiles.List || s.Succeeded == 0 || !d.all(s, func(r profiles.Request) bool { return r.Limit == 0 }) {
-		return Finding{}, 0
+		return suspect{}
 	}
 	_, wait := d.longestWait(s, server)
-	own, each := s.Latency.Server.MeanMs-wait.MeanMs, s.Bytes/s.Succeeded
+	own, each := s.Latency.Server.MeanMs-wait.MeanMs, s.meanSize()
 	if each < largeList || own < floorMs || own < leastShare*s.Latency.Total.MeanMs {
-		return Finding{}, 0
+		return suspect{}
 	}
-	return Finding{
+	return suspect{Finding{
 		"unpaginated-lists",
-		fmt.Sprintf("The %s have no limit: each brought %.1f MiB in one response, and took a mean of %s at the server.",
-			d.subject(s), float64(each)/(1<<20), inMillis(s.Latency.Server.MeanMs)),
+		fmt.Sprintf("The %s have no limit: each brought %s in one response, and took a mean of %s at the server.",
+			d.subject(s), figure.Size(each), figure.Millis(s.Latency.Server.MeanMs)),
 		"Set limit, narrow the list with a selector or metadataOnly, or list once and watch.",
-	}, own
+	}, own}
+}
+
+// meanSize is that of a success before compression, which is what the server had to build.
+func (s Stats) meanSize() float64 {
+	return float64(max(s.PlainBytes, s.Bytes)) / float64(max(s.Succeeded, 1))
 }

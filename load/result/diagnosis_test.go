@@ -1,9 +1,11 @@
 package result
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -45,10 +47,15 @@ func TestDiagnosisNeedsEvidence(t *testing.T) {
 		"a queue that overflows": {steps{slow, queue, func(s scene) {
 			s.FlowControl[0].Rejected, s.Totals.Rejections = 1, Rejections{CauseAPF: 1}
 		}}, "apf-rejection"},
+		"the cause before its symptom": {steps{slow, hook, func(s scene) { s.Totals.Rejections = Rejections{CauseAPF: 90} }}, "slow-webhook,apf-rejection"},
+		"the larger loss first": {steps{func(s scene) {
+			s.Totals.Attempts, s.Totals.Rejections = 100, Rejections{CauseAPF: 1, CauseMaxInflight: 50}
+		}}, "max-inflight-rejection,apf-rejection"},
 		"max-inflight":          {steps{func(s scene) { s.Totals.Rejections = Rejections{CauseMaxInflight: 1} }}, "max-inflight-rejection"},
 		"priority queue":        {steps{func(s scene) { s.Totals.Rejections = Rejections{CausePriorityQueue: 1} }}, "priority-queue-rejection"},
 		"a brief throttle":      {steps{func(s scene) { s.own.Latency.Throttle.MeanMs = 4 }}, ""},
 		"large lists":           {steps{slow, list}, "unpaginated-lists"},
+		"large lists, gzipped":  {steps{slow, list, func(s scene) { s.own.Bytes, s.own.PlainBytes = 1<<20, 120<<20 }}, "unpaginated-lists"},
 		"large lists in pages":  {steps{slow, list, func(s scene) { s.group.Requests[0].Limit = 500 }}, ""},
 		"large lists, queued":   {steps{slow, list, queue}, "apf-queueing"},
 		"dropped":               {steps{restarts}, "dropped-watchers"},
@@ -78,6 +85,104 @@ func TestDiagnosisNeedsEvidence(t *testing.T) {
 		}
 		if got := strings.Join(codes, ","); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func codesOf(findings []Finding) string {
+	return strings.Join(fold.Map(findings, func(f Finding) string { return f.Code }), ",")
+}
+
+func statsOf(n int64, ms float64, size int64) Stats {
+	h := Histogram{Count: n, MeanMs: ms, P50Ms: ms, P90Ms: ms}
+	return Stats{Offered: n, Attempts: n, Succeeded: n, PlainBytes: n * size, Rejections: Rejections{}, Latency: Latency{Total: h, Server: h}}
+}
+
+func TestDiagnosisOfAStorm(t *testing.T) {
+	const calm, victim, storm = 0, 1, 2 // the series
+	unharmed := func(r *Run) { r.Series[victim].Stats, r.Server = statsOf(100, 5, 1000), nil }
+	refuse := func(series int, cause Cause) func(*Run) {
+		return func(r *Run) {
+			r.Series[series].Failed, r.Series[series].Rejections[cause] = 40, 40
+			if r.Totals.Rejections[cause] += 40; cause == CauseAPF {
+				r.FlowControl[series-1].Rejected = 40
+			}
+		}
+	}
+	ownLevel := func(r *Run) { r.FlowControl[1].PriorityLevel = "floods" }
+	queued := func(r *Run) {
+		r.Server = []ServerStage{{Stage: "storm", PriorityLevels: []ServerLevel{{Name: "floods", Wait: &ServerTiming{Count: 80, MeanMs: 1950}}}}}
+	}
+	oneStage := func(r *Run) { r.Series[calm].Stats, r.Stages = Stats{}, r.Stages[1:] }
+	type steps = []func(*Run)
+	for name, c := range map[string]struct {
+		steps         steps
+		codes, advice string
+	}{
+		"it slows the victim and the store": {nil, "noisy-neighbor", `share the priority level "shared"`},
+		"from a level of its own":           {steps{ownLevel}, "noisy-neighbor", "lower its nominalConcurrencyShares"},
+		"beside a fault":                    {steps{func(r *Run) { r.Events = []Event{{}} }}, "noisy-neighbor,slow-storage", ""},
+		"it harms no one":                   {steps{unharmed}, "", ""},
+		"the newcomer is small":             {steps{func(r *Run) { r.Series[storm].Stats = statsOf(10, 5, 1000) }}, "slow-storage", ""},
+		"the victim's own load rose":        {steps{func(r *Run) { r.Series[calm].Stats = statsOf(10, 5, 1000) }}, "slow-storage", ""},
+		"the victim was slow before":        {steps{func(r *Run) { r.Series[calm].Stats = statsOf(100, 300, 1000) }}, "slow-storage", ""},
+		"its level refuses it":              {steps{unharmed, ownLevel, refuse(storm, CauseAPF)}, "apf-rejection", "Keep the level"},
+		"its level keeps it waiting":        {steps{unharmed, ownLevel, queued}, "apf-queueing", "Keep the level"},
+		"fair queuing spares the victim":    {steps{unharmed, refuse(storm, CauseAPF)}, "apf-rejection", "Keep the level"},
+		"a limit refuses only it":           {steps{unharmed, refuse(storm, CauseMaxInflight)}, "max-inflight-rejection", "Keep the limit"},
+		"a limit refuses both": {
+			steps{unharmed, refuse(storm, CauseMaxInflight), refuse(victim, CauseMaxInflight)}, "noisy-neighbor,max-inflight-rejection", "set them apart",
+		},
+		"it crowds the victim out": {steps{unharmed, oneStage, refuse(victim, CauseAPF)}, "noisy-neighbor,apf-rejection", "one of its own"},
+	} {
+		run := &Run{
+			Totals: Stats{Attempts: 280, Rejections: Rejections{}},
+			Stages: []StageSpan{{Name: "alone", Measured: true, Seconds: 5}, {Name: "storm", Measured: true, Seconds: 5}},
+			Series: []Series{
+				{Stage: "alone", Clients: "victim", Verb: profiles.Patch, Class: profiles.ClassMutating, Stats: statsOf(100, 5, 1000)},
+				{Stage: "storm", Clients: "victim", Verb: profiles.Patch, Class: profiles.ClassMutating, Stats: statsOf(100, 400, 1000)},
+				{Stage: "storm", Clients: "neighbor", Verb: profiles.List, Class: profiles.ClassRead, Stats: statsOf(80, 2000, 900_000)},
+			},
+			FlowControl: []FlowStats{{Clients: "victim", PriorityLevel: "shared", Attempts: 200}, {Clients: "neighbor", PriorityLevel: "shared", Attempts: 80}},
+			Server:      []ServerStage{{Stage: "storm", EtcdOperations: []ServerTiming{{"update", 100, 280}}}},
+		}
+		for _, step := range c.steps {
+			step(run)
+		}
+		findings := Diagnose(new(profiles.Profile), run)
+		text := fmt.Sprint(findings)
+		if codesOf(findings) != c.codes || !strings.Contains(text, c.advice) || strings.Contains(strings.ToLower(text), "raise") ||
+			strings.HasPrefix(c.codes, "noisy") && !strings.HasPrefix(findings[0].Evidence, `Clients "neighbor"`) {
+			t.Errorf("%s: got %s, want %s and %q", name, text, c.codes, c.advice)
+		}
+	}
+}
+
+func TestDiagnosisNamesTheEndpointThatStandsOut(t *testing.T) {
+	failing := func(cause Cause, n int64) Stats {
+		s := statsOf(100, 5, 1000)
+		s.Rejections[cause] = n
+		return s
+	}
+	healthy := statsOf(100, 5, 1000)
+	for name, c := range map[string]struct {
+		a, b Stats
+		want string
+	}{
+		"alike":                {healthy, statsOf(100, 40, 1000), ""},
+		"both slow":            {statsOf(100, 400, 1000), statsOf(100, 520, 1000), ""},
+		"slow":                 {healthy, statsOf(100, 305, 1000), "slow-endpoint"},
+		"given the large ones": {healthy, statsOf(100, 305, 5<<20), ""},
+		"beside an unused one": {Stats{}, statsOf(100, 305, 1000), ""},
+		"refusing":             {failing(CauseAPF, 1), failing(CauseAPF, 30), "endpoint-rejection"},
+		"both refusing":        {failing(CauseAPF, 20), failing(CauseAPF, 30), ""},
+		"given the conflicts":  {healthy, failing(CauseConflict, 30), ""},
+		"dead":                 {healthy, failing(CauseConnection, 50), "endpoint-down"},
+		"dead from the start":  {healthy, Stats{Attempts: 100, Rejections: Rejections{CauseConnection: 100}}, "endpoint-down"},
+	} {
+		findings := Diagnose(new(profiles.Profile), &Run{Endpoints: []Endpoint{{"https://a", c.a}, {"https://b", c.b}}})
+		if codesOf(findings) != c.want || c.want != "" && !strings.HasPrefix(findings[0].Evidence, "The endpoint https://b ") {
+			t.Errorf("%s: got %v, want %s", name, findings, c.want)
 		}
 	}
 }

@@ -35,8 +35,13 @@ func OfWatches(w result.WatchStats) Times {
 // OfTiming is one timing of a behaviour.
 func OfTiming(b result.BehaviourStats, name string) Times {
 	t := Times{Histogram: b.Timings[name], Ended: b.Timings[name].Count, Unended: b.Unfinished[name]}
-	if name == "failover" { // the first release counted these only here
+	// The first release had these only among the counts.
+	switch name {
+	case "failover":
 		t.Unended = max(t.Unended, b.Counts["unfinished"])
+	case "sync": // one that never ended is in the histogram too, at the time waited
+		t.Unended = max(t.Unended, b.Counts["unsynced"])
+		t.Ended = max(t.Ended-t.Unended, 0)
 	}
 	return t
 }
