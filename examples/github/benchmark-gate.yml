@@ -10,10 +10,11 @@ on:
 permissions:
   contents: read
 
-# Two gates at once would measure each other, and a cancelled one may not finish its clean-up.
+# Two gates at once would measure each other, so they take turns. Without `queue: max`,
+# a third pull request would cancel the gate that is waiting.
 concurrency:
   group: benchmark-gate
-  cancel-in-progress: false
+  queue: max
 
 env:
   PROFILE: mixed # a built-in, or a file in your repository
@@ -25,14 +26,18 @@ env:
 
 jobs:
   gate:
-    # A pull request from a fork gets no secrets.
-    if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
     timeout-minutes: 45
     defaults:
       run:
         shell: bash
     steps:
+      # A fork gets no secrets. The job fails for it, since one that is skipped counts as passed.
+      - name: Refuse a fork
+        if: github.event.pull_request.head.repo.full_name != github.repository
+        run: |
+          echo "::error::The gate cannot reach the clusters from a fork. Review the change, then push it to a branch of this repository."
+          exit 1
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
