@@ -22,6 +22,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+
+	"github.com/cpload/kubectl-cpload/core/internal/batch"
 )
 
 // What kube-apiserver allows one HTTP/2 connection.
@@ -83,6 +85,7 @@ func listen(ctx context.Context, address string) (*listener, error) {
 			MaxReceiveBufferPerConnection: streamWindow * maxStreams,
 		},
 		BaseContext: func(net.Listener) context.Context { return requests },
+		ConnContext: withConn,
 		ConnState:   l.count,
 		ErrorLog:    log.New(panicsOnly{}, "", 0),
 	}
@@ -91,7 +94,7 @@ func listen(ctx context.Context, address string) (*listener, error) {
 
 func (l *listener) serve(handler http.Handler) {
 	l.server.Handler, l.served = l.track(handler), make(chan error, 1)
-	go func() { l.served <- l.server.ServeTLS(l.socket, "", "") }()
+	go func() { l.served <- l.server.ServeTLS(batch.Listener{Listener: l.socket}, "", "") }()
 }
 
 func (l *listener) clientConfig(token string) *rest.Config {
@@ -115,12 +118,23 @@ func (l *listener) hangUp(ctx context.Context) {
 	_ = l.server.Shutdown(ctx) // close deals with clients that keep an idle connection
 }
 
+type connKey struct{}
+
+// withConn gives each request the connection under its TLS.
+func withConn(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, conn.(*tls.Conn).NetConn())
+}
+
 func (l *listener) track(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if !l.serving.TryRLock() {
 			panic(http.ErrAbortHandler)
 		}
 		defer l.serving.RUnlock()
+		requests := &req.Context().Value(connKey{}).(*batch.Conn).Requests
+		requests.Add(1)
+		defer requests.Add(-1)
+		growStack()
 		next.ServeHTTP(w, req)
 	})
 }
@@ -196,3 +210,15 @@ func selfSigned(host string) (tls.Certificate, error) {
 	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
+
+// growStack makes room for a request's handlers while there are few frames to move.
+// Left to double several times deep inside them, the stack is a large part of the cost of a get.
+//
+//go:noinline
+func growStack() {
+	var room [10 << 10]byte
+	keep(room[:])
+}
+
+//go:noinline
+func keep([]byte) {}

@@ -25,9 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/endpoints/filters"
-	"k8s.io/apiserver/pkg/endpoints/filters/impersonation"
 	"k8s.io/apiserver/pkg/endpoints/handlers/negotiation"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -118,7 +116,7 @@ func New(options Options) *Handler {
 	// From the inside out, in kube-apiserver's order.
 	next := options.Flow(h.meter.inFlight(http.HandlerFunc(h.route)))
 	next = h.meter.requests(h.drain.filter(next))
-	next = impersonation.WithImpersonation(next, authorizerfactory.NewAlwaysAllowAuthorizer(), h.codecs)
+	next = h.withImpersonation(next)
 	next = h.withToken(next)
 	next = filters.WithWarningRecorder(next)
 	next = filters.WithRequestDeadline(next, nil, nil, flow.LongRunning, h.codecs, requestTimeout)

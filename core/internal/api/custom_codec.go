@@ -75,8 +75,14 @@ type customCodecs struct {
 func (c customCodecs) SupportedMediaTypes() []runtime.SerializerInfo { return c.formats }
 
 func (c customCodecs) EncoderForVersion(encoder runtime.Encoder, version runtime.GroupVersioner) runtime.Encoder {
-	return versioning.NewCodec(encoder, nil, c.scheme, c.scheme.Scheme, c.scheme, nil, version, nil, "custom")
+	return versioning.NewCodec(encoder, nil, c.scheme, c.scheme.Scheme, c.scheme, nil, anyCustomVersion{version}, nil, "custom")
 }
+
+// anyCustomVersion gives all custom versions one identifier, as upstream keeps each that it has seen for good.
+// No encoding is mixed up, since only that of a kind's stored version is shared.
+type anyCustomVersion struct{ runtime.GroupVersioner }
+
+func (anyCustomVersion) Identifier() string { return "custom" }
 
 func (c customCodecs) DecoderToVersion(decoder runtime.Decoder, _ runtime.GroupVersioner) runtime.Decoder {
 	text, ok := decoder.(*json.Serializer)

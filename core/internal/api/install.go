@@ -163,8 +163,9 @@ func (h *Handler) objectVerbs(storage rest.Patcher, scope *handlers.RequestScope
 
 func (h *Handler) addCollectionVerbs(verbs map[string]http.Handler, resource *registry.Resource, scope *handlers.RequestScope) {
 	storage := resource.Storage()
+	verbs["get"] = h.read(getter(resource, scope))
 	verbs["list"] = h.read(lister(resource, *scope))
-	verbs["watch"] = handlers.ListResource(storage, storage, scope, true, minWatchTimeout)
+	verbs["watch"] = watcher(resource, scope)
 	verbs["create"] = h.writing(func(admit admission.Interface) http.HandlerFunc {
 		return handlers.CreateResource(storage, scope, admit)
 	})

@@ -140,7 +140,7 @@ func TestTheOldestEventsOfAllRingsMakeRoom(t *testing.T) {
 	s.is(s.watch(inA, 4)(), "MODIFIED@5 MODIFIED@6 head 6")
 
 	// An encoding counts too. The newest event stays, whatever it costs.
-	_, err := s.history.newest.Encoded("json", func() ([]byte, error) { return make([]byte, 2<<20), nil })
+	_, err := s.history.newest.Encoded(Format{}, func() ([]byte, error) { return make([]byte, 2<<20), nil })
 	s.is(err, "<nil>")
 	s.is(s.watch(inA, 4)(), "too old resource version: 4 (5)")
 	s.is(s.watch(inA, 5)(), "MODIFIED@6 head 6")

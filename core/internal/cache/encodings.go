@@ -8,14 +8,20 @@ type Encodings struct {
 	known []encoding
 }
 
+// Format names an encoding. Type is for that of an event, which is not the same to every watcher.
+type Format struct {
+	Name string
+	Type Type
+}
+
 type encoding struct {
-	format string
+	format Format
 	data   []byte
 }
 
 // Encoded returns the bytes in the named format, calling encode only for the
 // first reader that asks. Nobody may change them.
-func (e *Encodings) Encoded(format string, encode func() ([]byte, error)) ([]byte, error) {
+func (e *Encodings) Encoded(format Format, encode func() ([]byte, error)) ([]byte, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, known := range e.known {

@@ -24,7 +24,7 @@ type Event[T any] struct {
 func (e *Event[T]) held() bool { return e.rings != [2]*ring[T]{} }
 
 // Encoded is [Encodings.Encoded], with the bytes counted against Options.MaxBytes.
-func (e *Event[T]) Encoded(format string, encode func() ([]byte, error)) ([]byte, error) {
+func (e *Event[T]) Encoded(format Format, encode func() ([]byte, error)) ([]byte, error) {
 	fresh := false
 	data, err := e.encodings.Encoded(format, func() ([]byte, error) {
 		fresh = true

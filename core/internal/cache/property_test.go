@@ -129,7 +129,7 @@ func observe(t *testing.T, c *Cache[string], random *rand.Rand) session {
 	if random.IntN(4) > 0 {
 		s.namespace = fmt.Sprint(random.IntN(8))
 	}
-	w, err := c.Watch("r", Filter[string]{s.namespace, func(v string) bool { return s.only == "" || v == s.only }}, s.from)
+	w, err := c.Watch("r", Filter[string]{s.namespace, func(v string) bool { return s.only == "" || v == s.only }, "only " + s.only}, s.from)
 	if err == nil {
 		defer w.Stop()
 	}

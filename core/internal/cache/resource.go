@@ -99,9 +99,17 @@ func (r *resource[T]) unused() bool {
 
 // wake points each idle watcher that the event concerns at it.
 func (s *shard[T]) wake(event *Event[T]) {
+	// Many watchers have the same selector, so the last verdict is often the next.
+	key, t := "", unseen
 	for w := range s.watchers {
-		if w.due == 0 && event.Revision > w.start && w.sees(event) != unseen {
-			w.setDue(event.Revision)
+		if w.due != 0 || event.Revision <= w.start {
+			continue
+		}
+		if w.filter.Key == "" || w.filter.Key != key {
+			key, t = w.filter.Key, w.sees(event)
+		}
+		if t != unseen {
+			w.setDue(event.Revision, t)
 		}
 	}
 }
@@ -110,6 +118,6 @@ func (s *shard[T]) wake(event *Event[T]) {
 func (s *shard[T]) abandon(revision int64) {
 	s.ring.restart(revision)
 	for w := range s.watchers {
-		w.setDue(revision)
+		w.setDue(revision, unseen)
 	}
 }

@@ -6,6 +6,8 @@ import "strings"
 type Filter[T any] struct {
 	Namespace string       // "" for all
 	Match     func(T) bool // nil for all; the feed calls it too, so it must be quick
+	// Key, unless empty, is the same only for filters with the same Match. The feed then calls one of them for all.
+	Key string
 }
 
 // Watcher is a cursor into a ring: replay and live delivery are the same read.
@@ -23,6 +25,8 @@ type Watcher[T any] struct {
 	// that concerns it. So the events of others can pass through the ring, and
 	// out of it, without waking or expiring an idle watcher.
 	due int64
+	// dueType is what the event at due is to it.
+	dueType Type
 }
 
 // Watch opens a watcher for the events above revision, or returns an
@@ -41,8 +45,8 @@ func (c *Cache[T]) Watch(resource string, filter Filter[T], revision int64) (*Wa
 		return nil, err
 	}
 	for _, event := range backlog {
-		if w.sees(event) != unseen {
-			w.setDue(event.Revision)
+		if t := w.sees(event); t != unseen {
+			w.setDue(event.Revision, t)
 			break
 		}
 	}
@@ -68,7 +72,11 @@ func (w *Watcher[T]) Drain(buffer []Delivery[T]) (deliveries []Delivery[T], head
 			return buffer, 0, err
 		}
 		for _, event := range events {
-			if t := w.sees(event); t != unseen {
+			t := w.dueType
+			if event.Revision != w.due {
+				t = w.sees(event)
+			}
+			if t != unseen {
 				buffer = append(buffer, Delivery[T]{t, event})
 			}
 		}
@@ -92,8 +100,8 @@ func (w *Watcher[T]) Wake() {
 	}
 }
 
-func (w *Watcher[T]) setDue(revision int64) {
-	w.due = revision
+func (w *Watcher[T]) setDue(revision int64, t Type) {
+	w.due, w.dueType = revision, t
 	w.Wake()
 }
 

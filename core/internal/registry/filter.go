@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	"k8s.io/apimachinery/pkg/labels"
@@ -28,6 +29,7 @@ func (r *Resource) filter(ctx context.Context, options *internalversion.ListOpti
 
 	filter := cache.Filter[Object]{Namespace: r.namespace(ctx)}
 	if len(tests) > 0 {
+		filter.Key = fmt.Sprintf("%q %q", options.FieldSelector, options.LabelSelector)
 		filter.Match = func(obj Object) bool {
 			for _, test := range tests {
 				if !test(obj) {

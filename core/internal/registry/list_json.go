@@ -15,6 +15,9 @@ import (
 // endOfList is what follows the last item in upstream's compact JSON.
 var endOfList = []byte("]}\n")
 
+// objectJSON is an object as the cache has it: a built-in one has no kind, like an item of a list.
+var objectJSON = cache.Format{Name: runtime.ContentTypeJSON}
+
 // ListJSON returns a serializer with the output of compact, upstream's for JSON, that
 // encodes each version of an object once, however often List returns it.
 func (r *Resource) ListJSON(compact runtime.Serializer) runtime.Serializer {
@@ -78,5 +81,5 @@ func itemJSON(newest cache.Snapshot[Object], obj Object) ([]byte, error) {
 	if encodings == nil || cached.GetResourceVersion() != obj.GetResourceVersion() {
 		return encode()
 	}
-	return encodings.Encoded(runtime.ContentTypeJSON, encode)
+	return encodings.Encoded(objectJSON, encode)
 }

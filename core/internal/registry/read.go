@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"time"
@@ -22,15 +23,57 @@ const futureWait = 3 * time.Second
 
 // Get implements rest.Getter.
 func (r *Resource) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
-	snapshot, err := r.notOlderThan(ctx, options.ResourceVersion)
+	found, err := r.Find(ctx, r.namespace(ctx), name, options.ResourceVersion)
 	if err != nil {
 		return nil, err
 	}
-	obj, ok := snapshot.Get(cacheKey(r.namespace(ctx), name))
-	if !ok {
-		return nil, apierrors.NewNotFound(r.Kind.GroupResource(), name)
+	return found.Object()
+}
+
+// Found is one version of an object in the cache.
+type Found struct {
+	resource  *Resource
+	cached    Object
+	encodings *cache.Encodings
+}
+
+// Find reads an object at a resourceVersion or later. A cluster-scoped kind ignores the namespace.
+func (r *Resource) Find(ctx context.Context, namespace, name, version string) (Found, error) {
+	snapshot, err := r.notOlderThan(ctx, version)
+	if err != nil {
+		return Found{}, err
 	}
-	return r.view(shallowCopy(obj))
+	if !r.Kind.Namespaced {
+		namespace = ""
+	}
+	cached, encodings := snapshot.Lookup(cacheKey(namespace, name))
+	if encodings == nil {
+		return Found{}, apierrors.NewNotFound(r.Kind.GroupResource(), name)
+	}
+	return Found{r, cached, encodings}, nil
+}
+
+// Object returns it as clients see it. Only its top level may be changed.
+func (f Found) Object() (runtime.Object, error) { return f.resource.view(shallowCopy(f.cached)) }
+
+var newline = []byte("\n")
+
+// JSON returns the parts of what upstream's compact serializer would write, around
+// bytes that all readers share. It reports false for an object that has no such bytes.
+func (f Found) JSON() (parts [3][]byte, shared bool) {
+	if !f.resource.servesAsStored(f.cached) {
+		return parts, false
+	}
+	data, err := f.encodings.Encoded(objectJSON, func() ([]byte, error) {
+		if f.resource.Kind.Custom != nil {
+			return json.Marshal(content(f.cached))
+		}
+		return json.Marshal(f.cached)
+	})
+	if err != nil {
+		return parts, false
+	}
+	return [3][]byte{f.resource.jsonStart, data[1:], newline}, true
 }
 
 // List implements rest.Lister.

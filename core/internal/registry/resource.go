@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,10 +22,16 @@ type Resource struct {
 
 	registry *Registry
 	name     string // in the store and the cache
+	// jsonStart is the opening brace of an object, with the kind that the cache leaves out of a built-in one.
+	jsonStart []byte
 }
 
 func newResource(registry *Registry, kind *Kind, name string) *Resource {
-	return &Resource{TableConvertor: tableOf(kind), Kind: kind, registry: registry, name: name}
+	r := &Resource{TableConvertor: tableOf(kind), Kind: kind, registry: registry, name: name, jsonStart: []byte("{")}
+	if kind.Custom == nil {
+		r.jsonStart = fmt.Appendf(r.jsonStart, `"kind":%q,"apiVersion":%q,`, kind.Kind, kind.GroupVersion())
+	}
+	return r
 }
 
 // Subresource returns the storage through which part is written.

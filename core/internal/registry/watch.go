@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -19,118 +20,96 @@ import (
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
 )
 
-const (
-	// streamBuffer lets the handler, which flushes when its channel is empty, write a burst at once.
-	streamBuffer = 32
-	// lastBookmark is how long before its timeout a watch gets a bookmark to resume from.
-	lastBookmark = 2 * time.Second
-)
+// lastBookmark is how long before its timeout a watch gets a bookmark to resume from.
+const lastBookmark = 2 * time.Second
 
-// Watch implements rest.Watcher.
-func (r *Resource) Watch(ctx context.Context, options *internalversion.ListOptions) (watch.Interface, error) {
+// Sink takes the events of one watch.
+type Sink interface {
+	// Send reports whether the watch can go on. The object of a change may be a runtime.CacheableObject.
+	Send(watch.EventType, runtime.Object) bool
+	// Flush follows each burst of events.
+	Flush()
+}
+
+// Stream is a watch that has its place in the history. It must be Run, once.
+type Stream struct {
+	resource *Resource
+	options  *internalversion.ListOptions
+	filter   cache.Filter[Object]
+	initial  *cache.Snapshot[Object] // nil unless it begins with the objects that exist
+	cursor   *cache.Watcher[Object]
+	// failure is reported as kube-apiserver does it: as the only event of a watch that opened.
+	failure error
+}
+
+// Stream opens a watch. It fails only for a malformed resourceVersion.
+func (r *Resource) Stream(ctx context.Context, options *internalversion.ListOptions) (*Stream, error) {
 	revision, err := parseRevision(options.ResourceVersion)
 	if err != nil {
 		return nil, err
 	}
-	initial := revision == 0
-	if options.SendInitialEvents != nil {
-		initial = *options.SendInitialEvents
-	}
-	var snapshot cache.Snapshot[Object]
-	if initial || revision == 0 {
-		if snapshot, err = r.notOlderThan(ctx, options.ResourceVersion); err != nil {
-			return failedWatch(err)
+	s := &Stream{resource: r, options: options, filter: r.filter(ctx, options), failure: r.registry.cache.Err()}
+	if initial := *cmp.Or(options.SendInitialEvents, new(revision == 0)); initial || revision == 0 {
+		var snapshot cache.Snapshot[Object]
+		snapshot, s.failure = r.notOlderThan(ctx, options.ResourceVersion)
+		if revision = snapshot.Revision; initial {
+			s.initial = &snapshot
 		}
-		revision = snapshot.Revision
 	}
-	filter := r.filter(ctx, options)
-	cursor, err := r.registry.cache.Watch(r.name, filter, revision)
-	if err != nil {
-		return failedWatch(err)
+	if s.failure == nil {
+		s.cursor, s.failure = r.registry.cache.Watch(r.name, s.filter, revision)
 	}
-
-	ctx, cancel := context.WithCancel(ctx)
-	s := &stream{resource: r, events: make(chan watch.Event, streamBuffer), cancel: cancel}
-	leave := r.registry.watches.join(cancel)
-	go func() {
-		defer close(s.events)
-		defer leave()
-		defer cursor.Stop()
-		if initial && !s.sendInitial(ctx, snapshot, filter, options.SendInitialEvents != nil && options.AllowWatchBookmarks) {
-			return
-		}
-		flowcontrol.WatchInitialized(ctx) // which frees its seats
-		s.follow(ctx, cursor, options.AllowWatchBookmarks)
-	}()
 	return s, nil
 }
 
-// failedWatch reports err as kube-apiserver does: as the only event of a watch that opened.
-func failedWatch(err error) (watch.Interface, error) {
-	status, ok := errors.AsType[*apierrors.StatusError](statusError(err))
-	if !ok {
-		return nil, err
+// Run returns when ctx ends, the sink fails, or the watch falls behind the history.
+// Like kube-apiserver it then just ends the stream: the 410 comes on resuming.
+func (s *Stream) Run(ctx context.Context, sink Sink) {
+	if status, failed := errors.AsType[*apierrors.StatusError](statusError(s.failure)); failed {
+		sink.Send(watch.Error, &status.ErrStatus)
+		return
 	}
-	events := make(chan watch.Event, 1)
-	events <- watch.Event{Type: watch.Error, Object: &status.ErrStatus}
-	close(events)
-	return watch.NewProxyWatcher(events), nil
-}
-
-// stream carries a cursor's events to the channel that upstream's handler reads.
-type stream struct {
-	resource *Resource
-	events   chan watch.Event
-	cancel   context.CancelFunc
-}
-
-func (s *stream) ResultChan() <-chan watch.Event { return s.events }
-
-// Stop waits for the stream's goroutine, so that none outlives its request.
-func (s *stream) Stop() {
-	s.cancel()
-	for open := true; open; {
-		_, open = <-s.events
+	defer s.cursor.Stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer s.resource.registry.watches.join(cancel)()
+	// A watch holds its seats until its initial events are sent, or else until its time is up.
+	freeSeats := func() { flowcontrol.WatchInitialized(ctx) }
+	defer context.AfterFunc(ctx, freeSeats)()
+	if s.sendInitial(ctx, sink) {
+		freeSeats()
+		s.follow(ctx, sink)
 	}
 }
 
-func (s *stream) send(ctx context.Context, eventType watch.EventType, obj runtime.Object) bool {
-	event := watch.Event{Type: eventType, Object: obj}
-	select {
-	case s.events <- event: // there is nearly always room, and this needs no lock on the context
-		return ctx.Err() == nil
-	default:
-	}
-	select {
-	case s.events <- event:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (s *stream) sendBookmark(ctx context.Context, revision int64, annotations map[string]string) bool {
+func (s *Stream) bookmark(revision int64, annotations map[string]string) Object {
 	obj := s.resource.Kind.New()
 	obj.SetResourceVersion(formatRevision(revision))
 	obj.SetAnnotations(annotations)
-	return s.send(ctx, watch.Bookmark, obj)
+	return obj
 }
 
-func (s *stream) sendInitial(ctx context.Context, snapshot cache.Snapshot[Object], filter cache.Filter[Object], markEnd bool) bool {
-	for _, obj := range snapshot.Range(cacheKey(filter.Namespace, ""), "") {
-		if filter.Match != nil && !filter.Match(obj) {
+func (s *Stream) sendInitial(ctx context.Context, sink Sink) bool {
+	snapshot := s.initial
+	if snapshot == nil {
+		return true
+	}
+	s.initial = nil // or the watch would keep these versions for as long as it lasts
+	defer sink.Flush()
+	for _, obj := range snapshot.Range(cacheKey(s.filter.Namespace, ""), "") {
+		if s.filter.Match != nil && !s.filter.Match(obj) {
 			continue
 		}
-		if obj, err := s.resource.view(shallowCopy(obj)); err != nil || !s.send(ctx, watch.Added, obj) {
+		if obj, err := s.resource.view(shallowCopy(obj)); err != nil || !sink.Send(watch.Added, obj) || ctx.Err() != nil {
 			return false
 		}
 	}
-	return !markEnd || s.sendBookmark(ctx, snapshot.Revision, map[string]string{metav1.InitialEventsAnnotationKey: "true"})
+	return s.options.SendInitialEvents == nil || !s.options.AllowWatchBookmarks ||
+		sink.Send(watch.Bookmark, s.bookmark(snapshot.Revision, map[string]string{metav1.InitialEventsAnnotationKey: "true"}))
 }
 
-// follow returns when the watch ends or falls behind the history. Like
-// kube-apiserver it then just closes the stream: the 410 comes on resuming.
-func (s *stream) follow(ctx context.Context, cursor *cache.Watcher[Object], bookmarks bool) {
+func (s *Stream) follow(ctx context.Context, sink Sink) {
+	cursor, bookmarks := s.cursor, s.options.AllowWatchBookmarks
 	// Everything wakes the cursor: a select over timers would be a sixth of the cost of an event.
 	defer context.AfterFunc(ctx, cursor.Wake)()
 	var bookmarkDue atomic.Bool
@@ -158,13 +137,14 @@ func (s *stream) follow(ctx context.Context, cursor *cache.Watcher[Object], book
 			return
 		}
 		for _, delivery := range deliveries {
-			if obj, err := s.resource.viewEvent(sharedEvent(delivery)); err != nil || !s.send(ctx, watch.EventType(delivery.Type), obj) {
+			if obj, err := s.resource.viewEvent(sharedEvent(delivery)); err != nil || !sink.Send(watch.EventType(delivery.Type), obj) {
 				return
 			}
 		}
-		if bookmark && !s.sendBookmark(ctx, head, nil) {
+		if bookmark && !sink.Send(watch.Bookmark, s.bookmark(head, nil)) {
 			return
 		}
+		sink.Flush()
 		clear(deliveries)
 		buffer = deliveries[:0]
 	}
@@ -187,12 +167,11 @@ func (r *Resource) viewEvent(event sharedEvent) (runtime.Object, error) {
 }
 
 // sharedEvent is a runtime.CacheableObject: however many watchers get an
-// event, it is encoded once for each format. The identifiers that the handler
-// passes include the event's type.
+// event, it is encoded once for each format and type.
 type sharedEvent cache.Delivery[Object]
 
 func (e sharedEvent) CacheEncode(id runtime.Identifier, encode func(runtime.Object, io.Writer) error, w io.Writer) error {
-	data, err := e.Encoded(string(id), func() ([]byte, error) {
+	data, err := e.Encoded(cache.Format{Name: string(id), Type: e.Type}, func() ([]byte, error) {
 		var buffer bytes.Buffer
 		err := encode(e.borrow(), &buffer)
 		return buffer.Bytes(), err
