@@ -25,28 +25,36 @@ const toWatchers = `{duration: 3m, objects: [{name: o, resource: configmaps, cou
 
 func TestSpeedCoreAgainstKubernetes(t *testing.T) {
 	core, kubernetes := serveCore(t, "{}").fill(1, 1000), serveKubernetes(t).fill(1, 1000)
+	ofProfile := func(spec string, total int) func(controlPlane) func() float64 {
+		return func(c controlPlane) func() float64 { return c.marginal(workload{spec, total}) }
+	}
 	for _, c := range []struct {
 		name, what string
-		workload
+		limit      float64
+		cost       func(controlPlane) func() float64
 	}{
-		{"get", "a get", workload{closedLoop(stored, "verb: get", true), 5000}},
-		{"list", "a list of 1,000", workload{closedLoop(stored, "verb: list", false), 200}},
-		{"gzip", "a list of 1,000, with gzip", workload{closedLoop(stored, "verb: list", true), 50}},
-		{"event", "an event to 1,000 watchers on 10 connections", workload{toWatchers, 20}},
-		{"create", "a create", workload{closedLoop(`{name: o, resource: configmaps, count: 0, size: 1Ki, pool: POOL}`, "verb: create", true), 1000}},
+		{"hey", "a get, with hey as the client", 0.2, func(c controlPlane) func() float64 { return c.heyGets(200 * 64) }},
+		{"get", "a get", 0.5, ofProfile(closedLoop(stored, "verb: get", true), 5000)},
+		{"list", "a list of 1,000", 0.5, ofProfile(closedLoop(stored, "verb: list", false), 200)},
+		{"gzip", "a list of 1,000, with gzip", 0.5, ofProfile(closedLoop(stored, "verb: list", true), 50)},
+		{"event", "an event to 1,000 watchers on 10 connections", 0.5, ofProfile(toWatchers, 40)},
+		{"create", "a create", 0.5, ofProfile(closedLoop(`{name: o, resource: configmaps, count: 0, size: 1Ki, pool: POOL}`, "verb: create", true), 1000)},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			core.t, kubernetes.t = t, t
-			cost := interleave(core.marginal(c.workload), kubernetes.marginal(c.workload))
-			row(t, "Core CPU for "+c.what, fmt.Sprintf("%.0f µs, %.2f of kube-apiserver's and etcd's %.0f µs", cost[0], cost[0]/cost[1], cost[1]),
-				"at most 0.5", cost[0] <= cost[1]/2)
+			cost := inRounds(c.cost(core), c.cost(kubernetes))
+			ratio := byRound(cost[0]).over(cost[1])
+			row(t, "Core CPU for "+c.what, fmt.Sprintf("%s of kube-apiserver's and etcd's: %.0f µs against %.0f", ratio.text(2), median(cost[0]), median(cost[1])),
+				fmt.Sprint("at most ", c.limit), median(ratio) <= c.limit)
 		})
 	}
 }
 
-func growthRow(t *testing.T, what string, cost []float64) {
+func growthRow(t *testing.T, what string, small, large func() float64) {
 	t.Helper()
-	row(t, what, fmt.Sprintf("%.0f and %.0f µs, %.2fx", cost[0], cost[1], cost[1]/cost[0]), "within 1.5x", cost[1] <= 1.5*cost[0])
+	cost := inRounds(small, large)
+	growth := byRound(cost[1]).over(cost[0])
+	row(t, what, fmt.Sprintf("%s times: %.0f and %.0f µs", growth.text(2), median(cost[0]), median(cost[1])), "within 1.5 times", median(growth) <= 1.5)
 }
 
 // The runs are long, because the larger heap is collected rarely and at a greater cost each time.
@@ -60,7 +68,7 @@ func TestSpeedCoreWithManyObjects(t *testing.T) {
 		{"a patch", workload{closedLoop(own, "verb: patch", true), 5000}},
 		{"one namespace's list of 100", workload{closedLoop(stored, "verb: list", false), 2000}},
 	} {
-		growthRow(t, "Core CPU for "+c.what+", at 10,000 and 100,000 objects", interleave(few.marginal(c.workload), many.marginal(c.workload)))
+		growthRow(t, "Core CPU for "+c.what+", at 10,000 and 100,000 objects", few.marginal(c.workload), many.marginal(c.workload))
 	}
 }
 
@@ -71,5 +79,5 @@ func TestSpeedCoreWithManyNamespaces(t *testing.T) {
   {name: writer, qps: -1, concurrency: 1, total: TOTAL, requests: [{verb: patch, objects: o}]},
   {name: watchers, watches: [{objects: o, count: %[1]d}]}]}`, namespaces, own), 2000})
 	}
-	growthRow(t, "Core CPU for a patch, with 1 and 1,000 watched namespaces", interleave(watched(1), watched(1000)))
+	growthRow(t, "Core CPU for a patch, with 1 and 1,000 watched namespaces", watched(1), watched(1000))
 }

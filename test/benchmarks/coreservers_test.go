@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -181,4 +182,48 @@ func (c controlPlane) marginal(w workload) func() float64 {
 		short, long := run(w.total/10), run(w.total)
 		return microsEach(long.cpu-short.cpu, long.Totals.Succeeded-short.Totals.Succeeded)
 	}
+}
+
+// heyGets measures the microseconds of CPU for a get of one stored object, with hey keeping 64 in flight.
+func (c controlPlane) heyGets(total int) func() float64 {
+	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig)
+	must(c.t, err)
+	run := func(n int) time.Duration {
+		before := c.cpu()
+		mustSay(c.t, program{path: tool(c.t, "hey"), args: []string{
+			"-h2", "-n", strconv.Itoa(n), "-c", "64", "-H", "Authorization: Bearer " + config.BearerToken, "-H", "Accept: application/json",
+			config.Host + "/api/v1/namespaces/stored-0/configmaps/object-0",
+		}}.run(c.t), fmt.Sprintf("[200]\t%d responses", n))
+		return c.cpu() - before
+	}
+	// The difference leaves out the cost of the connections.
+	return func() float64 { return microsEach(run(total)-run(total/10), total-total/10) }
+}
+
+// byRound is one contender's figure in each round.
+type byRound []float64
+
+// inRounds interleaves the contenders for at least five rounds, and keeps all that they return.
+func inRounds[T any](contenders ...func() T) [][]T {
+	results, turns := make([][]T, len(contenders)), make([]func() float64, len(contenders))
+	for i, run := range contenders {
+		turns[i] = func() float64 { results[i] = append(results[i], run()); return 0 }
+	}
+	for len(results[0]) < 5 {
+		interleave(turns...)
+	}
+	return results
+}
+
+// over divides round by round, so that a drift of the machine cancels.
+func (figures byRound) over(others byRound) (ratios byRound) {
+	for i, figure := range figures {
+		ratios = append(ratios, figure/others[i])
+	}
+	return ratios
+}
+
+// text gives the median and the range.
+func (figures byRound) text(decimals int) string {
+	return fmt.Sprintf("%.[1]*[2]f (%.[1]*[3]f to %.[1]*[4]f)", decimals, median(figures), slices.Min(figures), slices.Max(figures))
 }

@@ -10,25 +10,12 @@ import (
 	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
 
-// repeated is the runs of one contender.
-type repeated []loaded
-
-// inTurns interleaves the contenders, and keeps all their runs.
-func inTurns(contenders ...func() loaded) []repeated {
-	runs, turns := make([]repeated, len(contenders)), make([]func() float64, len(contenders))
-	for i, run := range contenders {
-		turns[i] = func() float64 { runs[i] = append(runs[i], run()); return 0 }
+// figuresOf takes one figure from each run of a contender.
+func figuresOf(runs []loaded, figure func(loaded) float64) (figures byRound) {
+	for _, run := range runs {
+		figures = append(figures, figure(run))
 	}
-	interleave(turns...)
-	return runs
-}
-
-func (runs repeated) median(figure func(loaded) float64) float64 {
-	figures := make([]float64, len(runs))
-	for i, run := range runs {
-		figures[i] = figure(run)
-	}
-	return median(figures)
+	return figures
 }
 
 func (l loaded) p99() float64 { return l.Totals.Latency.Total.P99Ms }
@@ -56,11 +43,11 @@ func TestSpeedOptionShardedCache(t *testing.T) {
   {name: bookmarks, count: 10, watches: [{objects: o, count: 20, timeout: 4s}]}]}`)
 		}
 	}
-	for i, runs := range inTurns(resuming(true), resuming(false)) {
+	for i, runs := range inRounds(resuming(true), resuming(false)) {
 		row(t, []string{"Sharded", "Unsharded"}[i]+" cache: quiet watchers resume beside 400 writes/s",
-			fmt.Sprintf("%.2f s of CPU; write p99 %.1f ms; 410s: %.0f of 200 without bookmarks, %.0f of 200 with",
-				runs.median(func(l loaded) float64 { return l.cpu.Seconds() }), runs.median(loaded.p99),
-				runs.median(expiredOf("plain")), runs.median(expiredOf("bookmarks"))), "", false)
+			fmt.Sprintf("%s s of CPU; write p99 %s ms; 410s of 200: %s without bookmarks, %s with",
+				figuresOf(runs, func(l loaded) float64 { return l.cpu.Seconds() }).text(2), figuresOf(runs, loaded.p99).text(1),
+				figuresOf(runs, expiredOf("plain")).text(0), figuresOf(runs, expiredOf("bookmarks")).text(0)), "", false)
 	}
 }
 
@@ -98,10 +85,10 @@ func TestSpeedOptionEtcdConnections(t *testing.T) {
   {name: c, count: 4, qps: -1, concurrency: 50, total: 2000, requests: [{verb: get, objects: o}, {verb: patch, objects: o}]}]}`)
 		})
 	}
-	for i, runs := range inTurns(contenders...) {
-		row(t, fmt.Sprintf("Connections to etcd: %d, with 50 gets and patches in flight", sizes[i]), fmt.Sprintf("%.0f µs of CPU each; %.0f/s; p99 %.0f ms",
-			runs.median(func(l loaded) float64 { return microsEach(l.cpu, l.Totals.Succeeded) }),
-			runs.median(func(l loaded) float64 { return float64(l.Totals.Succeeded) / l.MeasuredSeconds }), runs.median(loaded.p99)), "", false)
+	for i, runs := range inRounds(contenders...) {
+		row(t, fmt.Sprintf("Connections to etcd: %d, with 50 gets and patches in flight", sizes[i]), fmt.Sprintf("%s µs of CPU each; %s a second; p99 %s ms",
+			figuresOf(runs, func(l loaded) float64 { return microsEach(l.cpu, l.Totals.Succeeded) }).text(0),
+			figuresOf(runs, func(l loaded) float64 { return float64(l.Totals.Succeeded) / l.MeasuredSeconds }).text(0), figuresOf(runs, loaded.p99).text(0)), "", false)
 	}
 }
 
@@ -123,12 +110,12 @@ func TestSpeedOptionDiscovery(t *testing.T) {
 			return core.flawless(`{duration: 1500ms, clients: [{name: c, count: 4, qps: -1, discovery: {mode: ` + mode + `, interval: 20ms}}]}`)
 		}
 	}
-	for i, runs := range inTurns(discover(modes[0]), discover(modes[1])) {
-		each := func(sum func(loaded) int) float64 {
-			return runs.median(func(l loaded) float64 { return float64(sum(l)) / float64(l.Behaviours[0].Counts["rounds"]) })
+	for i, runs := range inRounds(discover(modes[0]), discover(modes[1])) {
+		each := func(sum func(loaded) int) byRound {
+			return figuresOf(runs, func(l loaded) float64 { return float64(sum(l)) / float64(l.Behaviours[0].Counts["rounds"]) })
 		}
-		row(t, "One round of "+modes[i]+" discovery", fmt.Sprintf("%.0f requests; %.1f kB; %.0f µs of the core's CPU",
-			each(func(l loaded) int { return l.Totals.Attempts }), each(func(l loaded) int { return l.Totals.Bytes })/1000,
-			each(func(l loaded) int { return int(l.cpu.Microseconds()) })), "", false)
+		row(t, "One round of "+modes[i]+" discovery", fmt.Sprintf("%.0f requests; %.1f kB; %s µs of the core's CPU",
+			median(each(func(l loaded) int { return l.Totals.Attempts })), median(each(func(l loaded) int { return l.Totals.Bytes }))/1000,
+			each(func(l loaded) int { return int(l.cpu.Microseconds()) }).text(0)), "", false)
 	}
 }
