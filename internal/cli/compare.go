@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -65,7 +66,16 @@ func (a *app) compare(args []string, rule bench.Rule) (*bench.Comparison, error)
 		}
 		// The sides of ab were made to differ, and those of compare have been checked already.
 		comparison, err := bench.CompareSetups(saved.Base, saved.Candidate, rule)
-		return comparison, badInput(err)
+		if err != nil {
+			return nil, badInput(err)
+		}
+		// What ab said of how the runs were made still holds. Why it gave no verdict does not.
+		for _, w := range saved.Warnings {
+			if w.Code != "not-judged" && !slices.Contains(comparison.Warnings, w) {
+				comparison.Warnings = append(comparison.Warnings, w)
+			}
+		}
+		return comparison, nil
 	}
 	base, err := a.readSide(args[0])
 	if err != nil {
