@@ -28,7 +28,7 @@ func comparisonPage(c *bench.Comparison) *page.Page {
 		findings.Title, findings.Rank = findings.Title+" of the "+side.Label, page.Detail
 		p.Add(violations("in the "+side.Label, all), rejections("of the "+side.Label, all), findings)
 		if side.Result == c.Candidate.Result && c.Outcome() == bench.Passed {
-			p.Verdict = qualified(p.Verdict, "in the candidate", all)
+			p.Verdict = qualified(p.Verdict, "in the candidate", side.Result, all)
 		}
 	}
 	p.Add(warnings(slices.Concat(c.Warnings, warningsAcross(sides...))), tables[2], eachRun(cmp.Or(when(len(c.Gates) > 0, page.Appendix), page.Detail), sides...))
@@ -66,7 +66,7 @@ func comparisonVerdict(c *bench.Comparison) page.Verdict {
 		}
 		v.Text += "; make more or longer runs."
 	}
-	v.Text = join(" ", v.Text, improvements(c.Gates))
+	v.Text = join(" ", v.Text, otherNews(c.Gates))
 	switch c.Outcome() {
 	case bench.Regression:
 		return v

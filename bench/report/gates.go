@@ -93,21 +93,18 @@ func gateSections(gates []bench.Gate, sides [2]string) []page.Section {
 }
 
 func timeGates(gates []bench.Gate, sides [2]string) page.Section {
-	t := page.NewTable(page.Names("time of"), page.Figures("p50", "change"), page.Names("tail"), page.Figures("", "change"), page.Names("verdict"))
+	t := page.NewTable(page.Names("time of"), page.Figures("p50", "change", "tail", "change"), page.Names("verdict"))
 	for _, same := range fold.By(gates, timesOf) {
-		figures := func(median bool) (name string, row []cell) {
+		figures := func(median bool) []cell {
 			i := slices.IndexFunc(same, func(g bench.Gate) bool { return (percentileOf(g) == "p50") == median })
 			if i < 0 {
-				return "", cells("", "")
+				return cells("", "")
 			}
-			g := same[i]
-			return percentileOf(g), []cell{plain.Of(gateFigure(g, g.Base, g.BaseRuns) + " → " + gateFigure(g, g.Candidate, g.CandidateRuns)), changeCell(g)}
+			return []cell{plain.Of(fromTo(same[i]) + when(!median, " ("+percentileOf(same[i])+")")), changeCell(same[i])}
 		}
-		_, median := figures(true)
-		name, tail := figures(false)
 		worst := same[0]
 		worst.Improved = worst.Verdict == bench.WithinTolerance && slices.ContainsFunc(same, func(g bench.Gate) bool { return g.Improved })
-		t.Add(cells(timesOf(worst)), median, cells(name), tail, []cell{gateVerdict(worst)})
+		t.Add(cells(timesOf(worst)), figures(true), figures(false), []cell{gateVerdict(worst)})
 	}
 	return page.Section{Title: "Latency", Aside: sides[0] + " → " + sides[1] + ", worst first; a tail needs 100 samples in each run", Table: t}
 }
@@ -170,6 +167,10 @@ func gateFigure(g bench.Gate, value float64, runs []float64) string {
 	return cmp.Or(when(isMissing(g, runs), unmeasured), inUnit(g.Unit, value))
 }
 
+func fromTo(g bench.Gate) string {
+	return gateFigure(g, g.Base, g.BaseRuns) + " → " + gateFigure(g, g.Candidate, g.CandidateRuns)
+}
+
 // gateChange prints a ratio as a signed percentage or a factor, and a change in a share as points.
 func gateChange(g bench.Gate, change *float64) string {
 	if change == nil {
@@ -201,8 +202,7 @@ func listGates(gates []bench.Gate, chosen func(bench.Gate) bool) string {
 	// One figure stands for its series, so that a median and its tail do not use up the room.
 	first := fold.By(gates, func(g bench.Gate) string { return cmp.Or(when(percentileOf(g) != "", timesOf(g)), gateName(g)) })
 	return figure.Some(fold.Map(first, func(same []bench.Gate) string {
-		g := same[0]
-		return fmt.Sprintf("%s (%s → %s)", gateName(g), gateFigure(g, g.Base, g.BaseRuns), gateFigure(g, g.Candidate, g.CandidateRuns))
+		return gateName(same[0]) + " (" + fromTo(same[0]) + ")"
 	}), 2)
 }
 
@@ -210,9 +210,10 @@ func ofWholeRun(g bench.Gate) bool   { return g.Subject == bench.Subject{} && g.
 func regressed(g bench.Gate) bool    { return g.Verdict == bench.Regressed }
 func inconclusive(g bench.Gate) bool { return g.Verdict == bench.Inconclusive }
 
-// improvements is a sentence to follow a verdict, or "". The server's cost is always named.
-func improvements(gates []bench.Gate) string {
+// otherNews follows a verdict. It tells what improved, always with the server's cost, and which thresholds are still broken.
+func otherNews(gates []bench.Gate) string {
 	ofCost := listGates(gates, func(g bench.Gate) bool { return g.Improved && strings.HasPrefix(g.Metric, "server") })
 	others := listGates(gates, func(g bench.Gate) bool { return g.Improved && !strings.HasPrefix(g.Metric, "server") })
-	return when(ofCost+others != "", "It is better in "+join(", and in ", ofCost, others)+".")
+	broken := listGates(gates, func(g bench.Gate) bool { return g.Threshold != "" && g.Verdict == bench.NoVerdict })
+	return join(" ", when(ofCost+others != "", "It is better in "+join(", and in ", ofCost, others)+"."), when(broken != "", "It still fails the "+broken+"."))
 }

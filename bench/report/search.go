@@ -32,7 +32,7 @@ func searchPage(s *bench.Search) *page.Page {
 		if s.Param != "" {
 			value, detail = scaleFigure(best.Scale), s.Param
 		}
-		p.Verdict = qualified(p.Verdict, "at that load", pooled[s.Best])
+		p.Verdict = qualified(p.Verdict, "at that load", best.Result, pooled[s.Best])
 		p.Tiles = append([]page.Tile{{Label: "Highest load that held", Value: plain.Of(value), Detail: detail}}, headline(pooled[s.Best])...)
 		p.Add(warnings(warningsAcross(limits...)), thresholds(where, best.Result.Thresholds))
 	}

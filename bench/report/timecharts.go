@@ -205,14 +205,15 @@ func serverOverTime(run result.Run) []chart.Drawing {
 		}
 		slices.Sort(levels)
 		levels = slices.Compact(levels)
-		for _, sample := range stage.Samples {
+		for n, sample := range stage.Samples {
 			if bytes := sample.MemoryBytes; bytes != nil {
 				memory.add(cmp.Or(replica, "resident"), sample.AtSeconds, float64(*bytes), figure.Size(*bytes))
 			}
 			if sample.CPUs != nil {
 				cpus.add(cmp.Or(replica, "in use"), sample.AtSeconds, *sample.CPUs, figure.ThreeDigits(*sample.CPUs))
 			}
-			for _, name := range levels {
+			// The first sample of a stage has none before it to tell which levels were at work.
+			for _, name := range when(n > 0, levels) {
 				var level result.LevelSample // one that a sample lacks was idle
 				if i := slices.IndexFunc(sample.Levels, func(l result.LevelSample) bool { return l.Name == name }); i >= 0 {
 					level = sample.Levels[i]

@@ -26,7 +26,7 @@ func trendPage(t *bench.Trend) *page.Page {
 	all := result.Pool(t.Newest.Runs...)
 	p := newPage("trend", trendVerdict(t), t.Newest)
 	if t.Outcome() == bench.Passed {
-		p.Verdict = qualified(p.Verdict, "in the newest", all)
+		p.Verdict = qualified(p.Verdict, "in the newest", t.Newest, all)
 	}
 	day := func(point bench.TrendPoint) string { return point.StartedAt.UTC().Format(time.DateOnly) }
 	span := fmt.Sprintf("%s, from %s to %s", figure.Counted(len(t.Points), "result"), day(t.Points[0]), day(t.Points[len(t.Points)-1]))
@@ -150,7 +150,7 @@ func trendVerdict(t *bench.Trend) page.Verdict {
 	case bench.NoVerdict:
 		v = page.Verdict{Word: caution.Of("NO VERDICT"), Text: "The history is only shown: judging the newest result takes three earlier ones."}
 	}
-	v.Text = join(" ", v.Text, improvements(gates))
+	v.Text = join(" ", v.Text, otherNews(gates))
 	if all := shiftsOf(t); len(all) > 0 {
 		s := all[0][0]
 		v.Text += fmt.Sprintf(" From %s on, %s went from %s to %s.", t.Points[s.point].Name, gateName(s.Gate), inUnit(s.Unit, s.Base), inUnit(s.Unit, s.Candidate))

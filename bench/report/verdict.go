@@ -12,6 +12,7 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // verdictOf words a document's outcome. Only what passed is left to the caller.
@@ -52,7 +53,7 @@ func resultVerdict(r *bench.Result, all *result.Run) page.Verdict {
 	if r.Outcome().Invalid() {
 		return verdictOf(r, passed)
 	}
-	return qualified(verdictOf(r, passed), "", all)
+	return qualified(verdictOf(r, passed), "", r, all)
 }
 
 // thinnest says how few samples a percentile rests on, where they are so few that it is only their maximum.
@@ -70,8 +71,8 @@ func thinnest(checks []bench.Check) string {
 }
 
 // qualified adds to a verdict what went wrong in a run, whether or not a limit covers it. where names the run among several.
-func qualified(v page.Verdict, where string, all *result.Run) page.Verdict {
-	found := troubles(all)
+func qualified(v page.Verdict, where string, r *bench.Result, all *result.Run) page.Verdict {
+	found := troubles(r, all)
 	if len(found) == 0 {
 		return v
 	}
@@ -85,7 +86,7 @@ func qualified(v page.Verdict, where string, all *result.Run) page.Verdict {
 // warnStall is the warning of a closed loop that stood still, which its percentiles hide.
 const warnStall = "stall"
 
-func troubles(all *result.Run) (found []string) {
+func troubles(r *bench.Result, all *result.Run) (found []string) {
 	add := func(part, whole int64, noun, fate string) {
 		if part > 0 {
 			found = append(found, fmt.Sprintf("%s of %s (%s) %s", figure.Count(part), figure.Counted(whole, noun), figure.Share(part, whole), fate))
@@ -97,7 +98,8 @@ func troubles(all *result.Run) (found []string) {
 	t, w := all.Totals, result.MergeWatches(all.Watches...)
 	add(t.Failed, t.Offered, "request", "failed")
 	add(t.Unsent, t.Offered, "request", "never left the client")
-	add(when(!keptUp(t), t.SucceededLate), t.Offered, "request", "succeeded only after measured time")
+	late := backlog(r, all)
+	add(when(20*late > t.Offered, late), t.Offered, "request", "succeeded only after measured time")
 	add(w.Missed, w.Expected, "event", "never arrived")
 	add(w.Rejections.Total(), w.Attempts, "watch", "failed")
 	for _, l := range all.Lifecycle {
@@ -118,5 +120,14 @@ func troubles(all *result.Run) (found []string) {
 	return found
 }
 
-// keptUp reports whether at most 5% of the load was left over at the end. Thresholds alone can hold while a backlog grows.
-func keptUp(s result.Stats) bool { return 20*s.SucceededLate <= s.Offered }
+// backlog counts what was left over at the end, which can grow while every threshold holds.
+// A closed loop has none: it always ends with its requests in flight.
+func backlog(r *bench.Result, all *result.Run) int64 {
+	late := all.Totals.SucceededLate
+	for _, s := range all.Series {
+		if slices.ContainsFunc(r.Profile.Spec.Clients, func(g profiles.Group) bool { return g.Name == s.Clients && g.Concurrency > 0 }) {
+			late -= s.SucceededLate
+		}
+	}
+	return late
+}

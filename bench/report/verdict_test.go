@@ -132,6 +132,16 @@ func TestAPassSaysWhatWentWrong(t *testing.T) {
 	}
 }
 
+func TestWhatAClosedLoopHasInFlightIsNoBacklog(t *testing.T) {
+	stats := served(20, time.Second, 0)
+	stats.SucceededLate = 8
+	r := resultOf(bench.Target{}, runOf("r", result.Series{Clients: "loop", Stats: stats}))
+	r.Profile.Spec.Clients = []profiles.Group{{Name: "loop", Concurrency: 8}}
+	if got := lastLine(written(t, Table, r)); strings.Contains(got, "But") {
+		t.Error(got)
+	}
+}
+
 func TestAGroupHasOneAchievedRateEverywhere(t *testing.T) {
 	r := resultOf(bench.Target{}, runOf("r",
 		result.Series{Stage: "a", Clients: "steady", Verb: profiles.Get, Stats: served(70, time.Millisecond, 0)},
@@ -159,5 +169,25 @@ func TestASearchOfAParameterNamesItsValue(t *testing.T) {
 	s := &bench.Search{Param: "objects", MaxScale: 64000, Confirmed: true, GaveWay: bench.LimitLatency, Steps: []bench.Step{{Scale: 1250, Offered: 10, Held: true, Result: r}}}
 	if text := written(t, Table, s); !strings.Contains(lastLine(text), "is objects=1250, which held twice") || strings.Contains(text, "scale") {
 		t.Error(text)
+	}
+}
+
+func TestAComparisonTellsWhatImprovedAndWhatStillFails(t *testing.T) {
+	side := func(name string, peak int64) bench.Side {
+		r := steadyResult(name, 5, 100, time.Second, 0)
+		r.Profile.Spec.Thresholds, r.Target = []profiles.Threshold{{P50: new(time.Millisecond)}}, bench.Target{Kind: bench.Cluster, Version: name}
+		for i := range r.Runs {
+			r.Runs[i].Server = []result.ServerStage{serverStage(unchanged, "", peak)}
+		}
+		return bench.Side{Result: r}
+	}
+	c, err := bench.Compare(side("v1.32.3", 2400<<20), side("v1.34.3", 710<<20), bench.DefaultRule())
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "WITHIN TOLERANCE  The candidate (v1.34.3) is no worse than the base (v1.32.3) by more than is allowed. " +
+		"It is better in server peak memory (2.34 GiB → 710 MiB). It still fails the threshold p50 <= 1ms (520ms → 520ms)."
+	if got := lastLine(written(t, Table, c)); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
