@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/cpload/kubectl-cpload/bench"
@@ -24,6 +26,24 @@ func savedDocuments(t testing.TB) [][]byte {
 			t.Fatal(err)
 		}
 		all = append(all, compact.Bytes())
+	}
+	// The first release had none of what these hold.
+	first, _ := bench.Read("first", all[0]) // the samples open, as bench tests
+	var nights []bench.Side
+	for i := range 5 {
+		r := replicas(unchanged)
+		r.Runs[0].ID, r.Profile = strconv.Itoa(i), first.(*bench.Result).Profile
+		r.Profile.Spec.Thresholds = nil
+		nights = append(nights, bench.Side{Result: r})
+	}
+	trend, err := bench.NewTrend(bench.DefaultRule(), nights...)
+	for _, doc := range []bench.Document{nights[0].Result, trend} {
+		data, marshalErr := json.Marshal(doc)
+		_, readErr := bench.Read("new", data)
+		if err := errors.Join(err, marshalErr, readErr); err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, data)
 	}
 	return all
 }
