@@ -19,33 +19,57 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
+      # Imports run one way: cli, runner, then report, workers and load, then bench, load/result, profiles.
       rules:
         profiles:
           files: ["${config-path}/profiles/**"]
           deny:
-            - {pkg: github.com/cpload/kubectl-cpload/load, desc: load imports profiles}
-            - {pkg: github.com/cpload/kubectl-cpload/bench, desc: bench imports profiles}
+            - {pkg: github.com/cpload/kubectl-cpload/load, desc: imports run one way}
+            - {pkg: github.com/cpload/kubectl-cpload/bench, desc: imports run one way}
+        result:
+          files: ["${config-path}/load/result/**"]
+          deny:
+            - {pkg: github.com/cpload/kubectl-cpload/load$, desc: imports run one way}
+            - {pkg: github.com/cpload/kubectl-cpload/load/internal, desc: imports run one way}
+        no-client:
+          files: ["${config-path}/profiles/**", "${config-path}/load/result/**", "${config-path}/bench/*.go", "${config-path}/bench/report/**"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: reading and judging a result needs no Kubernetes client}
+            - {pkg: github.com/cpload/kubectl-cpload/internal/kube, desc: reading and judging a result needs no Kubernetes client}
+            - {pkg: github.com/cpload/kubectl-cpload/load$, desc: imports run one way}
+            - {pkg: github.com/cpload/kubectl-cpload/bench/runner, desc: imports run one way}
+        bench:
+          files: ["${config-path}/bench/*.go"]
+          deny:
+            - {pkg: github.com/cpload/kubectl-cpload/bench/report, desc: imports run one way}
         load:
-          files: ["${config-path}/load/**"]
+          files: ["${config-path}/load/**", "${config-path}/internal/kube/**", "${config-path}/internal/workers/**"]
           deny:
-            - {pkg: github.com/cpload/kubectl-cpload/bench, desc: bench imports load}
+            - {pkg: github.com/cpload/kubectl-cpload/bench, desc: imports run one way}
+        below-load:
+          files: ["${config-path}/load/internal/**", "${config-path}/internal/kube/**"]
+          deny:
+            - {pkg: github.com/cpload/kubectl-cpload/load$, desc: load is a facade over these}
+            - {pkg: github.com/cpload/kubectl-cpload/internal/workers, desc: imports run one way}
+        h2:
+          files: ["${config-path}/load/internal/client/h2/**"]
+          deny:
+            - {pkg: k8s.io, desc: the HTTP/2 client knows nothing of Kubernetes}
         generator:
-          files: ["${config-path}/profiles/**", "${config-path}/load/**", "${config-path}/bench/**", "${config-path}/bench/report/**"]
+          files: ["${config-path}/profiles/**", "${config-path}/load/**", "${config-path}/bench/**", "${config-path}/internal/kube/**", "${config-path}/internal/workers/**", "!${config-path}/bench/runner/oncore/**", "!${config-path}/bench/runner/*_test.go"]
           deny:
-            - {pkg: github.com/cpload/kubectl-cpload/core, desc: the generator knows its target only as a rest.Config}
-            - {pkg: github.com/cpload/kubectl-cpload/internal/cli, desc: the command line sits on top}
+            - {pkg: github.com/cpload/kubectl-cpload/core, desc: load meets core only in bench/runner/oncore}
             - {pkg: k8s.io/apiserver, desc: the generator must not link a server}
             - {pkg: go.etcd.io, desc: the generator must not link a server}
         core:
           files: ["${config-path}/core/**"]
           deny:
-            - {pkg: github.com/cpload/kubectl-cpload/load, desc: load meets core only in internal/cli}
-            - {pkg: github.com/cpload/kubectl-cpload/bench, desc: load meets core only in internal/cli}
-            - {pkg: github.com/cpload/kubectl-cpload/bench/report, desc: load meets core only in internal/cli}
-            - {pkg: github.com/cpload/kubectl-cpload/internal/cli, desc: the command line sits on top}
+            - {pkg: github.com/cpload/kubectl-cpload/load, desc: load meets core only in bench/runner/oncore}
+            - {pkg: github.com/cpload/kubectl-cpload/bench, desc: load meets core only in bench/runner/oncore}
         command-line:
-          files: ["$all", "!${config-path}/internal/cli/**"]
+          files: ["$all", "!${config-path}/internal/cli/**", "!${config-path}/cmd/**"]
           deny:
+            - {pkg: github.com/cpload/kubectl-cpload/internal/cli, desc: the command line sits on top}
             - {pkg: github.com/spf13/cobra, desc: only internal/cli knows the command line}
             - {pkg: k8s.io/cli-runtime, desc: only internal/cli knows the command line}
   exclusions:

@@ -33,6 +33,8 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
+require github.com/tidwall/sjson v1.2.11
+
 require (
 	github.com/NYTimes/gziphandler v1.1.1 // indirect
 	github.com/axiomhq/hyperloglog v0.2.6

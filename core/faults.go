@@ -153,3 +153,11 @@ func pause(ctx context.Context, d time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// String is Text, with the error if there is one.
+func (e FaultEvent) String() string {
+	if e.Err != nil {
+		return e.Text + ": " + e.Err.Error()
+	}
+	return e.Text
+}

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/internal/kube"
 )
 
 const (
@@ -137,6 +138,13 @@ func TestWebhooksSeeEveryKindOfWrite(t *testing.T) {
 	}
 }
 
+type markedAsSetUp struct{ http.RoundTripper }
+
+func (m markedAsSetUp) RoundTrip(r *http.Request) (*http.Response, error) {
+	r.Header.Set(kube.SetupHeader, "true")
+	return m.RoundTripper.RoundTrip(r)
+}
+
 func TestBuiltinWebhooksDenyTheirShareAndSpareSetUp(t *testing.T) {
 	cfg := core.DefaultConfig()
 	cfg.Webhooks.Builtin = []core.BuiltinWebhook{
@@ -145,7 +153,8 @@ func TestBuiltinWebhooksDenyTheirShareAndSpareSetUp(t *testing.T) {
 	}
 	config := startCore(t, cfg).RESTConfig()
 	setup := rest.CopyConfig(config)
-	setup.UserAgent = "kubectl-cpload/dev (setup)"
+	setup.Wrap(func(next http.RoundTripper) http.RoundTripper { return markedAsSetUp{next} })
+	config.UserAgent = "kubectl-cpload/dev (setup)" // as in a warm-up stage
 	for range 3 {
 		for range 3 {
 			answers(t, config, "POST "+hookedMaps, anyMap, `^201.*"webhook.cpload/mark":"admitted"`)

@@ -2,14 +2,13 @@ package load
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"math"
 	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/internal/check"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -24,28 +23,13 @@ const even = "arrivals: uniform, qps: -1, "
 
 func takes(d time.Duration) interceptor {
 	return func(r *http.Request, _ int) (*http.Response, error) {
-		sleep(r.Context(), d)
+		pause.For(r.Context(), d)
 		return nil, r.Context().Err()
 	}
 }
 
 func tooMany() *http.Response {
 	return answer(429, "Too many requests, please try again later.", "Retry-After", "1")
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-// near allows for the histograms' three digits.
-func near(t *testing.T, what string, got, want float64) {
-	t.Helper()
-	if math.Abs(got-want) > want/1000 {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }
 
 func scenario(t *testing.T, name string, test func(*testing.T)) {
@@ -55,32 +39,32 @@ func scenario(t *testing.T, name string, test func(*testing.T)) {
 func TestATotalEndsTheRun(t *testing.T) {
 	scenario(t, "closed loop", func(t *testing.T) {
 		run := (&fakeServer{intercept: takes(100 * time.Millisecond)}).run(t, gets("duration: 1h", "qps: -1, concurrency: 4, total: 40"))
-		equal(t, "attempts", run.Totals.Attempts, 40)
-		near(t, "achieved", run.Totals.Achieved(run.MeasuredSeconds), 40)
-		equal(t, "status", run.Status, Complete)
+		check.Equal(t, "attempts", run.Totals.Attempts, 40)
+		check.Near(t, "achieved", run.Totals.Achieved(run.MeasuredSeconds), 40)
+		check.Equal(t, "status", run.Status, Complete)
 	})
 	scenario(t, "open loop", func(t *testing.T) {
 		run := (&fakeServer{}).run(t, gets("duration: 1h", even+"rate: 10, total: 30"))
-		equal(t, "attempts", run.Totals.Attempts, 30)
-		near(t, "seconds", run.MeasuredSeconds, 3)
+		check.Equal(t, "attempts", run.Totals.Attempts, 30)
+		check.Near(t, "seconds", run.MeasuredSeconds, 3)
 	})
 }
 
 func TestAGroupSendsOnlyInItsStages(t *testing.T) {
 	scenario(t, "open loop", func(t *testing.T) {
 		run := (&fakeServer{}).run(t, gets("stages: [{name: a, duration: 1s}, {name: b, duration: 2s}, {name: c, duration: 4s}]", even+"rate: 10, stages: [b]"))
-		equal(t, "series", len(run.Series), 1)
-		equal(t, "offered", run.Totals.Offered, 20)
-		near(t, "seconds", run.MeasuredSeconds, 7)
+		check.Equal(t, "series", len(run.Series), 1)
+		check.Equal(t, "offered", run.Totals.Offered, 20)
+		check.Near(t, "seconds", run.MeasuredSeconds, 7)
 	})
 }
 
 func TestLatencyRunsFromTheDueTime(t *testing.T) {
 	scenario(t, "a slow server does not slow the arrivals", func(t *testing.T) {
 		run := (&fakeServer{intercept: takes(200 * time.Millisecond)}).run(t, gets("duration: 2s", even+"rate: 100"))
-		equal(t, "attempts", run.Totals.Attempts, 200)
-		equal(t, "finished after the load", run.Totals.SucceededLate, 20)
-		near(t, "server p50", run.Totals.Latency.Server.P50Ms, 200)
+		check.Equal(t, "attempts", run.Totals.Attempts, 200)
+		check.Equal(t, "finished after the load", run.Totals.SucceededLate, 20)
+		check.Near(t, "server p50", run.Totals.Latency.Server.P50Ms, 200)
 	})
 	scenario(t, "a freeze shows in the percentiles", func(t *testing.T) {
 		thaw := time.Now().Add(6 * time.Second)
@@ -90,9 +74,9 @@ func TestLatencyRunsFromTheDueTime(t *testing.T) {
 			}
 			return nil, nil
 		}}).run(t, gets("duration: 10s", even+"rate: 200"))
-		equal(t, "offered", run.Totals.Offered, 2000)
-		near(t, "p90", run.Totals.Latency.Total.P90Ms, 1000)
-		near(t, "p99", run.Totals.Latency.Total.P99Ms, 1900)
+		check.Equal(t, "offered", run.Totals.Offered, 2000)
+		check.Near(t, "p90", run.Totals.Latency.Total.P90Ms, 1000)
+		check.Near(t, "p99", run.Totals.Latency.Total.P99Ms, 1900)
 	})
 	scenario(t, "requests that are never answered are in the total", func(t *testing.T) {
 		run := (&fakeServer{intercept: func(r *http.Request, n int) (*http.Response, error) {
@@ -101,9 +85,9 @@ func TestLatencyRunsFromTheDueTime(t *testing.T) {
 			}
 			return nil, nil
 		}}).run(t, gets("duration: 2s, drain: 3s", even+"rate: 100"))
-		equal(t, "timeouts", run.Totals.Rejections[CauseClientTimeout], 10)
-		equal(t, "timed", run.Totals.Latency.Total.Count, 200)
-		near(t, "the first waited until the drain ended", run.Totals.Latency.Total.MaxMs, 5000)
+		check.Equal(t, "timeouts", run.Totals.Rejections[CauseClientTimeout], 10)
+		check.Equal(t, "timed", run.Totals.Latency.Total.Count, 200)
+		check.Near(t, "the first waited until the drain ended", run.Totals.Latency.Total.MaxMs, 5000)
 	})
 	scenario(t, "two slow requests stay two", func(t *testing.T) {
 		run := (&fakeServer{intercept: func(r *http.Request, n int) (*http.Response, error) {
@@ -124,23 +108,23 @@ func TestLatencyRunsFromTheDueTime(t *testing.T) {
 			}
 			return takes(80*time.Millisecond)(r, n)
 		}}).run(t, gets("duration: 1s", even+"rate: 100"))
-		near(t, "p50", run.Totals.Latency.Total.P50Ms, 80)
-		equal(t, "refusals timed", run.Totals.Latency.Rejected.Count, 75)
-		equal(t, "codes", run.Causes[0].Codes[429], 75)
+		check.Near(t, "p50", run.Totals.Latency.Total.P50Ms, 80)
+		check.Equal(t, "refusals timed", run.Totals.Latency.Rejected.Count, 75)
+		check.Equal(t, "codes", run.Causes[0].Codes[429], 75)
 	})
 }
 
 func TestTokenBucket(t *testing.T) {
 	scenario(t, "its wait is throttle, not server", func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("duration: 4s", "arrivals: uniform, qps: 5, burst: 10, rate: 10"))
-		near(t, "longest throttle", run.Totals.Latency.Throttle.MaxMs, 2100)
-		equal(t, "longest on the wire", run.Totals.Latency.Server.MaxMs, 0)
-		equal(t, "longest lateness", run.Totals.Latency.Schedule.MaxMs, 0)
-		near(t, "achieved", run.Totals.Achieved(run.MeasuredSeconds), 29.0/4)
+		check.Near(t, "longest throttle", run.Totals.Latency.Throttle.MaxMs, 2100)
+		check.Equal(t, "longest on the wire", run.Totals.Latency.Server.MaxMs, 0)
+		check.Equal(t, "longest lateness", run.Totals.Latency.Schedule.MaxMs, 0)
+		check.Near(t, "achieved", run.Totals.Achieved(run.MeasuredSeconds), 29.0/4)
 	})
 	scenario(t, "each client has its own", func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("duration: 4s", "arrivals: uniform, count: 2, qps: 5, burst: 1, rate: 10"))
-		equal(t, "longest throttle", run.Totals.Latency.Throttle.MaxMs, 0)
+		check.Equal(t, "longest throttle", run.Totals.Latency.Throttle.MaxMs, 0)
 	})
 	scenario(t, "a retry takes a token and honours Retry-After", func(t *testing.T) {
 		run := (&fakeServer{intercept: func(_ *http.Request, n int) (*http.Response, error) {
@@ -149,39 +133,39 @@ func TestTokenBucket(t *testing.T) {
 			}
 			return nil, nil
 		}}).run(t, gets("duration: 1s", "arrivals: uniform, qps: 0.25, burst: 1, rate: 1, retries: 2"))
-		equal(t, "attempts", run.Totals.Attempts, 3)
-		equal(t, "rejections", run.Totals.Rejections[CauseMaxInflight], 2)
-		equal(t, "succeeded", run.Totals.Succeeded, 1)
-		near(t, "backoff", run.Totals.Latency.Backoff.MaxMs, 2000)
-		near(t, "the third token comes at 8 s", run.Totals.Latency.Total.MaxMs, 8000)
+		check.Equal(t, "attempts", run.Totals.Attempts, 3)
+		check.Equal(t, "rejections", run.Totals.Rejections[CauseMaxInflight], 2)
+		check.Equal(t, "succeeded", run.Totals.Succeeded, 1)
+		check.Near(t, "backoff", run.Totals.Latency.Backoff.MaxMs, 2000)
+		check.Near(t, "the third token comes at 8 s", run.Totals.Latency.Total.MaxMs, 8000)
 	})
 	scenario(t, "a full queue still leaves the server time to answer", func(t *testing.T) {
 		run := (&fakeServer{intercept: takes(20 * time.Millisecond)}).run(t, gets("duration: 4s", "qps: 20, rate: 500, timeout: 500ms"))
-		equal(t, "failed", run.Totals.Failed, 0)
-		equal(t, "reasons", len(run.Totals.UnsentBy), 1)
+		check.Equal(t, "failed", run.Totals.Failed, 0)
+		check.Equal(t, "reasons", len(run.Totals.UnsentBy), 1)
 	})
 	scenario(t, "a backlog that empties in the next stage is not credited to its own", func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("stages: [{duration: 2s}, {duration: 5s, scale: 0}]", "arrivals: uniform, qps: 20, burst: 1, rate: 50"))
-		equal(t, "after the stage", run.Series[0].SucceededAfterStage, 60)
-		equal(t, "after measured time", run.Series[0].SucceededLate, 0)
+		check.Equal(t, "after the stage", run.Series[0].SucceededAfterStage, 60)
+		check.Equal(t, "after measured time", run.Series[0].SucceededLate, 0)
 	})
 	scenario(t, "a request that gets none in time is unsent, and leaves it for the next", func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("duration: 10s", "arrivals: uniform, qps: 1, burst: 1, rate: 10, timeout: 1950ms"))
-		equal(t, "succeeded", run.Totals.Succeeded, 12)
-		equal(t, "unsent", run.Totals.UnsentBy[result.UnsentThrottle], 88)
-		near(t, "p50", run.Totals.Latency.Total.P50Ms, 1950)
-		equal(t, "status", run.Status, Complete)
+		check.Equal(t, "succeeded", run.Totals.Succeeded, 12)
+		check.Equal(t, "unsent", run.Totals.UnsentBy[result.UnsentThrottle], 88)
+		check.Near(t, "p50", run.Totals.Latency.Total.P50Ms, 1950)
+		check.Equal(t, "status", run.Status, Complete)
 	})
 }
 
 func TestBacklogIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("duration: 12s, drain: 1s", "arrivals: uniform, qps: 0.001, burst: 1, rate: 1000"))
-		equal(t, "waiting", run.Totals.UnsentBy[result.UnsentThrottle], minBacklog)
-		equal(t, "shed", run.Totals.UnsentBy[result.UnsentBacklog], 1999)
-		equal(t, "timed", run.Totals.Latency.Total.Count, minBacklog+1)
-		equal(t, "warned", run.HasWarning("backlog-shed"), true)
-		equal(t, "status", run.Status, Complete)
+		check.Equal(t, "waiting", run.Totals.UnsentBy[result.UnsentThrottle], 10_000)
+		check.Equal(t, "shed", run.Totals.UnsentBy[result.UnsentBacklog], 1999)
+		check.Equal(t, "timed", run.Totals.Latency.Total.Count, 10_000+1)
+		check.Equal(t, "warned", run.HasWarning("backlog-shed"), true)
+		check.Equal(t, "status", run.Status, Complete)
 	})
 }
 
@@ -189,23 +173,23 @@ func TestClosedLoopFollowsTheStages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		run := (&fakeServer{intercept: takes(100 * time.Millisecond)}).run(t,
 			gets("stages: [{name: a, duration: 1s}, {name: b, duration: 2s, scale: 3}]", "qps: -1, concurrency: 4"))
-		equal(t, "4 slots for 1 s", run.Series[0].Offered, 40)
-		equal(t, "12 slots for 2 s", run.Series[1].Offered, 240)
+		check.Equal(t, "4 slots for 1 s", run.Series[0].Offered, 40)
+		check.Equal(t, "12 slots for 2 s", run.Series[1].Offered, 240)
 	})
 }
 
 func TestWarmUpIsNotMeasured(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("stages: [{duration: 3s, measure: false}, {duration: 2s}]", even+"rate: 10"))
-		equal(t, "offered", run.Totals.Offered, 20)
-		equal(t, "measured seconds", run.MeasuredSeconds, 2)
+		check.Equal(t, "offered", run.Totals.Offered, 20)
+		check.Equal(t, "measured seconds", run.MeasuredSeconds, 2)
 	})
 }
 
 func TestLongRunsGetACoarserTimeline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		run := new(fakeServer).run(t, gets("duration: 1h", even+"rate: 0.01"))
-		if n := len(run.Timeline); n > maxIntervals || n < maxIntervals/2 {
+		if n := len(run.Timeline); n > 300 || n < 150 {
 			t.Errorf("an hour has %d intervals", n)
 		}
 	})
@@ -216,16 +200,16 @@ func TestRunsThatEndEarly(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 1050*time.Millisecond)
 		defer cancel()
 		run, err := (&fakeServer{intercept: takes(300 * time.Millisecond)}).runUntil(ctx, t, gets("duration: 1m", even+"rate: 10"))
-		equal(t, "error", err, nil)
-		equal(t, "status", run.Status, Interrupted)
-		equal(t, "those in flight finish", run.Totals.Succeeded, 11)
-		near(t, "measured seconds", run.MeasuredSeconds, 1.05)
+		check.Equal(t, "error", err, nil)
+		check.Equal(t, "status", run.Status, Interrupted)
+		check.Equal(t, "those in flight finish", run.Totals.Succeeded, 11)
+		check.Near(t, "measured seconds", run.MeasuredSeconds, 1.05)
 	})
 	scenario(t, "a lasting 401 stops it", func(t *testing.T) {
 		run, err := (&fakeServer{intercept: func(*http.Request, int) (*http.Response, error) {
 			return answer(401, "Unauthorized"), nil
 		}}).runUntil(t.Context(), t, gets("stages: [{duration: 1s, scale: 0}, {duration: 1m}]", even+"rate: 10"))
-		if !errors.Is(err, errCredentialsLost) || run.Status != Invalid || run.Totals.Offered != 51 {
+		if err == nil || !run.HasWarning(result.WarnUnauthorized) || run.Status != Invalid || run.Totals.Offered != 51 {
 			t.Errorf("got %v, %s and %d offered", err, run.Status, run.Totals.Offered)
 		}
 	})
@@ -236,22 +220,16 @@ func TestRunsThatEndEarly(t *testing.T) {
 			}
 			return nil, nil
 		}}).run(t, gets("duration: 20s", even+"rate: 10"))
-		equal(t, "status", run.Status, Complete)
+		check.Equal(t, "status", run.Status, Complete)
 	})
 }
 
 func TestInvalidRuns(t *testing.T) {
 	scenario(t, "nothing succeeded", func(t *testing.T) {
 		run := (&fakeServer{intercept: func(*http.Request, int) (*http.Response, error) { return tooMany(), nil }}).run(t, gets("duration: 1s", even+"rate: 5"))
-		equal(t, "status", run.Status, Invalid)
-		equal(t, "warned", run.HasWarning(WarnNothingSucceeded), true)
+		check.Equal(t, "status", run.Status, Invalid)
+		check.Equal(t, "warned", run.HasWarning(WarnNothingSucceeded), true)
 	})
-	for lateness, want := range map[time.Duration]Status{90 * time.Millisecond: Complete, 110 * time.Millisecond: Invalid} {
-		run, r := &Run{Status: Complete, Totals: Stats{Offered: 1, Succeeded: 1}}, &recorder{}
-		r.lateness.Record(lateness)
-		judge(run, r, nil)
-		equal(t, fmt.Sprint("late by ", lateness), run.Status, want)
-	}
 }
 
 func TestWritesNeverFailOfOurOwnMaking(t *testing.T) {
@@ -267,8 +245,8 @@ func TestWritesNeverFailOfOurOwnMaking(t *testing.T) {
 			server := &fakeServer{intercept: takes(20 * time.Millisecond)}
 			run := server.run(t, "duration: 5s, objects: [{name: o, resource: leases, count: 3, pool: 100}], clients: [{name: g, "+
 				even+"rate: 200, requests: ["+c.requests+"]}]")
-			equal(t, "succeeded", run.Totals.Succeeded, 1000)
-			equal(t, "warned of waiting", run.HasWarning("too-few-objects"), name == "contended updates")
+			check.Equal(t, "succeeded", run.Totals.Succeeded, 1000)
+			check.Equal(t, "warned of waiting", run.HasWarning("too-few-objects"), name == "contended updates")
 			if server.peak > 110 {
 				t.Errorf("the server held %d objects at once", server.peak)
 			}

@@ -14,8 +14,10 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 	"k8s.io/client-go/rest"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -24,19 +26,21 @@ import (
 type fakeServer struct {
 	// intercept sees the measured requests, numbered from 0, and may answer for the server.
 	intercept func(r *http.Request, n int) (*http.Response, error)
+	// warmUp gives intercept the gets of an unmeasured stage too.
+	warmUp bool
 	// deliver may delay an event, and returns false to drop it.
 	deliver func(n int) bool
 
 	mu       sync.Mutex
 	measured int
-	objects  map[string]manifest
+	objects  map[string]string
 	events   []string // the event of resourceVersion n is at n-1
 	changed  chan struct{}
 	peak     int
 }
 
 func answer(code int, body string, header ...string) *http.Response {
-	response := &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {mediaJSON}}, Body: io.NopCloser(strings.NewReader(body))}
+	response := &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(body))}
 	for pair := range slices.Chunk(header, 2) {
 		response.Header.Set(pair[0], pair[1])
 	}
@@ -44,10 +48,13 @@ func answer(code int, body string, header ...string) *http.Response {
 }
 
 func (f *fakeServer) RoundTrip(r *http.Request) (*http.Response, error) {
-	if !strings.HasSuffix(r.UserAgent(), "(setup)") {
+	measured := !strings.HasSuffix(r.UserAgent(), "(setup)")
+	if measured || f.warmUp && r.Header.Get(kube.SetupHeader) == "" && r.URL.Path != "/version" {
 		f.mu.Lock()
 		n := f.measured
-		f.measured++
+		if measured {
+			f.measured++
+		}
 		f.mu.Unlock()
 		if f.intercept != nil {
 			if response, err := f.intercept(r, n); response != nil || err != nil {
@@ -82,47 +89,51 @@ func (f *fakeServer) serve(r *http.Request) *http.Response {
 	defer f.mu.Unlock()
 	key := r.URL.Path
 	old, exists := f.objects[key]
-	sent, _ := parseManifest(body)
+	sent := string(body)
 	switch {
 	case r.Method == http.MethodPost:
 		if path.Base(key) != "namespaces" {
-			sent.meta.Namespace = path.Base(path.Dir(key))
+			sent, _ = sjson.Set(sent, "metadata.namespace", path.Base(path.Dir(key)))
 		}
-		return f.store("ADDED", key+"/"+sent.meta.Name, sent)
+		return f.store("ADDED", key+"/"+gjson.Get(sent, "metadata.name").Str, sent)
 	case !exists && r.Method == http.MethodGet && !strings.HasPrefix(path.Base(key), "cpload-"):
 		var items []string
+		kind := map[string]string{"configmaps": "ConfigMapList", "leases": "LeaseList"}[path.Base(key)]
 		for name, m := range f.objects {
 			if path.Dir(name) == key {
-				items = append(items, string(m.json()))
+				items = append(items, m)
 			}
 		}
-		return answer(200, fmt.Sprintf(`{"metadata":{"resourceVersion":"%d"},"items":[%s]}`, len(f.events), strings.Join(items, ",")))
+		return answer(200, fmt.Sprintf(`{"kind":%q,"apiVersion":"v1","metadata":{"resourceVersion":"%d"},"items":[%s]}`, kind, len(f.events), strings.Join(items, ",")))
 	case !exists:
 		return answer(404, "not found")
 	case r.Method == http.MethodDelete:
 		return f.store("DELETED", key, old)
 	case r.Method == http.MethodGet:
-		return answer(200, string(old.json()))
-	case r.Method == http.MethodPut && strings.Contains(key, "leases") && sent.meta.ResourceVersion != old.meta.ResourceVersion:
+		return answer(200, old)
+	case r.Method == http.MethodPut && strings.Contains(key, "leases") && gjson.Get(sent, versionPath).Str != gjson.Get(old, versionPath).Str:
 		return answer(409, "the object has been modified")
 	}
-	return f.store("MODIFIED", key, old.withAnnotation(stampAnnotation, gjson.GetBytes(body, "metadata.annotations").Get(stampAnnotation).Str))
+	changed, _ := sjson.Set(old, stampPath, gjson.Get(sent, stampPath).Str)
+	return f.store("MODIFIED", key, changed)
 }
 
+const versionPath, stampPath = "metadata.resourceVersion", "metadata.annotations.cpload/stamp"
+
+func (f *fakeServer) reset() { f.objects, f.changed = map[string]string{}, make(chan struct{}) }
+
 // store needs f.mu.
-func (f *fakeServer) store(kind, key string, m manifest) *http.Response {
-	m.meta.ResourceVersion = strconv.Itoa(len(f.events) + 1)
-	if m.meta.UID == "" {
-		_ = json.Unmarshal(quote(key), &m.meta.UID)
-	}
+func (f *fakeServer) store(kind, key, m string) *http.Response {
+	m, _ = sjson.Set(m, versionPath, strconv.Itoa(len(f.events)+1))
+	m, _ = sjson.Set(m, "metadata.uid", key)
 	if f.objects[key] = m; kind == "DELETED" {
 		delete(f.objects, key)
 	}
 	f.peak = max(f.peak, len(f.objects))
-	f.events = append(f.events, fmt.Sprintf(`{"type":%q,"object":%s}`+"\n", kind, m.json()))
+	f.events = append(f.events, fmt.Sprintf(`{"type":%q,"object":%s}`+"\n", kind, m))
 	close(f.changed)
 	f.changed = make(chan struct{})
-	return answer(200, string(m.json()))
+	return answer(200, m)
 }
 
 func (f *fakeServer) watch(r *http.Request) *http.Response {
@@ -157,7 +168,7 @@ func (f *fakeServer) watch(r *http.Request) *http.Response {
 
 func (f *fakeServer) session(t *testing.T, spec string) *Session {
 	t.Helper()
-	f.objects, f.changed = map[string]manifest{}, make(chan struct{})
+	f.reset()
 	return f.join(t, spec, Options{})
 }
 
@@ -170,14 +181,19 @@ func parseSpec(t *testing.T, spec string) *profiles.Profile {
 	return profile
 }
 
-// join leaves the server's objects as they are.
-func (f *fakeServer) join(t *testing.T, spec string, options Options) *Session {
+func (f *fakeServer) plan(t *testing.T, spec string, options Options) *Plan {
 	t.Helper()
 	plan, err := Prepare(t.Context(), &rest.Config{Host: "http://fake.invalid", Transport: f}, parseSpec(t, spec), options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	session, err := plan.NewSession()
+	return plan
+}
+
+// join leaves the server's objects as they are.
+func (f *fakeServer) join(t *testing.T, spec string, options Options) *Session {
+	t.Helper()
+	session, err := f.plan(t, spec, options).NewSession()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,40 +2,46 @@ package load
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/engine"
+	"github.com/cpload/kubectl-cpload/load/internal/fixture"
+	"github.com/cpload/kubectl-cpload/load/internal/plan"
+	"github.com/cpload/kubectl-cpload/load/internal/scrape"
+	"github.com/cpload/kubectl-cpload/load/internal/shard"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-const progressInterval = 500 * time.Millisecond
+const (
+	progressInterval = 500 * time.Millisecond
+	// scrapeLead is how long before a fixed start the server's metrics are read.
+	scrapeLead = 2 * time.Second
+)
 
 // Session is one repetition of a plan, with an ID and objects of its own. Call
 // Run once and then, whatever it returned, Cleanup.
 type Session struct {
-	plan  *Plan
-	id    string
-	admin *admin
-	part  part
+	plan    *plan.Plan
+	part    shard.Part
+	fixture *fixture.Fixture
 	// othersEnd is when the other shards are done with the objects, if only the clock can tell.
 	othersEnd time.Time
-	// namespaces is those that set-up has tried to make.
-	namespaces []string
-	sets       []*objectSet
-	// done and steps measure the progress of set-up.
-	done, steps atomic.Int64
-	heartbeat   *heartbeat
-	witness     *witness
+
+	mu sync.Mutex
+	// notes holds the events and warnings that the caller has added.
+	notes Run
 }
 
 // Observer is told how a run is going. Any function may be nil.
 type Observer struct {
 	// Ready is called when set-up is over, and returns the time at which to start. An error ends the run.
+	//
+	// Deprecated: an observer only listens. Use [Session.RunShard] or [Session.RunHost].
 	Ready func(context.Context) (time.Time, error)
 	// Started is called just before timing begins.
 	Started func()
@@ -51,24 +57,35 @@ type Observer struct {
 }
 
 // NewSession sends nothing to the server.
-func (p *Plan) NewSession() (*Session, error) {
-	a, err := newAdmin(p.config, p.options.Version)
+func (p *Plan) NewSession() (*Session, error) { return p.newSession(p.runID(), p.checked.Part()) }
+
+func (p *Plan) newSession(id string, part shard.Part) (*Session, error) {
+	f, err := fixture.New(p.checked, id, part)
 	if err != nil {
 		return nil, err
 	}
-	// Starting with a letter keeps an ID from being read as a number in YAML.
-	s := &Session{plan: p, admin: a, id: "r" + strings.ToLower(rand.Text()[:9]), part: partOf(p.options.Shard)}
-	if s.part.shared {
-		s.id = shardRunID(p.options.Shard, p.profile)
-	}
-	return s, nil
+	return &Session{plan: p.checked, part: part, fixture: f, notes: Run{Warnings: slices.Clone(p.Notes)}}, nil
 }
 
 // ID is the value of the label cpload/run-id on everything that the session makes.
-func (s *Session) ID() string { return s.id }
+func (s *Session) ID() string { return s.fixture.RunID }
 
-func (s *Session) set(name string) *objectSet {
-	return s.sets[slices.IndexFunc(s.sets, func(set *objectSet) bool { return set.Name == name })]
+// Namespaces returns those that the session makes, whether or not it has yet.
+func (s *Session) Namespaces() []string { return slices.Clone(s.fixture.Namespaces) }
+
+// AddEvent puts something that the caller did, such as a fault, on the run's timeline. Like
+// AddWarning, it may be called from any goroutine until [Observer.Stopped] has returned.
+func (s *Session) AddEvent(event Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notes.Events = append(s.notes.Events, event)
+}
+
+// AddWarning adds one to the run.
+func (s *Session) AddWarning(warning Warning) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notes.Warnings = append(s.notes.Warnings, warning)
 }
 
 // Run sets up, sends the load and returns what it measured. When ctx ends, it
@@ -77,76 +94,134 @@ func (s *Session) set(name string) *objectSet {
 // An error with no Run means that set-up failed. An error with one means that
 // the load had to be stopped, and the Run is Invalid.
 func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
-	p := s.plan
-	if err := p.checkDescriptors(s.part); err != nil {
-		return nil, err
-	}
-	hidden := secretsOf(p.config)
-	for _, config := range p.options.Contexts {
-		hidden = append(hidden, secretsOf(config)...)
-	}
-	e := &engine{
-		stages: p.stages, peakScale: p.profile.PeakScale(), drain: p.profile.Spec.Drain,
-		part: s.part, clock: &clock{origin: time.Now(), part: s.part}, recorder: newRecorder(p.stages, p.profile.Spec.Drain, hidden),
-	}
-	e.recorder.observer = observer
-	s.witness = s.newWitness()
-	e.upkeep = newUpkeep(s.admin, e.clock)
-	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
-	var watchers sync.WaitGroup
-	stopProgress := s.reportProgress(e, observer.Progress)
-
-	var end ending
-	err := s.setUp(ctx, e, func(w *watcher) { watchers.Go(func() { w.run(watching) }) })
-	if err == nil {
-		e.start, err = s.awaitStart(ctx, observer.Ready)
-	}
-	if err == nil {
-		end = e.run(ctx, func() {
-			if observer.Started != nil {
-				observer.Started()
-			}
-			s.witness.begin(ctx)
-		})
-		if observer.Stopped != nil {
-			observer.Stopped()
-		}
-		s.witness.finish(ctx, end)
-		if s.part.shared && s.part.index == 0 && end.cause == nil {
-			s.othersEnd = e.drained.Add(2 * watchGrace)
-		}
-	}
-	stopProgress()
-	stopWatching()
-	watchers.Wait()
-	e.upkeep.finish()
-	e.disconnect()
-
-	switch {
-	case ctx.Err() != nil && err != nil:
-		return s.result(ctx, e, ending{cause: ctx.Err()}), nil
-	case err != nil:
-		return nil, err
-	case errors.Is(end.cause, errCredentialsLost), errors.Is(end.cause, errStopped):
-		return s.result(ctx, e, end), end.cause
-	}
-	return s.result(ctx, e, end), nil
+	return s.run(ctx, observer, observer.Ready, nil)
 }
 
-func (s *Session) reportProgress(e *engine, report func(Progress)) (stop func()) {
+// run takes the two halves of a [Shards], either of which may be nil.
+func (s *Session) run(ctx context.Context, observer Observer, ready func(context.Context) (time.Time, error), collect func(context.Context) []Part) (*Run, error) {
+	if err := s.plan.CheckDescriptors(s.part); err != nil {
+		return nil, err
+	}
+	e := engine.New(ctx, s.plan, s.fixture, s.part, engine.Listener{Attempted: observer.Attempted, Ended: observer.Ended})
+	monitor := s.newMonitor(e)
+	stopProgress := s.reportProgress(e, observer.Progress)
+	start, err := s.setUp(ctx, e, ready)
+	var parts []Part
+	if err == nil {
+		var collecting sync.WaitGroup
+		if collect != nil {
+			collecting.Go(func() {
+				parts = collect(e.Interrupted())
+				e.Finish()
+			})
+		}
+		s.load(ctx, e, monitor, start, observer, collecting.Wait)
+	}
+	stopProgress()
+	e.Close()
+	if err != nil && ctx.Err() == nil {
+		return nil, err
+	}
+
+	run := result.New()
+	run.ID, run.Warnings, run.Events = s.ID(), append(run.Warnings, s.notes.Warnings...), append(run.Events, s.notes.Events...)
+	if shard := s.plan.Shard; shard != nil {
+		run.Shard = &Shard{Index: shard.Index, Count: shard.Count}
+	}
+	err = e.Fill(run)
+	monitor.Fill(run)
+	switch {
+	case collect != nil:
+		return s.Gather(ctx, run, parts), err
+	case s.part.Empty(): // a host's own run is finished by Gather
+		return run, err
+	case !s.plan.Hosted():
+		s.nameFlows(ctx, run)
+	}
+	run.Finish(s.plan.Profile)
+	return run, err
+}
+
+// setUp does all that must not be timed, and returns when to start. The zero time means at once.
+func (s *Session) setUp(ctx context.Context, e *engine.Engine, ready func(context.Context) (time.Time, error)) (start time.Time, err error) {
+	if err := s.fixture.SetUp(ctx); err != nil {
+		return start, err
+	}
+	if err := e.Connect(ctx); err != nil {
+		return start, err
+	}
+	if shard := s.plan.Shard; shard != nil {
+		start = shard.StartAt
+	}
+	if ready != nil {
+		start, err = ready(ctx)
+	}
+	if err != nil || start.IsZero() {
+		return start, err
+	}
+	now := time.Now()
+	if start = now.Add(start.Sub(now)); start.Before(now) { // it is now on the monotonic clock
+		err = fmt.Errorf("the time to start passed %s ago, before this process was ready; allow more time, and check the clocks", now.Sub(start).Round(time.Millisecond))
+	}
+	return start, err
+}
+
+// load is the timed part, between two readings of the server. awaitOthers returns when any shards are done.
+func (s *Session) load(ctx context.Context, e *engine.Engine, monitor *scrape.Monitor, start time.Time, observer Observer, awaitOthers func()) {
+	if start.IsZero() {
+		monitor.Open(ctx)
+	} else {
+		pause.Until(ctx, start.Add(-scrapeLead))
+		brief, cancel := context.WithDeadline(ctx, start)
+		monitor.Open(brief)
+		<-brief.Done()
+		cancel()
+	}
+	if ctx.Err() != nil {
+		awaitOthers()
+		return
+	}
+	if observer.Started != nil {
+		observer.Started()
+	}
+	if start.IsZero() {
+		start = time.Now()
+	}
+	monitor.Begin(ctx, start)
+	e.Run(start)
+	awaitOthers()
+	if observer.Stopped != nil {
+		observer.Stopped()
+	}
+	monitor.Finish(ctx, e.EndedEarly())
+	if s.plan.Shard != nil && s.part.Index == 0 && !s.plan.Hosted() && ctx.Err() == nil {
+		s.othersEnd = e.QuietAt()
+	}
+}
+
+func (s *Session) newMonitor(e *engine.Engine) *scrape.Monitor {
+	var options scrape.Options
+	if p := s.plan; !p.Hosted() && s.part.Index <= 0 { // one reading of the server is enough
+		options = scrape.Options{Metrics: !p.NoScrape, Interval: p.ScrapeInterval, ProfileDir: p.ProfileDir, ProfilePrefix: s.ID(), Sampled: e.ServerMemory}
+	}
+	return scrape.NewMonitor(s.fixture.Client, s.plan.Stages, options)
+}
+
+func (s *Session) reportProgress(e *engine.Engine, report func(Progress)) (stop func()) {
 	if report == nil {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
+	steps := int64(s.fixture.Steps() + s.plan.Clients + s.plan.Watches)
 	var reporter sync.WaitGroup
 	reporter.Go(func() {
-		for last := time.Duration(0); sleep(ctx, progressInterval); {
-			elapsed, begun := e.elapsed()
-			if !begun {
-				report(Progress{Phase: SettingUp, Done: s.done.Load(), Total: s.steps.Load()})
-			} else if elapsed-last >= progressInterval/2 {
-				report(e.progress(elapsed, elapsed-last))
-				last = elapsed
+		for last := (Progress{}); pause.For(ctx, progressInterval); {
+			// A rate over less than half an interval would jump about.
+			if elapsed, begun := e.Elapsed(); !begun {
+				report(Progress{Phase: SettingUp, Done: s.fixture.Done.Load(), Total: steps})
+			} else if elapsed-last.Elapsed >= progressInterval/2 {
+				last = e.Progress(last)
+				report(last)
 			}
 		}
 	})
@@ -156,12 +231,13 @@ func (s *Session) reportProgress(e *engine, report func(Progress)) (stop func())
 	}
 }
 
-func (e *engine) disconnect() {
-	for _, g := range e.groups {
-		for _, c := range g.clients {
-			if c != nil {
-				c.conn.close()
-			}
-		}
-	}
+// Cleanup deletes the session's objects, then the namespaces that it made. It
+// does not wait for those to vanish, and never removes a finalizer. The error
+// names what is left. Of a shared run, only the host or shard 0 deletes anything.
+func (s *Session) Cleanup(ctx context.Context) error {
+	pause.Until(ctx, s.othersEnd)
+	return s.fixture.Remove(ctx)
 }
+
+// Abandon takes the place of Cleanup for a target that is about to be thrown away. It deletes nothing.
+func (s *Session) Abandon() { s.fixture.Abandon() }

@@ -7,6 +7,11 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/cpload/kubectl-cpload/internal/check"
+	"github.com/cpload/kubectl-cpload/load/internal/objects"
 )
 
 // watched has 50 writes of every kind, and three watchers.
@@ -17,16 +22,16 @@ const watched = `duration: 5s, drain: 2s, objects: [{name: o, resource: cm, coun
 func TestWatchers(t *testing.T) {
 	scenario(t, "see every write, and a delay is lag", func(t *testing.T) {
 		w := (&fakeServer{deliver: func(int) bool { time.Sleep(50 * time.Millisecond); return true }}).run(t, watched).Watches[0]
-		equal(t, "opened", w.Opened, 3)
-		equal(t, "events", w.Events, 150)
-		equal(t, "missed", w.Missed, 0)
-		near(t, "lag p50", w.Lag.P50Ms, 50)
-		near(t, "lag max", w.Lag.MaxMs, 50)
+		check.Equal(t, "opened", w.Opened, 3)
+		check.Equal(t, "events", w.Events, 150)
+		check.Equal(t, "missed", w.Missed, 0)
+		check.Near(t, "lag p50", w.Lag.P50Ms, 50)
+		check.Near(t, "lag max", w.Lag.MaxMs, 50)
 	})
 	scenario(t, "an event lost in transit is missed", func(t *testing.T) {
 		w := (&fakeServer{deliver: func(n int) bool { return n != 7 }}).run(t, watched).Watches[0]
-		equal(t, "expected", w.Expected, 150)
-		equal(t, "missed", w.Missed, 3)
+		check.Equal(t, "expected", w.Expected, 150)
+		check.Equal(t, "missed", w.Missed, 3)
 	})
 	scenario(t, "a write that landed without an answer does not hide a miss", func(t *testing.T) {
 		server := &fakeServer{deliver: func(n int) bool { return n != 7 }}
@@ -39,8 +44,8 @@ func TestWatchers(t *testing.T) {
 			return nil, nil
 		}
 		w := server.run(t, watched).Watches[0]
-		equal(t, "expected", w.Expected, 147)
-		equal(t, "missed", w.Missed, 3)
+		check.Equal(t, "expected", w.Expected, 147)
+		check.Equal(t, "missed", w.Missed, 3)
 	})
 	scenario(t, "a controller's change is neither lag nor a stand-in for a lost event", func(t *testing.T) {
 		server := &fakeServer{deliver: func(n int) bool { return n != 7 }}
@@ -48,15 +53,15 @@ func TestWatchers(t *testing.T) {
 			server.mu.Lock()
 			defer server.mu.Unlock()
 			for key, m := range server.objects {
-				if strings.HasSuffix(key, "-0-1") && parseStamp(m.meta.Annotations[stampAnnotation]).measured {
+				if strings.HasSuffix(key, "-0-1") && objects.ParseStamp(gjson.Get(m, stampPath).Str).Measured {
 					server.store("MODIFIED", key, m).Body.Close()
 				}
 			}
 		})
 		w := server.run(t, watched).Watches[0]
-		equal(t, "events", w.Events, 150)
-		equal(t, "missed", w.Missed, 3)
-		equal(t, "lag max", w.Lag.MaxMs, 0)
+		check.Equal(t, "events", w.Events, 150)
+		check.Equal(t, "missed", w.Missed, 3)
+		check.Equal(t, "lag max", w.Lag.MaxMs, 0)
 	})
 	scenario(t, "a closed stream and then 410 are a restart and an expiry", func(t *testing.T) {
 		var opens atomic.Int64
@@ -81,12 +86,12 @@ func TestWatchers(t *testing.T) {
 			return nil, nil
 		}}
 		w := server.run(t, watched).Watches[0]
-		equal(t, "resumed from", resumedFrom, "12")
-		equal(t, "bookmarks", w.Bookmarks, 1)
-		equal(t, "restarts", w.Restarts, 1)
-		equal(t, "expired", w.Expired, 1)
-		equal(t, "rejections", w.Rejections[CauseExpired], 1)
-		equal(t, "missed: the writes before the re-list", w.Missed, 11)
+		check.Equal(t, "resumed from", resumedFrom, "12")
+		check.Equal(t, "bookmarks", w.Bookmarks, 1)
+		check.Equal(t, "restarts", w.Restarts, 1)
+		check.Equal(t, "expired", w.Expired, 1)
+		check.Equal(t, "rejections", w.Rejections[CauseExpired], 1)
+		check.Equal(t, "missed: the writes before the re-list", w.Missed, 11)
 	})
 	scenario(t, "a refused watch fails set-up", func(t *testing.T) {
 		server := &fakeServer{intercept: func(*http.Request, int) (*http.Response, error) { return answer(400, "no such field"), nil }}
@@ -95,7 +100,7 @@ func TestWatchers(t *testing.T) {
 		if run != nil || err == nil || !strings.Contains(err.Error(), "no such field") {
 			t.Errorf("got %v, %v", run, err)
 		}
-		equal(t, "clean-up", session.Cleanup(t.Context()), nil)
-		equal(t, "left", len(server.objects), 0)
+		check.Equal(t, "clean-up", session.Cleanup(t.Context()), nil)
+		check.Equal(t, "left", len(server.objects), 0)
 	})
 }

@@ -1,6 +1,10 @@
 package profiles
 
-import "time"
+import (
+	"math"
+	"slices"
+	"time"
+)
 
 // Duration returns the length of all stages together, without the drain.
 func (p *Profile) Duration() time.Duration {
@@ -18,6 +22,36 @@ func (p *Profile) PeakScale() float64 {
 		peak = max(peak, stage.peakScale())
 	}
 	return peak
+}
+
+// Peak returns the most that a figure of the groups adds up to at any one time. It counts a
+// group only in the stages in which it sends, and gives figure the highest scale of each.
+func (p *Profile) Peak(figure func(g Group, scale float64) float64) (peak float64) {
+	for _, stage := range p.Spec.stages() {
+		var sum float64
+		for _, g := range p.Spec.Clients {
+			if g.SendsIn(stage.Name) {
+				sum += figure(g, stage.peakScale())
+			}
+		}
+		peak = max(peak, sum)
+	}
+	return peak
+}
+
+// PeakRate returns the most requests a second that the open loops offer together.
+func (p *Profile) PeakRate() float64 {
+	return p.Peak(func(g Group, scale float64) float64 { return float64(g.Rate) * scale })
+}
+
+// PeakConcurrency returns the most requests that the closed loops have in flight together.
+func (p *Profile) PeakConcurrency() float64 {
+	return p.Peak(func(g Group, scale float64) float64 { return math.Round(float64(g.Concurrency) * scale) })
+}
+
+// SendsIn reports whether the group's requests are sent in a stage.
+func (g Group) SendsIn(stage string) bool {
+	return len(g.Stages) == 0 || slices.Contains(g.Stages, stage)
 }
 
 // stages returns Stages, or what Duration is shorthand for.

@@ -95,7 +95,7 @@ func (p *Profile) check() strictyaml.Problems {
 		c.threshold(item("spec.thresholds", i), t)
 	}
 	if len(c.Problems) == 0 {
-		c.totals(p.PeakScale())
+		c.totals(p)
 	}
 	return c.Problems
 }
@@ -273,12 +273,12 @@ func (c *checker) selection(path string, s Selection) {
 }
 
 // totals holds the limits that no single field can break.
-func (c *checker) totals(peakScale float64) {
+func (c *checker) totals(p *Profile) {
 	type seriesKey struct {
 		group, set string
 		verb       Verb
 	}
-	var objects, clients, rate, concurrency, watches float64
+	var objects, clients, watches float64
 	series := map[seriesKey]bool{}
 	for _, set := range c.spec.Objects {
 		if !set.Existing {
@@ -287,8 +287,6 @@ func (c *checker) totals(peakScale float64) {
 	}
 	for _, g := range c.spec.Clients {
 		clients += float64(g.Count)
-		rate += float64(g.Rate) * peakScale
-		concurrency += math.Round(float64(g.Concurrency) * peakScale)
 		watches += float64(g.Count) * g.standingWatches()
 		if g.NodeAgent != nil {
 			objects += float64(g.Count) * float64(g.NodeAgent.Pods+2)
@@ -304,8 +302,8 @@ func (c *checker) totals(peakScale float64) {
 	}
 	c.total("spec.objects", "objects", objects, maxObjects)
 	c.total("spec.clients", "clients", clients, maxClients)
-	c.total("spec.clients", "requests a second at the peak", rate, maxRate)
-	c.total("spec.clients", "requests in flight at the peak", concurrency, maxConcurrency)
+	c.total("spec.clients", "requests a second at the peak", p.PeakRate(), maxRate)
+	c.total("spec.clients", "requests in flight at the peak", p.PeakConcurrency(), maxConcurrency)
 	c.total("spec.clients", "watches", watches, maxWatches)
 	c.total("spec.clients", "series (stages x distinct group, verb and set)", float64(len(series)*len(c.stageNames)), maxSeries)
 }

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"math/rand/v2"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/runner"
 )
 
 const abRuns = 5
@@ -58,8 +56,7 @@ func (a *app) ab(ctx context.Context, name string, o *abOptions) error {
 	if err != nil {
 		return err
 	}
-	runs := o.flags.repeat
-	if err := cmp.Or(badInput(o.rule.Check(runs, runs)), o.output.check(new(bench.Comparison))); err != nil {
+	if err := o.output.check(new(bench.Comparison)); err != nil {
 		return err
 	}
 	variants := make([][]setting, len(o.settings))
@@ -71,52 +68,9 @@ func (a *app) ab(ctx context.Context, name string, o *abOptions) error {
 			}
 		}
 	}
-	setups, err := a.newVariants(ctx, o.flags, profile, variants)
+	setups, err := a.newVariants(o.flags, profile, variants)
 	if err != nil {
 		return err
 	}
-	var sides [2]bench.Side
-	for i, s := range setups {
-		sides[i] = bench.Side{Label: s.label, Result: s.newResult()}
-	}
-	stop, err := a.begin(ctx, o.flags, setups...)
-	if stop == nil {
-		return err
-	}
-	defer stop()
-
-	unfinished := errors.New("the comparison was stopped before all its runs were made")
-	for n, i := range interleave(runs, profile.Spec.Seed) {
-		a.say("Run %d of %d: the %s, %s.", n+1, 2*runs, sideNames[i], sides[i].Label)
-		err = setups[i].addRun(ctx, sides[i].Result, func() error {
-			return o.output.save(bench.Unjudged(sides[0], sides[1], *o.rule, unfinished))
-		})
-		// A side's thresholds are not what is judged here, but its validity is.
-		if err == nil && !sides[i].Result.Valid() {
-			err = outcomeError(bench.Unjudged(sides[0], sides[1], *o.rule, unfinished))
-		}
-		if err = cmp.Or(ctx.Err(), err); err != nil {
-			if len(sides[0].Result.Runs)+len(sides[1].Result.Runs) == 0 {
-				return err
-			}
-			return cmp.Or(a.deliver(&o.output, bench.Unjudged(sides[0], sides[1], *o.rule, unfinished)), err)
-		}
-	}
-	comparison, err := bench.CompareSetups(sides[0], sides[1], *o.rule)
-	if err != nil {
-		return cmp.Or(a.deliver(&o.output, bench.Unjudged(sides[0], sides[1], *o.rule, err)), badInput(err))
-	}
-	return cmp.Or(a.deliver(&o.output, comparison), outcomeError(comparison))
-}
-
-// interleave returns the side of each run. The runs come in pairs, each in random
-// order, so that drift falls on both sides alike.
-func interleave(runs int, seed int64) []int {
-	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	var order []int
-	for range runs {
-		first := random.IntN(2)
-		order = append(order, first, 1-first)
-	}
-	return order
+	return carryOut(a, o.flags, &o.output, func(r *runner.Runner) (*bench.Comparison, error) { return r.AB(ctx, setups[0], setups[1], *o.rule) })
 }

@@ -35,7 +35,7 @@ func coreFile(t *testing.T, spec string) string {
 func TestReportEqualsWhatTheRunPrinted(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "result.json")
 	for _, format := range report.Formats() {
-		printed := onTime(tiny, "run", "-", "-o", string(format), "--out", file).expect(t, exitOK).out
+		printed := cpload(tiny, "run", "-", "-o", string(format), "--out", file).expect(t, exitOK).out
 		if again := cpload("", "report", file, "-o", string(format)).expect(t, exitOK).out; again != printed || printed == "" {
 			t.Errorf("%s: the run printed\n%s\nand report\n%s", format, printed, again)
 		}
@@ -48,7 +48,7 @@ func TestABFailsACandidateThatShedsLoad(t *testing.T) {
 	base := coreFile(t, "{flowControl: {mode: none}, serviceTime: {read: 90ms}}")
 	shedding := coreFile(t, "{flowControl: {mode: max-inflight, maxRequestsInflight: 1}, serviceTime: {read: 25ms}}")
 	file := filepath.Join(t.TempDir(), "ab.json")
-	r := onTime(tiny, "ab", "-", "--base", "core-config="+base, "--candidate", "core-config="+shedding, "--out", file).
+	r := cpload(tiny, "ab", "-", "--base", "core-config="+base, "--candidate", "core-config="+shedding, "--out", file).
 		expect(t, exitThreshold, "regressed")
 	c := saved[*bench.Comparison](t, file)
 	if p50, rejected := c.Gates[0], c.Gates[slices.IndexFunc(c.Gates, func(g bench.Gate) bool { return g.Metric == "rejected" })]; p50.Candidate >= p50.Base || rejected.Verdict != bench.Regressed || len(rejected.BaseRuns) != 5 {
@@ -66,19 +66,7 @@ func TestACoreFlagOnOneSideKeepsTheOtherOffTheCluster(t *testing.T) {
 }
 
 func TestSearchStopsAtAThresholdThatMatchesNothing(t *testing.T) {
-	onTime(tiny, "search", "-", "--threshold", "watchLagP99=1s").expect(t, exitUsage, "matches no sample")
-}
-
-func TestInterleavingIsSeededAndBalanced(t *testing.T) {
-	order := interleave(20, 1)
-	if !slices.Equal(order, interleave(20, 1)) || slices.Equal(order, interleave(20, 2)) {
-		t.Error("the order does not follow the seed")
-	}
-	for pair := range slices.Chunk(order, 2) {
-		if pair[0]+pair[1] != 1 {
-			t.Fatalf("unbalanced: %v", order)
-		}
-	}
+	cpload(tiny, "search", "-", "--threshold", "watchLagP99=1s").expect(t, exitUsage, "matches no sample")
 }
 
 func TestCompareOfSavedRuns(t *testing.T) {
@@ -87,7 +75,7 @@ func TestCompareOfSavedRuns(t *testing.T) {
 		"old-1": {"--repeat", "2"}, "old-2": {}, "other": {"--scale", "2"},
 		"new": {"--repeat", "3", "--core-config", coreFile(t, "{serviceTime: {read: 300ms}}")},
 	} {
-		onTime(tiny, append([]string{"run", "-", "--out", filepath.Join(dir, name+".json")}, flags...)...).expect(t, exitOK)
+		cpload(tiny, append([]string{"run", "-", "--out", filepath.Join(dir, name+".json")}, flags...)...).expect(t, exitOK)
 	}
 	t.Chdir(dir)
 	cpload("", "compare", "old-*.json", "new.json", "--gate", "p50").expect(t, exitThreshold, "regressed")
@@ -101,7 +89,7 @@ func TestCompareOfSavedRuns(t *testing.T) {
 
 func TestSweepShowsWhatEachQPSCosts(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "sweep.json")
-	onTime(tiny, "sweep", "-", "--vary", "qps=20,-1", "--vary", "burst=1,10", "--out", file).expect(t, exitOK)
+	cpload(tiny, "sweep", "-", "--vary", "qps=20,-1", "--vary", "burst=1,10", "--out", file).expect(t, exitOK)
 	var got []string
 	for _, p := range saved[*bench.Sweep](t, file).Points {
 		// Ten requests in 200 ms at 20 a second from a bucket of one: the last waits 270 ms.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load"
 )
 
@@ -69,7 +70,7 @@ func (a *app) cleanup(ctx context.Context, o *cleanupOptions) error {
 		return err
 	}
 	if n := len(unsearched); n > 0 {
-		a.say("warning: %s could not be listed, such as %s", plural(n, "resource", "resources"), strings.Join(unsearched[:min(n, 3)], ", "))
+		a.say("warning: %s could not be listed, such as %s", figure.Counted(n, "resource"), strings.Join(unsearched[:min(n, 3)], ", "))
 	}
 
 	var doomed []*load.Leftover
@@ -90,7 +91,7 @@ func (a *app) cleanup(ctx context.Context, o *cleanupOptions) error {
 	if len(doomed) == 0 || o.dryRun {
 		return nil
 	}
-	if err := a.confirm(ctx, o.yes, "Delete the objects of "+plural(len(doomed), "run", "runs")+"?"); err != nil {
+	if err := a.confirm(ctx, o.yes, "Delete the objects of "+figure.Counted(len(doomed), "run")+"?"); err != nil {
 		return err
 	}
 	var left []error

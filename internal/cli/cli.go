@@ -1,6 +1,6 @@
-// Package cli is the command line: one file for each command, and the only
-// place where the load generator meets the core. Results go to stdout;
-// progress, warnings and prompts go to stderr.
+// Package cli is the command line, with one file for each command. It turns flags into the
+// runner's options, asks, and sets the exit code. Results go to stdout; progress, warnings
+// and prompts go to stderr.
 package cli
 
 import (
@@ -16,7 +16,6 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/core"
-	"github.com/cpload/kubectl-cpload/internal/metrics"
 )
 
 // echoWindow is how soon a second signal is taken for a copy of the first, as
@@ -33,10 +32,8 @@ type Process struct {
 
 type app struct {
 	Process
-	// cleanupCommand removes what the run under way has made; nil when there is nothing on a cluster.
+	// cleanupCommand removes what the run under way has made; nil or empty when there is nothing on a cluster.
 	cleanupCommand atomic.Pointer[string]
-	// metrics is nil without --metrics-addr.
-	metrics *metrics.Server
 	// cores holds each core settings file once it has been read: stdin and pipes cannot be read again.
 	cores map[string]core.Config
 }
@@ -67,7 +64,7 @@ func Main(args []string, process Process) int {
 			interrupt()
 			fmt.Fprintln(a.Err, "\nStopping. Interrupt again to exit at once.")
 		case time.Since(first) > echoWindow:
-			if command := a.cleanupCommand.Load(); command != nil {
+			if command := a.cleanupCommand.Load(); command != nil && *command != "" {
 				a.say("Exiting before clean-up has finished. To remove what is left:\n  %s", *command)
 			}
 			return exitInterrupted

@@ -76,17 +76,6 @@ func (r ran) expect(t *testing.T, code int, mentions ...string) ran {
 	return r
 }
 
-// onTime repeats a command that a busy machine made the generator late for,
-// which the command has rightly reported, and which says nothing of the code.
-func onTime(stdin string, args ...string) (r ran) {
-	for range 5 {
-		if r = cpload(stdin, args...); !strings.Contains(r.err, "generator fell behind") {
-			break
-		}
-	}
-	return r
-}
-
 func (r ran) result(t *testing.T) *bench.Result {
 	t.Helper()
 	var result bench.Result
@@ -117,13 +106,13 @@ spec:
 func TestBuiltinsRunCleanlyOnTheCore(t *testing.T) {
 	for _, builtin := range profiles.Builtins() {
 		t.Run(builtin.Name, func(t *testing.T) {
-			r := onTime("", "run", builtin.Name, "--target", "core", "--duration", "2s", "-o", "json").expect(t, exitOK)
+			r := cpload("", "run", builtin.Name, "--target", "core", "--duration", "2s", "-o", "json").expect(t, exitOK)
 			run := r.result(t).Runs[0]
 			if builtin.Name == "controllers" || builtin.Name == "leader-failover" { // whose conflicts are part of the act
 				run.Totals.Failed -= run.Totals.Rejections[load.CauseConflict]
 				run.Causes = slices.DeleteFunc(run.Causes, func(c load.CauseDetail) bool { return c.Cause == load.CauseConflict })
 			}
-			if run.Totals.Failed+run.Totals.Unsent > 0 || len(run.Causes) > 0 || strings.Contains(r.err, "left objects") {
+			if run.Totals.Failed+run.Totals.Unsent > 0 || len(run.Causes) > 0 {
 				t.Errorf("%d failed, %d unsent: %+v\n%s", run.Totals.Failed, run.Totals.Unsent, run.Causes, r.err)
 			}
 			for _, w := range run.Watches {
@@ -138,7 +127,7 @@ func TestBuiltinsRunCleanlyOnTheCore(t *testing.T) {
 
 func TestRunSavesWhatItPrints(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "result.json")
-	r := onTime(tiny, "run", "-", "--repeat", "2", "--scale", "2", "-o", "json", "--out", file).
+	r := cpload(tiny, "run", "-", "--repeat", "2", "--scale", "2", "-o", "json", "--out", file).
 		expect(t, exitOK, "no kubeconfig, so the target is the bundled core")
 	if saved, _ := os.ReadFile(file); string(saved) != r.out {
 		t.Error("the file differs from stdout")
@@ -150,9 +139,9 @@ func TestRunSavesWhatItPrints(t *testing.T) {
 }
 
 func TestThresholdsSetTheExitCode(t *testing.T) {
-	onTime(tiny, "run", "-", "--threshold", "upstream-slo").expect(t, exitOK, "p99 <= 1s")
-	onTime(tiny, "run", "-", "--threshold", "p50=1us").expect(t, exitThreshold, "p50")
-	onTime(tiny, "run", "-", "--threshold", "verb=delete,p99=1h").expect(t, exitThreshold, "no sample")
+	cpload(tiny, "run", "-", "--threshold", "upstream-slo").expect(t, exitOK, "p99 <= 1s")
+	cpload(tiny, "run", "-", "--threshold", "p50=1us").expect(t, exitThreshold, "p50")
+	cpload(tiny, "run", "-", "--threshold", "verb=delete,p99=1h").expect(t, exitThreshold, "no sample")
 }
 
 func TestAClusterThatWasMeantIsNeverReplacedByTheCore(t *testing.T) {

@@ -23,6 +23,7 @@ var (
 	flagCompletions = map[string]cobra.CompletionFunc{
 		"output":      completeFormats,
 		"target":      oneOf(string(bench.Cluster), string(bench.Core)),
+		"transport":   oneOf("builtin", "client-go"),
 		"context":     completeContexts,
 		"cluster":     fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Clusters)) }),
 		"user":        fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.AuthInfos)) }),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/internal/figure"
 )
 
 // etcdTask is one subcommand of etcd. Each ends by showing the members.
@@ -40,7 +41,7 @@ var etcdTasks = []etcdTask{
 		"disarm", "Clear the NOSPACE alarm, so that writes are taken again", "Clear its NOSPACE alarms?",
 		func(ctx context.Context, etcd *core.Etcd) (string, error) {
 			n, err := etcd.Disarm(ctx)
-			return "Cleared " + plural(n, "alarm", "alarms") + ".", err
+			return "Cleared " + figure.Counted(n, "alarm") + ".", err
 		},
 	},
 }
@@ -117,7 +118,7 @@ func (a *app) showMembers(members []core.EtcdMember) error {
 			alarms = strings.Join(m.Alarms, ",")
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n",
-			report.Text(m.Endpoint), report.Text(m.Version), role, byteSize(m.Bytes), byteSize(m.BytesInUse), m.Revision, report.Text(alarms))
+			report.Text(m.Endpoint), report.Text(m.Version), role, figure.Size(m.Bytes), figure.Size(m.BytesInUse), m.Revision, report.Text(alarms))
 	}
 	return errors.Join(table.Flush(), errors.Join(silent...))
 }

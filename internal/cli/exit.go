@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/runner"
 	"github.com/cpload/kubectl-cpload/core"
 	"github.com/cpload/kubectl-cpload/load"
 )
@@ -55,7 +56,7 @@ func action(body func(ctx context.Context, args []string) error) func(*cobra.Com
 		switch {
 		case err == nil || errors.As(err, &marked):
 			return err
-		case errors.Is(err, load.ErrProfile), errors.Is(err, core.ErrManifest):
+		case errors.Is(err, load.ErrProfile), errors.Is(err, core.ErrManifest), errors.Is(err, runner.ErrOptions):
 			return badInput(err)
 		}
 		return &exitError{exitCouldNotRun, err}

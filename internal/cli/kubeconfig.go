@@ -88,7 +88,7 @@ func (f *clusterFlags) resolve() (*cluster, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--in-cluster works only in a pod with a service account token: %w", err)
 		}
-		f.impersonate(config)
+		config.Impersonate = f.impersonation()
 		return &cluster{config: config}, nil
 	}
 	return resolveContext(f.kube)
@@ -101,9 +101,9 @@ func (f *clusterFlags) context(name string) (*cluster, error) {
 	return resolveContext(kube)
 }
 
-// impersonate applies --as to a configuration that did not come from a kubeconfig.
-func (f *clusterFlags) impersonate(config *rest.Config) {
-	config.Impersonate = rest.ImpersonationConfig{
+// impersonation is --as, for a configuration that does not come from a kubeconfig.
+func (f *clusterFlags) impersonation() rest.ImpersonationConfig {
+	return rest.ImpersonationConfig{
 		UserName: *f.kube.Impersonate, UID: *f.kube.ImpersonateUID, Groups: *f.kube.ImpersonateGroup,
 	}
 }

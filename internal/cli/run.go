@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/runner"
 )
 
 const defaultProfile = "mixed"
@@ -60,28 +59,9 @@ func (a *app) run(ctx context.Context, name string, flags *runFlags, output *out
 	if err := output.check(new(bench.Result)); err != nil {
 		return err
 	}
-	s, err := a.newSetup(ctx, flags, profile)
+	setup, err := a.newSetup(flags, profile)
 	if err != nil {
 		return err
 	}
-	stop, err := a.begin(ctx, flags, s)
-	if stop == nil {
-		return err
-	}
-	defer stop()
-
-	result, printed := s.newResult(), false
-	for err == nil && ctx.Err() == nil && len(result.Runs) < flags.repeat {
-		err = s.addRun(ctx, result, func() error {
-			if len(result.Runs) < flags.repeat && ctx.Err() == nil {
-				return output.save(result)
-			}
-			printed = true
-			return a.deliver(output, result)
-		})
-	}
-	if !printed && len(result.Runs) > 0 {
-		err = errors.Join(err, a.print(output, result))
-	}
-	return cmp.Or(err, ctx.Err(), outcomeError(result))
+	return carryOut(a, flags, output, func(r *runner.Runner) (*bench.Result, error) { return r.Run(ctx, setup) })
 }

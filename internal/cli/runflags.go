@@ -31,7 +31,12 @@ type runFlags struct {
 	duration                 time.Duration
 	scrape                   bool
 	pprof                    string
-	thresholds               []string
+	thresholds, labels       []string
+	scrapeInterval           time.Duration
+	transport                string
+
+	// coreByDefault says that the core was chosen for want of a kubeconfig.
+	coreByDefault bool
 }
 
 func newRunFlags(flags *pflag.FlagSet) *runFlags {
@@ -47,7 +52,10 @@ func newRunFlags(flags *pflag.FlagSet) *runFlags {
 	flags.StringArrayVar(&f.thresholds, "threshold", nil, "add a `limit`, such as p99=1s,class=mutating or upstream-slo; repeatable")
 	flags.IntVar(&f.repeat, "repeat", 1, "run this many times, each on new objects")
 	flags.StringVar(&f.metricsAddr, "metrics-addr", "", "serve live Prometheus metrics at this `host:port`; without a host, on loopback")
-	flags.BoolVar(&f.scrape, "scrape", true, "read the server's /metrics before and after each measured stage")
+	flags.BoolVar(&f.scrape, "scrape", true, "read the server's /metrics during each measured stage")
+	flags.DurationVar(&f.scrapeInterval, "scrape-interval", 0, "time between those readings (default: 2s, or longer in a long run)")
+	flags.StringVar(&f.transport, "transport", "builtin", "HTTP `client` for the load: builtin or client-go")
+	flags.StringArrayVar(&f.labels, "label", nil, "save `KEY=VALUE` in the result, to name it in a comparison or a trend; repeatable")
 	flags.StringVar(&f.pprof, "pprof", "", "save the server's CPU and heap profiles of each measured stage in this `folder`")
 	addSection(flags, sectionWorkers, f.workers.add)
 	f.cluster.add(flags)
@@ -57,9 +65,6 @@ func newRunFlags(flags *pflag.FlagSet) *runFlags {
 
 // apply returns the profile as the flags change it.
 func (f *runFlags) apply(profile *profiles.Profile) (*profiles.Profile, error) {
-	if f.repeat < 1 || f.repeat > maxRepeat {
-		return nil, usagef("--repeat must be from 1 to %d, not %d", maxRepeat, f.repeat)
-	}
 	overrides := profiles.Overrides{
 		QPS: ifChanged(f.set, "qps", f.qps), Burst: ifChanged(f.set, "burst", f.burst),
 		Scale: ifChanged(f.set, "scale", f.scale), Duration: ifChanged(f.set, "duration", f.duration),

@@ -96,7 +96,7 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 	}
 	a.say("The core is ready at %s. To use it:\n  export KUBECONFIG=%s", client.Host, shellQuote(o.kubeconfig))
 
-	server.RunFaults(ctx, func(event core.FaultEvent) { a.say("fault: %s", describeFault(event)) })
+	server.RunFaults(ctx, func(event core.FaultEvent) { a.say("fault: %s", event) })
 	<-ctx.Done()
 	// Another core may have taken the file over since.
 	if saved, err := clientcmd.LoadFromFile(o.kubeconfig); err == nil && isCoreKubeconfig(saved) && saved.AuthInfos[coreContext].Token == client.BearerToken {

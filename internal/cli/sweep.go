@@ -3,13 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/runner"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 )
 
 const maxPoints = 200
@@ -49,37 +50,15 @@ func (a *app) sweep(ctx context.Context, name string, o *sweepOptions) error {
 	if err = cmp.Or(err, o.output.check(new(bench.Sweep))); err != nil {
 		return err
 	}
-	setups, err := a.newVariants(ctx, o.flags, profile, points)
+	setups, err := a.newVariants(o.flags, profile, points)
 	if err != nil {
 		return err
 	}
-	stop, err := a.begin(ctx, o.flags, setups...)
-	if stop == nil {
-		return err
+	all := make([]runner.Point, len(points))
+	for i, settings := range points {
+		all[i] = runner.Point{Values: fold.Map(settings, setting.shown), Setup: setups[i]}
 	}
-	defer stop()
-
-	sweep := bench.NewSweep(names)
-	sweep.Interrupted = true // in any file that is saved before the end
-	for i := 0; i < len(points) && err == nil; i++ {
-		a.say("Point %d of %d: %s.", i+1, len(points), setups[i].label)
-		point := bench.Point{Result: setups[i].newResult()}
-		for _, s := range points[i] {
-			point.Values = append(point.Values, s.shown())
-		}
-		for err == nil && len(point.Result.Runs) < o.flags.repeat {
-			err = setups[i].addRun(ctx, point.Result, func() error {
-				sweep.Points = append(sweep.Points[:i], point)
-				return o.output.save(sweep)
-			})
-			err = cmp.Or(ctx.Err(), err)
-		}
-	}
-	if len(sweep.Points) == 0 {
-		return err
-	}
-	sweep.Interrupted = err != nil
-	return cmp.Or(errors.Join(err, a.deliver(&o.output, sweep)), outcomeError(sweep))
+	return carryOut(a, o.flags, &o.output, func(r *runner.Runner) (*bench.Sweep, error) { return r.Sweep(ctx, names, all) })
 }
 
 // combinations varies the last flag fastest.

@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/bench/runner"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -75,18 +74,9 @@ func (f *runFlags) with(settings ...setting) (*runFlags, error) {
 	return variant, nil
 }
 
-// newVariant is newSetup with some flags changed.
-func (a *app) newVariant(ctx context.Context, flags *runFlags, profile *profiles.Profile, settings ...setting) (*setup, error) {
-	setups, err := a.newVariants(ctx, flags, profile, [][]setting{settings})
-	if err != nil {
-		return nil, err
-	}
-	return setups[0], nil
-}
-
-// newVariants plans set-ups that belong together. A core's flag on one implies the core for
+// newVariants returns set-ups that belong together. A core's flag on one implies the core for
 // those that name no target, which would otherwise load whatever cluster the kubeconfig has.
-func (a *app) newVariants(ctx context.Context, flags *runFlags, profile *profiles.Profile, variants [][]setting) ([]*setup, error) {
+func (a *app) newVariants(flags *runFlags, profile *profiles.Profile, variants [][]setting) ([]runner.Setup, error) {
 	all, coreMeant := make([]*runFlags, len(variants)), false
 	for i, settings := range variants {
 		var err error
@@ -95,16 +85,17 @@ func (a *app) newVariants(ctx context.Context, flags *runFlags, profile *profile
 		}
 		coreMeant = coreMeant || all[i].core.given() != ""
 	}
-	setups := make([]*setup, len(variants))
+	setups := make([]runner.Setup, len(variants))
 	for i, variant := range all {
 		if coreMeant && variant.target == "" && variant.cluster.given() == "" {
 			variant.target = string(bench.Core)
 		}
 		var err error
-		if setups[i], err = a.newSetup(ctx, variant, profile); err != nil {
+		if setups[i], err = a.newSetup(variant, profile); err != nil {
 			return nil, fmt.Errorf("%s: %w", labelOf(variants[i]), err)
 		}
-		setups[i].label = labelOf(variants[i])
+		setups[i].Label = labelOf(variants[i])
+		flags.coreByDefault = flags.coreByDefault || variant.coreByDefault
 	}
 	return setups, nil
 }
@@ -118,12 +109,4 @@ func labelOf(settings []setting) string {
 		return "as given"
 	}
 	return strings.Join(words, " ")
-}
-
-// addRun makes one more run for result, and calls saved before cleaning up.
-func (s *setup) addRun(ctx context.Context, result *bench.Result, saved func() error) error {
-	return s.run(ctx, func(run load.Run) error {
-		result.Add(run)
-		return saved()
-	})
 }

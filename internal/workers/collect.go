@@ -4,56 +4,58 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-// collect returns a part for each worker. When ctx ends, it tells them to stop and waits only a little longer.
-func (h *Host) collect(ctx context.Context) []load.Part {
-	patient, cancel := outlasting(ctx, stopPatience)
+// Collect implements [load.Shards]. When ctx ends, or a threshold has stopped one worker's
+// load, it tells them all to stop and waits only a little longer.
+func (h *Host) Collect(ctx context.Context) []load.Part {
+	// Looking is load too, so it waits for the end unless a worker may stop early.
+	if !slices.ContainsFunc(h.Profile.Spec.Thresholds, func(t profiles.Threshold) bool { return t.Abort }) {
+		pause.Until(ctx, h.control.StartAt.Add(h.Profile.Duration()))
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	waiting, cancel := pause.Outlasting(ctx, stopTimeout)
 	defer cancel()
-	patient, cancel = context.WithTimeout(patient, max(time.Until(h.control.StartAt.Add(h.loadTime())), 0)+sendPatience)
+	waiting, cancel = context.WithTimeout(waiting, max(time.Until(h.control.StartAt.Add(h.loadTime())), 0)+sendTimeout)
 	defer cancel()
 
 	parts, settled := make([]load.Part, h.Count), make([]bool, h.Count)
 	troubles := make([]string, h.Count)
-	for left := h.Count; left > 0; {
+	for {
 		if ctx.Err() != nil && !h.control.Stop {
 			h.control.Stop = true
-			if err := h.publish(patient); err != nil {
+			if err := h.publish(waiting); err != nil {
 				h.say(fmt.Sprintf("warning: the workers could not be told to stop: %v", err))
 			}
 		}
-		seen, err := h.look(patient, false)
-		var group errgroup.Group
-		group.SetLimit(parallelism)
-		for i := range parts {
-			switch {
-			case settled[i]:
-			case err == nil:
-				group.Go(func() error {
-					part, err := h.part(patient, seen, i)
-					if parts[i], settled[i], troubles[i] = part, part != (load.Part{}), ""; err != nil {
-						troubles[i] = err.Error()
-					}
-					return nil
-				})
-			case patient.Err() == nil:
-				troubles[i] = err.Error()
+		seen, err := h.look(waiting, false)
+		_ = kube.InParallel(waiting, h.Count, func(i int) error { // troubles has the errors
+			if settled[i] {
+				return nil
 			}
-		}
-		_ = group.Wait() // troubles has the errors
-		left = 0
-		for _, done := range settled {
-			if !done {
-				left++
+			trouble := err
+			if err == nil {
+				parts[i], trouble = h.part(waiting, seen, i)
 			}
-		}
-		if left > 0 && !sleep(patient, h.pollInterval()) {
+			if settled[i], troubles[i] = parts[i] != (load.Part{}), ""; trouble != nil {
+				troubles[i] = trouble.Error()
+			}
+			if run := parts[i].Run; run != nil && run.Aborted != nil {
+				stop()
+			}
+			return nil
+		})
+		if !slices.Contains(settled, false) || !pause.For(waiting, h.pollInterval()) {
 			break
 		}
 	}
@@ -87,14 +89,14 @@ func (h *Host) part(ctx context.Context, seen *sighting, i int) (load.Part, erro
 	}
 	chunks := make([][]byte, r.Chunks)
 	for n := range chunks {
-		err := h.runner.call(ctx, func(ctx context.Context) error {
+		err := kube.Retry(ctx, func(ctx context.Context) error {
 			chunk, err := h.runner.CoreV1().ConfigMaps(a.Home).Get(ctx, a.chunkName(i, n), metav1.GetOptions{})
 			if err == nil {
 				chunks[n] = chunk.BinaryData[payloadKey]
 			}
 			return err
 		})
-		if err != nil && transient(err) {
+		if err != nil && kube.IsTransient(err) {
 			return load.Part{}, err
 		}
 		if err != nil {

@@ -6,16 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -87,13 +86,9 @@ func (f *Fleet) useRunner(ctx context.Context) (err error) {
 	if f.runner, err = newClient(f.Runner, f.Load.Version); err != nil {
 		return fmt.Errorf("--runner-context: %w", err)
 	}
-	address := f.runner.CoreV1().RESTClient().Get().AbsPath("/").URL()
-	f.RunnerServer = address.Scheme + "://" + address.Host + strings.TrimSuffix(address.Path, "/")
-
-	ctx, cancel := context.WithTimeout(ctx, tryPatience)
-	defer cancel()
-	if err := f.runner.CoreV1().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
-		return fmt.Errorf("cannot use %s, the cluster of --runner-context: %w", f.RunnerServer, f.runner.hide(err))
+	f.RunnerServer = f.runner.Server
+	if _, err := f.runner.Version(ctx); err != nil {
+		return fmt.Errorf("--runner-context: %w", err)
 	}
 	if name := f.Load.Namespace; name != "" {
 		if _, err := f.runner.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
@@ -122,30 +117,22 @@ func (f *Fleet) loadTime() time.Duration { return f.Profile.Duration() + f.Profi
 
 // lifetime is the longest that a worker can have work to do.
 func (f *Fleet) lifetime() time.Duration {
-	return f.Timeout + f.lead() + f.loadTime() + sendPatience + time.Minute
+	return f.Timeout + f.lead() + f.loadTime() + sendTimeout + time.Minute
 }
 
-// rights is what the user needs in one cluster.
-type rights []authorizationv1.ResourceAttributes
-
-func (f *Fleet) need(needed *rights, k kind, namespace, subresource string, verbs ...string) {
+func (f *Fleet) need(needed *kube.Rights, r kube.Resource, namespace, subresource string, verbs ...string) {
 	if strings.HasPrefix(namespace, f.sample.assignment.name("")) {
 		namespace = "" // only a cluster-wide right reaches a namespace that is yet to be made
 	}
-	for _, verb := range verbs {
-		r := authorizationv1.ResourceAttributes{Verb: verb, Group: k.Group, Resource: k.Resource, Subresource: subresource, Namespace: namespace}
-		if !slices.Contains(*needed, r) {
-			*needed = append(*needed, r)
-		}
-	}
+	needed.Add(r.In(namespace), subresource, verbs...)
 }
 
 func (f *Fleet) checkRights(ctx context.Context) error {
 	l := f.sample
-	var inTarget rights
+	var inTarget kube.Rights
 	inRunner := &inTarget
 	if f.Runner != nil {
-		inRunner = &rights{}
+		inRunner = new(kube.Rights)
 		f.need(&inTarget, accountKind, l.loadAccount().Namespace, "token", "create")
 	}
 	for _, o := range l.inTarget() {
@@ -162,13 +149,13 @@ func (f *Fleet) checkRights(ctx context.Context) error {
 	f.need(inRunner, podKind, l.assignment.Home, "", "list", "delete")
 	f.need(inRunner, jobKind, l.assignment.Home, "", "get")
 
-	missing, err := f.target.denied(ctx, inTarget, "")
+	missing, err := f.target.Missing(ctx, "you", inTarget)
 	if err == nil && f.Runner != nil {
 		var more []string
-		more, err = f.runner.denied(ctx, *inRunner, ", in the cluster of --runner-context")
+		more, err = f.runner.Missing(ctx, "in the cluster of --runner-context, you", *inRunner)
 		missing = append(missing, more...)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, kube.ErrNoReview) { // where the server does not say, making them will
 		return fmt.Errorf("asking whether you may make workers: %w", err)
 	}
 	if len(missing) > 0 {
@@ -176,30 +163,4 @@ func (f *Fleet) checkRights(ctx context.Context) error {
 			"\nask for them, pass -n with a namespace that you own, or divide the run by hand with --shard")
 	}
 	return nil
-}
-
-func (c *client) denied(ctx context.Context, needed rights, where string) (lines []string, err error) {
-	for _, r := range needed {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &r}}
-		var answer *authorizationv1.SelfSubjectAccessReview
-		err := c.call(ctx, func(ctx context.Context) (err error) {
-			answer, err = c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-			return err
-		})
-		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-			return nil, nil // the server does not say, so making them will
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !answer.Status.Allowed {
-			scope := "cluster-wide"
-			if r.Namespace != "" {
-				scope = "in the namespace " + r.Namespace
-			}
-			what := strings.TrimSuffix(strings.TrimSuffix(r.Resource+"."+r.Group, ".")+"/"+r.Subresource, "/")
-			lines = append(lines, fmt.Sprintf("you may not %s %s %s%s", r.Verb, what, scope, where))
-		}
-	}
-	return lines, nil
 }

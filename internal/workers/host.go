@@ -5,16 +5,18 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/load"
 )
 
@@ -29,14 +31,16 @@ const (
 // Host is one run on a fleet. Call Run once and then, whatever it returned, Cleanup.
 type Host struct {
 	layout
-	session *load.Session
-	say     func(string)
+	*load.Session
+	say func(string)
 	// madeInTarget and madeInRunner include objects whose creation may have landed.
-	madeInTarget, madeInRunner []object
+	madeInTarget, madeInRunner []kube.Object
 	launched                   bool
 	control                    control
 	beats                      sync.WaitGroup
-	seeded                     atomic.Bool
+	// alive lasts as long as Run.
+	alive  context.Context
+	seeded atomic.Bool
 }
 
 // NewHost sends nothing to a server. say is given news of the workers.
@@ -45,11 +49,8 @@ func (f *Fleet) NewHost(say func(string)) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Host{layout: f.layout(session), session: session, say: say}, nil
+	return &Host{layout: f.layout(session), Session: session, say: say}, nil
 }
-
-// ID is the run's.
-func (h *Host) ID() string { return h.session.ID() }
 
 // Seeded reports whether the profile's objects have been made.
 func (h *Host) Seeded() bool { return h.seeded.Load() }
@@ -59,34 +60,18 @@ func (h *Host) Run(ctx context.Context, observer load.Observer) (*load.Run, erro
 	alive, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
 	defer h.beats.Wait()
 	defer stopBeating()
-	observer.Ready = func(ctx context.Context) (time.Time, error) {
-		h.seeded.Store(true)
-		if err := h.launch(ctx); err != nil {
-			return time.Time{}, err
-		}
-		h.beats.Go(func() { h.beat(alive) })
-		return h.start(ctx)
+	h.alive = alive
+	return h.RunHost(ctx, observer, h)
+}
+
+// Start implements [load.Shards].
+func (h *Host) Start(ctx context.Context) (time.Time, error) {
+	h.seeded.Store(true)
+	if err := h.launch(ctx); err != nil {
+		return time.Time{}, err
 	}
-	var parts []load.Part
-	// The last reading of the server's metrics follows this, and so the workers' drain.
-	observer.Stopped = func() { parts = h.collect(ctx) }
-	own, err := h.session.Run(ctx, observer)
-	if own == nil {
-		return nil, err
-	}
-	if parts == nil && !h.control.StartAt.IsZero() {
-		collecting, giveUp := context.WithCancel(ctx)
-		defer giveUp()
-		if err != nil {
-			giveUp()
-		}
-		parts = h.collect(collecting)
-	}
-	run := h.session.Gather(ctx, own, parts)
-	if err != nil {
-		run.Status = load.Invalid
-	}
-	return run, err
+	h.beats.Go(func() { h.beat(h.alive) })
+	return h.awaitReady(ctx)
 }
 
 func (h *Host) launch(ctx context.Context) error {
@@ -106,54 +91,40 @@ func (h *Host) launch(ctx context.Context) error {
 		return err
 	}
 	h.launched = true
-	return h.runner.create(ctx, objects[job:], new([]object))
+	return h.runner.create(ctx, objects[job:], new([]kube.Object))
 }
 
 // create makes namespaces first, then the rest, and then bindings, which a server checks against their roles.
-func (c *client) create(ctx context.Context, objects []object, made *[]object) error {
-	// A create that is cut off may still land, and after clean-up has looked.
-	wire, cancel := outlasting(ctx, 5*time.Second)
+func (c *client) create(ctx context.Context, objects []object, made *[]kube.Object) error {
+	writing, cancel := pause.Outlasting(ctx, kube.Grace)
 	defer cancel()
-	for turn := range turns {
-		group, failed := errgroup.WithContext(ctx)
-		group.SetLimit(parallelism)
-		for _, o := range objects {
-			if o.kind.turn() != turn || failed.Err() != nil {
-				continue
-			}
-			*made = append(*made, o)
-			group.Go(func() error {
-				manifest, err := o.manifest()
-				if err != nil {
-					return err
-				}
-				err = c.call(wire, func(ctx context.Context) error {
-					_, err := c.dynamic.Resource(o.kind.GroupVersionResource).Namespace(o.GetNamespace()).Create(ctx, manifest, metav1.CreateOptions{FieldManager: fieldManager})
-					return err
-				})
-				if err != nil && !apierrors.IsAlreadyExists(err) { // the name has the run's ID, so an earlier try made it
-					return fmt.Errorf("making the workers' %s: %w", o, err)
-				}
-				return nil
-			})
+	turn := func(o object) int {
+		return map[string]int{"Namespace": -1, "RoleBinding": 1, "ClusterRoleBinding": 1}[o.kind.Kind]
+	}
+	for _, same := range fold.By(slices.SortedStableFunc(slices.Values(objects), func(a, b object) int { return turn(a) - turn(b) }), turn) {
+		for _, o := range same {
+			*made = append(*made, kube.Object{Place: o.kind.In(o.GetNamespace()), Name: o.GetName()})
 		}
-		if err := group.Wait(); err != nil {
+		err := kube.InParallel(ctx, len(same), func(i int) error {
+			o := same[i]
+			manifest, err := o.manifest()
+			if err != nil {
+				return err
+			}
+			body, err := manifest.MarshalJSON()
+			if err == nil {
+				_, err = c.Create(writing, o.kind.In(o.GetNamespace()), o.GetName(), body)
+			}
+			if err != nil {
+				return fmt.Errorf("making the workers' %s: %w", o, err)
+			}
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
-}
-
-const turns = 3
-
-func (k kind) turn() int {
-	switch k {
-	case namespaceKind:
-		return 0
-	case roleBindingKind, clusterRoleBindingKind:
-		return 2
-	}
-	return 1
+	return nil
 }
 
 // token is for pods in another cluster. Deleting its account revokes it.
@@ -164,22 +135,22 @@ func (h *Host) token(ctx context.Context) (string, error) {
 	account := h.loadAccount()
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(max(h.lifetime(), shortestToken).Seconds()))}}
 	var issued *authenticationv1.TokenRequest
-	err := h.target.call(ctx, func(ctx context.Context) (err error) {
+	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
 		issued, err = h.target.CoreV1().ServiceAccounts(account.Namespace).CreateToken(ctx, account.Name, request, metav1.CreateOptions{})
 		return err
 	})
 	if err != nil {
 		return "", fmt.Errorf("asking the target for the workers' token: %w", err)
 	}
-	life := time.Until(issued.Status.ExpirationTimestamp.Time) - h.target.clock.read().Least
+	life := time.Until(issued.Status.ExpirationTimestamp.Time) - h.target.Clock.Lead().Least
 	if needed := h.Timeout + h.lead() + h.loadTime(); life < needed {
 		return "", fmt.Errorf("the target's tokens last %s, but the workers may need %s; shorten the run or --worker-timeout", life.Round(time.Second), needed.Round(time.Second))
 	}
 	return issued.Status.Token, nil
 }
 
-// start waits until every worker is ready, and tells them when to start.
-func (h *Host) start(ctx context.Context) (time.Time, error) {
+// awaitReady waits until every worker is ready, and tells them when to start.
+func (h *Host) awaitReady(ctx context.Context) (time.Time, error) {
 	h.say(fmt.Sprintf("Waiting for the workers of the Job %s/%s.", h.assignment.Home, h.assignment.jobName()))
 	waiting, cancel := context.WithTimeout(ctx, h.Timeout)
 	defer cancel()
@@ -193,7 +164,7 @@ func (h *Host) start(ctx context.Context) (time.Time, error) {
 				return time.Time{}, fmt.Errorf("%w; no load was sent", err)
 			}
 			if why = pending; pending == "" {
-				h.control = control{StartAt: time.Now().Add(h.lead()), Clock: h.runner.clock.read(), Claims: claims}
+				h.control = control{StartAt: time.Now().Add(h.lead()), Clock: h.runner.Clock.Lead(), Claims: claims}
 				return h.control.StartAt, h.announce(ctx)
 			}
 		case waiting.Err() == nil:
@@ -203,7 +174,7 @@ func (h *Host) start(ctx context.Context) (time.Time, error) {
 			h.say("Still waiting: " + why + ".")
 			said, began = why, time.Now()
 		}
-		if !sleep(waiting, h.pollInterval()) {
+		if !pause.For(waiting, h.pollInterval()) {
 			return time.Time{}, cmp.Or(ctx.Err(), fmt.Errorf("the workers were not ready within %s (--worker-timeout): %s; no load was sent", h.Timeout, why))
 		}
 	}
@@ -231,15 +202,15 @@ func (h *Host) publish(ctx context.Context) error {
 
 func (h *Host) patchControl(ctx context.Context, key, value string) error {
 	patch, _ := json.Marshal(map[string]map[string]string{"data": {key: value}}) // strings always marshal
-	return h.runner.call(ctx, func(ctx context.Context) error {
-		_, err := h.runner.CoreV1().ConfigMaps(h.assignment.Home).Patch(ctx, h.assignment.controlName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	return kube.Retry(ctx, func(ctx context.Context) error {
+		_, err := h.runner.CoreV1().ConfigMaps(h.assignment.Home).Patch(ctx, h.assignment.controlName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
 		return err
 	})
 }
 
 // beat keeps `cleanup` from taking the workers for leftovers.
 func (h *Host) beat(ctx context.Context) {
-	for sleep(ctx, beatInterval) {
+	for pause.For(ctx, beatInterval) {
 		_ = h.patchControl(ctx, "alive", time.Now().UTC().Format(time.RFC3339)) // the next may land
 	}
 }

@@ -15,9 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -33,36 +33,29 @@ const (
 	timeToLive = time.Hour
 )
 
-// kind is a kind of object, and where the API serves it.
-type kind struct {
-	name string
-	schema.GroupVersionResource
-}
-
 var (
-	namespaceKind          = kind{"Namespace", corev1.SchemeGroupVersion.WithResource("namespaces")}
-	accountKind            = kind{"ServiceAccount", corev1.SchemeGroupVersion.WithResource("serviceaccounts")}
-	configMapKind          = kind{"ConfigMap", corev1.SchemeGroupVersion.WithResource("configmaps")}
-	secretKind             = kind{"Secret", corev1.SchemeGroupVersion.WithResource("secrets")}
-	podKind                = kind{"Pod", corev1.SchemeGroupVersion.WithResource("pods")}
-	jobKind                = kind{"Job", batchv1.SchemeGroupVersion.WithResource("jobs")}
-	roleKind               = kind{"Role", rbacv1.SchemeGroupVersion.WithResource("roles")}
-	roleBindingKind        = kind{"RoleBinding", rbacv1.SchemeGroupVersion.WithResource("rolebindings")}
-	clusterRoleKind        = kind{"ClusterRole", rbacv1.SchemeGroupVersion.WithResource("clusterroles")}
-	clusterRoleBindingKind = kind{"ClusterRoleBinding", rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")}
+	accountKind            = kube.Known(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), "serviceaccounts", true)
+	configMapKind          = kube.Known(corev1.SchemeGroupVersion.WithKind("ConfigMap"), "configmaps", true)
+	secretKind             = kube.Known(corev1.SchemeGroupVersion.WithKind("Secret"), "secrets", true)
+	podKind                = kube.Known(corev1.SchemeGroupVersion.WithKind("Pod"), "pods", true)
+	jobKind                = kube.Known(batchv1.SchemeGroupVersion.WithKind("Job"), "jobs", true)
+	roleKind               = kube.Known(rbacv1.SchemeGroupVersion.WithKind("Role"), "roles", true)
+	roleBindingKind        = kube.Known(rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), "rolebindings", true)
+	clusterRoleKind        = kube.Known(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "clusterroles", false)
+	clusterRoleBindingKind = kube.Known(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "clusterrolebindings", false)
 )
 
 // object is something that the host makes.
 type object struct {
-	kind kind
+	kind kube.Resource
 	metav1.Object
 }
 
 func (o object) String() string {
 	if o.GetNamespace() == "" {
-		return o.kind.name + " " + o.GetName()
+		return o.kind.Kind + " " + o.GetName()
 	}
-	return o.kind.name + " " + o.GetNamespace() + "/" + o.GetName()
+	return o.kind.Kind + " " + o.GetNamespace() + "/" + o.GetName()
 }
 
 func (o object) manifest() (*unstructured.Unstructured, error) {
@@ -72,7 +65,7 @@ func (o object) manifest() (*unstructured.Unstructured, error) {
 	}
 	delete(fields, "status")
 	u := &unstructured.Unstructured{Object: fields}
-	u.SetGroupVersionKind(o.kind.GroupVersion().WithKind(o.kind.name))
+	u.SetGroupVersionKind(o.kind.GVK())
 	return u, nil
 }
 
@@ -113,7 +106,7 @@ func (l layout) loadAccount() metav1.ObjectMeta {
 func (l layout) account(meta metav1.ObjectMeta) []object {
 	var objects []object
 	if l.assignment.Namespace == "" {
-		objects = append(objects, object{namespaceKind, &corev1.Namespace{ObjectMeta: l.meta("", meta.Namespace)}})
+		objects = append(objects, object{kube.Namespaces, &corev1.Namespace{ObjectMeta: l.meta("", meta.Namespace)}})
 	}
 	return append(objects, object{accountKind, &corev1.ServiceAccount{ObjectMeta: meta, AutomountServiceAccountToken: new(false)}})
 }
@@ -121,14 +114,14 @@ func (l layout) account(meta metav1.ObjectMeta) []object {
 func (l layout) grant(suffix string, to metav1.ObjectMeta, g load.Grant) []object {
 	meta := l.meta(g.Namespace, l.assignment.name(suffix))
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: to.Namespace, Name: to.Name}}
-	role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: roleKind.name, Name: meta.Name}
+	role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: roleKind.Kind, Name: meta.Name}
 	if g.Namespace != "" {
 		return []object{
 			{roleKind, &rbacv1.Role{ObjectMeta: meta, Rules: g.Rules}},
 			{roleBindingKind, &rbacv1.RoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role}},
 		}
 	}
-	role.Kind = clusterRoleKind.name
+	role.Kind = clusterRoleKind.Kind
 	return []object{
 		{clusterRoleKind, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: g.Rules}},
 		{clusterRoleBindingKind, &rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role}},
@@ -264,7 +257,7 @@ func (f *Fleet) WriteManifests(w io.Writer) error {
 	l := f.sample
 	var inTarget []object
 	for _, name := range l.namespaces { // the Roles need them
-		inTarget = append(inTarget, object{namespaceKind, &corev1.Namespace{ObjectMeta: l.meta("", name)}})
+		inTarget = append(inTarget, object{kube.Namespaces, &corev1.Namespace{ObjectMeta: l.meta("", name)}})
 	}
 	inTarget = append(inTarget, l.inTarget()...)
 	inRunner, err := l.inRunner(f.Profile.Redacted(), "")

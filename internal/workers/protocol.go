@@ -8,7 +8,6 @@ package workers
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -17,11 +16,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load"
 )
 
 const (
-	runIDLabel = "cpload/run-id"
 	// partLabel tells the workers' objects from the profile's, which may share their namespace.
 	partLabel   = "cpload/workers"
 	partSetup   = "setup"
@@ -38,10 +37,10 @@ const (
 	maxChunks   = 512
 	maxUnpacked = 1 << 30
 
-	// sendPatience is how long a worker tries to deliver its result, and stopPatience
+	// sendTimeout is how long a worker tries to deliver its result, and stopTimeout
 	// the same once it has been told to stop.
-	sendPatience = 5 * time.Minute
-	stopPatience = 20 * time.Second
+	sendTimeout = 5 * time.Minute
+	stopTimeout = 20 * time.Second
 )
 
 // assignment is what every worker of a run is told.
@@ -57,7 +56,7 @@ type assignment struct {
 	WaitSeconds int64 `json:"waitSeconds"`
 }
 
-func (a assignment) name(suffix string) string { return "cpload-" + a.RunID + "-" + suffix }
+func (a assignment) name(suffix string) string { return kube.Name(a.RunID, suffix) }
 func (a assignment) controlName() string       { return a.name("control") }
 func (a assignment) jobName() string           { return a.name("workers") }
 func (a assignment) readyName(i int) string    { return a.name(fmt.Sprintf("ready-%d", i)) }
@@ -65,18 +64,18 @@ func (a assignment) resultName(i int) string   { return a.name(fmt.Sprintf("resu
 func (a assignment) chunkName(i, n int) string { return a.name(fmt.Sprintf("result-%d-%d", i, n)) }
 
 func (a assignment) labels(part string) map[string]string {
-	return map[string]string{runIDLabel: a.RunID, partLabel: part}
+	return map[string]string{kube.RunIDLabel: a.RunID, partLabel: part}
 }
 
 func (a assignment) selector(parts string) string {
-	return fmt.Sprintf("%s=%s,%s in (%s)", runIDLabel, a.RunID, partLabel, parts)
+	return fmt.Sprintf("%s=%s,%s in (%s)", kube.RunIDLabel, a.RunID, partLabel, parts)
 }
 
 // control is what the host tells the workers.
 type control struct {
 	// StartAt is on the host's clock, which is Clock away from the API server's.
-	StartAt time.Time `json:"startAt,omitzero"`
-	Clock   offset    `json:"clock,omitzero"`
+	StartAt time.Time   `json:"startAt,omitzero"`
+	Clock   kube.Offset `json:"clock,omitzero"`
 	// Claims has, for each index, the claim of the one process that may send its load.
 	Claims []string `json:"claims,omitempty"`
 	Stop   bool     `json:"stop,omitempty"`
@@ -135,43 +134,8 @@ func (a assignment) decodeRun(index int, r report, chunks [][]byte) (*load.Run, 
 	if run.ID != a.RunID || run.Shard == nil || run.Shard.Index != index || run.Shard.Count != a.Count {
 		return nil, errors.New("it is from another run or another worker")
 	}
-	if !slices.Contains([]load.Status{load.Complete, load.Interrupted, load.Invalid}, run.Status) {
-		return nil, fmt.Errorf("it has the unknown status %.40q", run.Status)
-	}
-	var offered int64
-	for _, s := range run.Series {
-		offered += s.Offered
-	}
-	if t := run.Totals; t.Offered != t.Succeeded+t.Failed+t.Unsent || t.Offered != offered || min(t.Succeeded, t.Failed, t.Unsent) < 0 {
-		return nil, errors.New("its counts do not add up")
-	}
-	for i := range run.Causes {
-		if run.Causes[i].Codes == nil { // merging adds to it
-			run.Causes[i].Codes = map[int]int64{}
-		}
+	if err := run.Check(); err != nil {
+		return nil, err
 	}
 	return &run, nil
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
-// outlasting returns a context that ends grace after ctx does.
-func outlasting(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		sleep(longer, grace)
-		cancel()
-	})
-	return longer, func() {
-		stop()
-		cancel()
-	}
 }

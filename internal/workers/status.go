@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cpload/kubectl-cpload/internal/kube"
 )
 
 // sighting is the workers at one moment.
@@ -30,7 +32,7 @@ type sighting struct {
 func (h *Host) look(ctx context.Context, withEvents bool) (*sighting, error) {
 	a, core := h.assignment, h.runner.CoreV1()
 	var s *sighting
-	err := h.runner.call(ctx, func(ctx context.Context) error {
+	err := kube.Retry(ctx, func(ctx context.Context) error {
 		s = &sighting{assignment: a, pods: map[int][]corev1.Pod{}, reports: map[string]report{}}
 		if job, err := h.runner.BatchV1().Jobs(a.Home).Get(ctx, a.jobName(), metav1.GetOptions{}); err == nil {
 			s.job = job

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/load"
 )
 
@@ -64,7 +66,7 @@ func Work(ctx context.Context, getenv func(string) string, version string, say f
 	})
 	defer orphaned.Stop()
 
-	if err := w.greet(ctx); err != nil {
+	if err := w.syncClock(ctx); err != nil {
 		return err
 	}
 	go w.watchControl(ctx)
@@ -79,14 +81,14 @@ func Work(ctx context.Context, getenv func(string) string, version string, say f
 	return errors.Join(err, w.deliver(ctx, run, err))
 }
 
-// greet reads the control until it knows the API server's clock. A run that has started has no place for a new pod.
-func (w *worker) greet(ctx context.Context) error {
+// syncClock reads the control until it knows the API server's clock. A run that has started has no place for a new pod.
+func (w *worker) syncClock(ctx context.Context) error {
 	for n := range clockReadings {
 		if n > 0 {
-			sleep(ctx, time.Second/clockReadings)
+			pause.For(ctx, time.Second/clockReadings)
 		}
 		// New rights take a moment to reach every API server.
-		err := w.runner.insist(ctx, func(err error) bool { return !apierrors.IsNotFound(err) }, w.readControl)
+		err := kube.RetryWhile(ctx, func(err error) bool { return !apierrors.IsNotFound(err) }, w.readControl)
 		select {
 		case <-w.started:
 			return errDuplicate
@@ -128,7 +130,7 @@ func (w *worker) run(ctx context.Context) (*load.Run, error) {
 		return nil, err
 	}
 	defer session.Abandon() // the host removes the objects
-	run, err := session.Run(ctx, load.Observer{Ready: w.ready, Started: func() { w.say("Load started.") }})
+	run, err := session.RunShard(ctx, load.Observer{Started: func() { w.say("Load started.") }}, w)
 	if run != nil && w.skew != 0 {
 		run.StartedAt = run.StartedAt.Add(w.skew)
 		run.Warnings = append(run.Warnings, load.Warning{Code: "worker-clock", Message: fmt.Sprintf(
@@ -137,7 +139,8 @@ func (w *worker) run(ctx context.Context) (*load.Run, error) {
 	return run, err
 }
 
-func (w *worker) ready(ctx context.Context) (time.Time, error) {
+// Start implements [load.Starter].
+func (w *worker) Start(ctx context.Context) (time.Time, error) {
 	taken, err := w.store(ctx, w.reportObject(w.readyName(w.index), report{}))
 	if taken {
 		return time.Time{}, errDuplicate
@@ -154,19 +157,19 @@ func (w *worker) ready(ctx context.Context) (time.Time, error) {
 	if !w.mayLoad() {
 		return time.Time{}, errDuplicate
 	}
-	w.skew = skew(w.word.Clock, w.runner.clock.read())
+	w.skew = skew(w.word.Clock, w.runner.Clock.Lead())
 	return w.word.StartAt.Add(-w.skew), nil
 }
 
 func (w *worker) readControl(ctx context.Context) error {
 	object, err := w.runner.CoreV1().ConfigMaps(w.Home).Get(ctx, w.controlName(), metav1.GetOptions{})
 	if err == nil {
-		w.obey(object)
+		w.applyControl(object)
 	}
 	return err
 }
 
-func (w *worker) obey(object *corev1.ConfigMap) {
+func (w *worker) applyControl(object *corev1.ConfigMap) {
 	var c control
 	if json.Unmarshal([]byte(object.Data[controlKey]), &c) != nil {
 		return
@@ -183,7 +186,7 @@ func (w *worker) obey(object *corev1.ConfigMap) {
 }
 
 func (w *worker) watchControl(ctx context.Context) {
-	for ok := true; ok; ok = sleep(ctx, 2*eagerPoll) {
+	for ok := true; ok; ok = pause.For(ctx, 2*eagerPoll) {
 		stream, err := w.runner.CoreV1().ConfigMaps(w.Home).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + w.controlName()})
 		if err != nil {
 			continue
@@ -192,7 +195,7 @@ func (w *worker) watchControl(ctx context.Context) {
 			if event.Type == watch.Deleted {
 				w.stop(errStopped)
 			} else if object, ok := event.Object.(*corev1.ConfigMap); ok {
-				w.obey(object)
+				w.applyControl(object)
 			}
 		}
 		stream.Stop()
@@ -200,7 +203,7 @@ func (w *worker) watchControl(ctx context.Context) {
 }
 
 func (w *worker) pollControl(ctx context.Context) {
-	for interval := eagerPoll; sleep(ctx, interval); {
+	for interval := eagerPoll; pause.For(ctx, interval); {
 		once, cancel := context.WithTimeout(ctx, idlePoll)
 		if apierrors.IsNotFound(w.readControl(once)) {
 			w.stop(errStopped)
@@ -214,9 +217,9 @@ func (w *worker) pollControl(ctx context.Context) {
 
 // deliver stores the chunks and then the report, so that the host never sees half a result.
 func (w *worker) deliver(ctx context.Context, run *load.Run, failure error) error {
-	ctx, cancel := outlasting(ctx, stopPatience)
+	ctx, cancel := pause.Outlasting(ctx, stopTimeout)
 	defer cancel()
-	ctx, cancel = context.WithTimeout(ctx, sendPatience)
+	ctx, cancel = context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	var r report
 	if failure != nil {
@@ -265,11 +268,10 @@ func (w *worker) reportObject(name string, r report) *corev1.ConfigMap {
 // have landed it cannot know, and the control's claims settle it.
 func (w *worker) store(ctx context.Context, object *corev1.ConfigMap) (taken bool, err error) {
 	tries := 0
-	again := func(err error) bool { return transient(err) || apierrors.IsConflict(err) } // a quota's count conflicts
-	err = w.runner.insist(ctx, again, func(ctx context.Context) error {
+	err = kube.RetryWhile(ctx, kube.IsTransient, func(ctx context.Context) error {
 		tries++
 		return w.runner.CoreV1().RESTClient().Post().Namespace(w.Home).Resource("configmaps").
-			Param("fieldManager", fieldManager).Body(object).MaxRetries(0).Do(ctx).Error()
+			Param("fieldManager", kube.FieldManager).Body(object).MaxRetries(0).Do(ctx).Error()
 	})
 	if apierrors.IsAlreadyExists(err) {
 		return tries == 1, nil

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -118,13 +119,13 @@ func TestResultsAreReadDefensively(t *testing.T) {
 
 func TestSkewIsCorrectedOnlyWhenProved(t *testing.T) {
 	// read is what a machine that is behind the server learns from a worker's readings.
-	read := func(behind, phase time.Duration) offset {
-		var clock serverClock
+	read := func(behind, phase time.Duration) kube.Offset {
+		var clock kube.ServerClock
 		for n := range time.Duration(clockReadings) {
 			server := time.Unix(1e9, 0).Add(phase + n*time.Second/clockReadings)
-			clock.observe(server.Add(-behind-time.Millisecond), server.Truncate(time.Second), server.Add(-behind+time.Millisecond))
+			clock.Observe(server.Add(-behind-time.Millisecond), server.Truncate(time.Second), server.Add(-behind+time.Millisecond))
 		}
-		return clock.read()
+		return clock.Lead()
 	}
 	for phase := time.Duration(0); phase < time.Second; phase += 37 * time.Millisecond {
 		for _, want := range []time.Duration{0, 700 * time.Millisecond, -time.Hour} {

@@ -36,5 +36,8 @@ const (
 	CauseClientTimeout        Cause = "client-timeout"
 	CauseConnection           Cause = "connection"
 	CauseStreamReset          Cause = "stream-reset"
+	CauseEventRateLimit       Cause = "event-rate-limit"
+	CauseBadResponse          Cause = "bad-response"
+	CauseWatchEnded           Cause = "watch-ended"
 	CauseOther                Cause = "other"
 )

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -64,7 +65,7 @@ func (r *Run) Finish(profile *profiles.Profile) {
 	sortSeries(r.Series, profile)
 	slices.SortStableFunc(r.Events, func(a, b Event) int { return cmp.Compare(a.AtSeconds, b.AtSeconds) })
 	if r.Shard == nil { // a shard has only a part of the evidence, and may have had nothing to do
-		r.warnOfFigures()
+		r.warnOfFigures(profile)
 	}
 	for i := range r.Server {
 		r.priceRequests(&r.Server[i])
@@ -90,7 +91,7 @@ func (r *Run) priceRequests(server *ServerStage) {
 	}
 }
 
-func (r *Run) warnOfFigures() {
+func (r *Run) warnOfFigures(profile *profiles.Profile) {
 	totals := r.Totals
 	if shed := totals.UnsentBy[UnsentBacklog]; shed > 0 {
 		r.Warn("backlog-shed", "%d requests were shed from a full backlog and are in no percentile", shed)
@@ -99,10 +100,28 @@ func (r *Run) warnOfFigures() {
 		r.Warn("too-few-objects", "writes waited for a free object, which held the load back and is %.0f%% of the latency; raise the set's count or pool",
 			100*pool.MeanMs/totals.Latency.Total.MeanMs)
 	}
+	r.warnOfStalls(profile)
 	watchesOnly := totals.Offered == 0 && slices.ContainsFunc(r.Watches, func(w WatchStats) bool { return w.Opened > 0 })
 	cutShort := r.Status == Interrupted || r.HasWarning(WarnWorkerLost) || r.HasWarning(WarnUnauthorized) || r.HasWarning(WarnStopped)
 	if totals.Succeeded == 0 && !watchesOnly && !cutShort {
 		r.Warn(WarnNothingSucceeded, "none of the %d requests succeeded", totals.Offered)
+	}
+}
+
+// warnOfStalls says what a closed loop's percentiles hide: it sends nothing while it waits, so a long stall leaves few samples.
+func (r *Run) warnOfStalls(profile *profiles.Profile) {
+	const leastStallMs, timesUsual = 500, 10
+	for _, g := range profile.Spec.Clients {
+		var longest float64
+		for _, s := range r.Series {
+			if h := s.Latency.Total; s.Clients == g.Name && g.Concurrency > 0 && h.MaxMs >= max(leastStallMs, timesUsual*h.P90Ms) {
+				longest = max(longest, h.MaxMs)
+			}
+		}
+		if longest > 0 {
+			r.Warn("stall", "clients %q waited up to %s for one answer; a closed loop sends nothing meanwhile, so its percentiles hide such a stall, "+
+				"and only max shows it; give the group a rate to count it in full", g.Name, figure.Millis(longest))
+		}
 	}
 }
 

@@ -145,7 +145,7 @@ type BehaviourStats struct {
 	Counts  map[string]int64     `json:"counts"`
 	Peaks   map[string]int64     `json:"peaks"`
 	Timings map[string]Histogram `json:"timings"`
-	// Unfinished counts, for a timing, what was begun and failed or never ended. It is in no histogram.
+	// Unfinished counts, for a timing, what was begun and failed or never ended. Only a sync is in its histogram too, at the time waited.
 	Unfinished map[string]int64 `json:"unfinished,omitempty"`
 	// Managers is those that managedFields named as owners of a contested field.
 	Managers []string `json:"managers"`

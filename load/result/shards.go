@@ -50,10 +50,16 @@ type Part struct {
 	Problem string
 }
 
-// Merge adds up the shards of one run, given in order, and finishes the whole. host, if not
-// nil, is the run of the process that coordinated them, which brings the server's figures.
-// A part with a problem makes the run invalid.
+// Merge is Add and then Finish.
 func Merge(profile *profiles.Profile, host *Run, parts []Part) *Run {
+	whole := Add(host, parts)
+	whole.Finish(profile)
+	return whole
+}
+
+// Add adds up the shards of one run, given in order. host, if not nil, is the run of the process
+// that coordinated them, which brings the server's figures. A part with a problem makes the run invalid.
+func Add(host *Run, parts []Part) *Run {
 	var runs []Run
 	for _, part := range parts {
 		if part.Run != nil {
@@ -66,10 +72,10 @@ func Merge(profile *profiles.Profile, host *Run, parts []Part) *Run {
 	if host != nil {
 		whole.ID, whole.StartedAt, whole.Server = host.ID, host.StartedAt, host.Server
 		whole.Warnings = append(whole.Warnings, host.Warnings...)
-		interrupted = host.Status == Interrupted
+		whole.Aborted, interrupted = cmp.Or(whole.Aborted, host.Aborted), host.Status == Interrupted
 	}
 	for i, part := range parts {
-		if part.Run != nil && part.Run.Status == Interrupted && !interrupted {
+		if part.Run != nil && part.Run.Status == Interrupted && !interrupted && whole.Aborted == nil {
 			part.Problem = cmp.Or(part.Problem, "it was stopped before the end")
 		}
 		whole.addWorker(i, part)
@@ -77,7 +83,6 @@ func Merge(profile *profiles.Profile, host *Run, parts []Part) *Run {
 	if interrupted {
 		whole.Status = Interrupted
 	}
-	whole.Finish(profile)
 	return whole
 }
 

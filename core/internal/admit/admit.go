@@ -8,7 +8,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -76,6 +75,9 @@ func (w *Webhooks) Close() {
 	w.calls.dialer.CloseAll()
 }
 
+// skipHeader asks that a write skip the built-in webhooks, so that what they deny cannot fail a run's set-up. Stored ones still apply.
+const skipHeader = "Cpload-Setup"
+
 var admitAll = admission.NewChainHandler()
 
 // For returns the admission control of one write. The core's own writes have
@@ -84,7 +86,7 @@ func (w *Webhooks) For(req *http.Request) admission.Interface {
 	if caller, ok := request.UserFrom(req.Context()); ok && caller.GetName() == user.APIServerUser {
 		return admitAll
 	}
-	if agent := req.UserAgent(); strings.HasPrefix(agent, "kubectl-cpload/") && strings.HasSuffix(agent, " (setup)") {
+	if req.Header.Get(skipHeader) == "true" {
 		return w.latest().stored
 	}
 	return w.latest().all

@@ -132,6 +132,8 @@ type Figures interface {
 	Count(name string, n int64)
 	Peak(name string, n int64)
 	Time(name string, d time.Duration)
+	// Unfinished counts n of a timing that failed or never ended, which are slower than any limit.
+	Unfinished(name string, n int64)
 	// Manager notes the name of a field manager.
 	Manager(name string)
 	// Event marks the present moment on the run's timeline.

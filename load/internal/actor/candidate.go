@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 // candidate is one client of an election. As its elector's lock, it sees every
@@ -28,7 +30,7 @@ type candidate struct {
 // connect holds a request while the connection hangs, and then has it take a new one.
 func (c *candidate) connect(ctx context.Context) error {
 	if until := c.contest.hangsUntil(); until.After(c.reconnected) {
-		if !sleepUntil(ctx, until) {
+		if !pause.Until(ctx, until) {
 			return ctx.Err()
 		}
 		c.client.Disconnect()

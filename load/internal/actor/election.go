@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -89,14 +90,14 @@ func (e *contest) run(ctx context.Context, lease string) error {
 		all.Go(func() {
 			defer die()
 			// Replicas do not start in the same instant: the first has one period to itself.
-			if n == 0 || sleepUntil(life, firstTick(e.env, n, e.RetryPeriod).Add(e.RetryPeriod)) {
+			if n == 0 || pause.Until(life, firstTick(e.env, n, e.RetryPeriod).Add(e.RetryPeriod)) {
 				e.stand(life, c, fail)
 			}
 		})
 	}
 	stops := 0
 	for _, at := range e.StopLeaderAt {
-		if sleepUntil(running, e.env.Start.Add(at)) && e.stopLeader(running) {
+		if pause.Until(running, e.env.Start.Add(at)) && e.stopLeader(running) {
 			stops++
 		}
 	}
@@ -104,6 +105,7 @@ func (e *contest) run(ctx context.Context, lease string) error {
 
 	if e.underWay != nil {
 		e.env.Count("unfinished", 1)
+		e.env.Unfinished("failover", 1)
 		e.env.Warn("failover-unfinished", fmt.Sprintf("no new leader was ready when the load ended, %s after the stop, "+
 			"so that failover is not timed; run for longer", time.Since(e.underWay.stopped).Round(100*time.Millisecond)))
 	}

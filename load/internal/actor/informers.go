@@ -94,6 +94,7 @@ func (f fleet) live(ctx context.Context) error {
 		running.Go(func() {
 			if !awaitHandlers(ctx, handlers) {
 				f.env.Count("unsynced", 1)
+				f.env.Unfinished("sync", 1)
 			}
 			f.env.Time("sync", time.Since(began))
 		})

@@ -19,6 +19,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -116,6 +117,7 @@ func (a *agent) timeSync(ctx context.Context) {
 	case <-a.informer.HasSyncedChecker().Done():
 	case <-ctx.Done():
 		a.env.Count("unsynced", 1)
+		a.env.Unfinished("sync", 1)
 	}
 	a.env.Time("sync", time.Since(began))
 }
@@ -246,7 +248,7 @@ func (a *agent) recreate(ctx context.Context) {
 			} else if !apierrors.IsAlreadyExists(err) {
 				a.env.Warn("pod-not-recreated", "a deleted pod could not be made again at once: "+err.Error())
 				a.missing[i].Store(true)
-				sleepUntil(ctx, time.Now().Add(recreatePause))
+				pause.Until(ctx, time.Now().Add(recreatePause))
 				a.wake()
 			}
 		}

@@ -4,18 +4,9 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
-)
 
-// sleepUntil reports whether the moment came before ctx ended.
-func sleepUntil(ctx context.Context, moment time.Time) bool {
-	timer := time.NewTimer(time.Until(moment))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
+	"github.com/cpload/kubectl-cpload/internal/pause"
+)
 
 // firstTick is a moment within one interval of the start, the same for the same seed and stream.
 func firstTick(env *Env, stream int, interval time.Duration) time.Time {
@@ -25,7 +16,7 @@ func firstTick(env *Env, stream int, interval time.Duration) time.Time {
 // everyTick calls do by the clock, one call at a time, and times those that
 // succeed from when they were due. Ticks that pass meanwhile are counted, not made up for.
 func everyTick(ctx context.Context, env *Env, timing string, due time.Time, interval time.Duration, do func(measured bool) bool) {
-	for sleepUntil(ctx, due) {
+	for pause.Until(ctx, due) {
 		measured := env.Measuring()
 		succeeded := do(measured)
 		took := time.Since(due)
@@ -34,6 +25,8 @@ func everyTick(ctx context.Context, env *Env, timing string, due time.Time, inte
 			env.Count("skipped", int64(missed))
 			if succeeded {
 				env.Time(timing, took)
+			} else if ctx.Err() == nil || missed > 0 {
+				env.Unfinished(timing, 1)
 			}
 		}
 		due = due.Add((missed + 1) * interval)

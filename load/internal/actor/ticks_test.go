@@ -10,11 +10,12 @@ import (
 
 type tickFigures struct {
 	Figures
-	skipped int64
-	took    []time.Duration
+	skipped, unfinished int64
+	took                []time.Duration
 }
 
 func (f *tickFigures) Count(_ string, n int64)        { f.skipped += n }
+func (f *tickFigures) Unfinished(_ string, n int64)   { f.unfinished += n }
 func (f *tickFigures) Time(_ string, d time.Duration) { f.took = append(f.took, d) }
 
 func TestASlowCallSkipsTicksAndKeepsToTheClock(t *testing.T) {
@@ -31,7 +32,7 @@ func TestASlowCallSkipsTicksAndKeepsToTheClock(t *testing.T) {
 			return len(began) < 4
 		})
 		if !slices.Equal(began, []time.Duration{0, 100 * ms, 400 * ms, 500 * ms}) ||
-			!slices.Equal(figures.took, []time.Duration{250 * ms, 20 * ms}) || figures.skipped != 2 {
+			!slices.Equal(figures.took, []time.Duration{250 * ms, 20 * ms}) || figures.skipped != 2 || figures.unfinished != 1 {
 			t.Errorf("began at %v, took %v, skipped %d", began, figures.took, figures.skipped)
 		}
 	})

@@ -1,0 +1,126 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/workers"
+	"github.com/cpload/kubectl-cpload/load"
+)
+
+// sender is one way to carry out a run: from this process, or from workers.
+type sender interface {
+	ID() string
+	Run(context.Context, load.Observer) (*load.Run, error)
+	// Cleanup names what is left in the target, and in the workers' cluster if that is another.
+	Cleanup(context.Context) (inTarget, inRunner error)
+}
+
+// runOnce makes one run, and hands it to keep unless set-up failed or was interrupted.
+func (r *Runner) runOnce(ctx context.Context, p *Plan, keep func(load.Run) error) (err error) {
+	server, checked := p.server, p.checked
+	if server.inProcess() {
+		if server, err = p.setup.Target.Start(ctx, false); err != nil {
+			return err
+		}
+		defer r.stop(server)
+		if checked, err = p.prepare(ctx, server); err != nil {
+			return err
+		}
+	}
+	from, where, err := r.newSender(p, server, checked)
+	if err != nil {
+		return err
+	}
+	commands := []string{server.cleanupCommand(from.ID()), p.setup.Workers.cluster().cleanupCommand(from.ID())}
+	var observer load.Observer
+	if r.Begin != nil {
+		observer = r.Begin(from.ID(), slices.DeleteFunc([]string{commands[1], commands[0]}, func(command string) bool { return command == "" }))
+	}
+	if r.End != nil {
+		defer r.End()
+	}
+	r.say("Run ID: %s", from.ID())
+	observer.Started = then(func() { r.say("Load started, for %s%s.", checked.Profile.Duration(), where) }, observer.Started)
+
+	run, err := from.Run(ctx, observer)
+	var keepErr error
+	var keeping sync.WaitGroup
+	if run != nil && (run.Status != load.Interrupted || len(run.Stages) > 0) {
+		keeping.Go(func() { keepErr = keep(*run) })
+	}
+	inTarget, inRunner := from.Cleanup(context.WithoutCancel(ctx)) // it has time limits of its own
+	keeping.Wait()
+	for i, left := range []error{inTarget, inRunner} {
+		switch {
+		case left == nil:
+		case r.Say == nil: // there is nobody to warn
+			err = errors.Join(err, left)
+		case commands[i] == "":
+			r.say("warning: %v", left)
+		default:
+			r.say("warning: %v\nTo remove them:\n  %s", left, commands[i])
+		}
+	}
+	return errors.Join(err, keepErr)
+}
+
+// newSender also returns the words for where the load comes from.
+func (r *Runner) newSender(p *Plan, server *Server, checked *load.Plan) (sender, string, error) {
+	if p.fleet != nil {
+		host, err := p.fleet.NewHost(func(news string) { r.say("%s", news) })
+		return onWorkers{host}, ", on " + figure.Counted(p.fleet.Count, "worker"), err
+	}
+	session, err := checked.NewSession()
+	return local{session, server}, "", err
+}
+
+// then returns a function that calls both. The second may be nil.
+func then(first, second func()) func() {
+	return func() {
+		if first(); second != nil {
+			second()
+		}
+	}
+}
+
+type local struct {
+	*load.Session
+	server *Server
+}
+
+func (l local) Run(ctx context.Context, observer load.Observer) (*load.Run, error) {
+	if l.server.During != nil {
+		loading, stop := context.WithCancel(ctx)
+		defer stop()
+		var beside sync.WaitGroup
+		observer.Started = then(observer.Started, func() { beside.Go(func() { l.server.During(loading, l.Session) }) })
+		observer.Stopped = then(then(stop, beside.Wait), observer.Stopped)
+	}
+	return l.Session.Run(ctx, observer)
+}
+
+func (l local) Cleanup(ctx context.Context) (inTarget, inRunner error) {
+	if l.server.Disposable {
+		l.Abandon()
+		return nil, nil
+	}
+	return l.Session.Cleanup(ctx), nil
+}
+
+type onWorkers struct{ *workers.Host }
+
+func (w onWorkers) Run(ctx context.Context, observer load.Observer) (*load.Run, error) {
+	if report := observer.Progress; report != nil {
+		// The host sends no load, so past the seeding its figures would be zeros.
+		observer.Progress = func(p load.Progress) {
+			if p.Phase == load.SettingUp && !w.Seeded() {
+				report(p)
+			}
+		}
+	}
+	return w.Host.Run(ctx, observer)
+}

@@ -1,0 +1,127 @@
+// Package runner carries out runs, and the comparisons, sweeps and searches that are made of them.
+// It is all that the commands do, short of reading flags and asking.
+//
+// Everything is planned before any load is sent, every run gets objects of its own, and each is
+// cleaned up after, even when the context ends. It does not ask for consent unless [Runner.Confirm] does.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// Options adjust how a profile is run. The zero value makes one run from this process.
+type Options struct {
+	// Load has the options of each run, such as its namespace. The target sets those that describe it.
+	Load load.Options
+	// Repeat is how many runs are made. Zero means one, or five for each side of AB.
+	Repeat int
+	// Workers, if not nil, sends the load from the pods of a Job.
+	Workers *Workers
+	// Labels and Overrides are only saved in the result.
+	Labels, Overrides map[string]string
+}
+
+// Setup is a profile and where it runs.
+type Setup struct {
+	// Label tells it from the other set-ups of a comparison or a sweep.
+	Label   string
+	Target  Target
+	Profile *profiles.Profile
+	Options
+}
+
+// Runner carries out set-ups. Any of its functions may be nil, and the zero value works in silence.
+type Runner struct {
+	// Confirm is given the plans before any load is sent. An error stops there.
+	Confirm func(context.Context, []*Plan) error
+	// Say is given news and warnings, in whole sentences.
+	Say func(string)
+	// Begin is called before each run's set-up, and returns what observes it. cleanup holds the commands that
+	// remove the run's objects, if the target knows any. End is called once the run has been cleaned up after.
+	Begin func(runID string, cleanup []string) load.Observer
+	End   func()
+	// Save is given the document so far after each run. It runs beside that run's clean-up, so that neither
+	// can hold up the other. final says that no more will be added. An error stops the work.
+	Save func(doc bench.Document, final bool) error
+}
+
+// Run is [Runner.Run] in silence.
+func Run(ctx context.Context, target Target, profile *profiles.Profile, options Options) (*bench.Result, error) {
+	return new(Runner).Run(ctx, Setup{Target: target, Profile: profile, Options: options})
+}
+
+// Run makes a set-up's runs, and judges its thresholds: see [bench.Result.Outcome]. Like the other
+// methods, it returns what it has measured even with an error, and nil only if that is nothing.
+func (r *Runner) Run(ctx context.Context, setup Setup) (*bench.Result, error) {
+	plans, err := r.plan(ctx, setup)
+	if err != nil {
+		return nil, err
+	}
+	p := plans[0]
+	result := p.newResult()
+	err = r.repeat(ctx, p, result, func(last bool) error { return r.save(result, last) })
+	if len(result.Runs) == 0 {
+		return nil, err
+	}
+	return result, err
+}
+
+// repeat adds a plan's runs to result, and calls save after each.
+func (r *Runner) repeat(ctx context.Context, p *Plan, result *bench.Result, save func(last bool) error) (err error) {
+	for last := false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
+		err = r.runOnce(ctx, p, func(run load.Run) error {
+			result.Add(run)
+			last = len(result.Runs) == p.runs || run.Aborted != nil || ctx.Err() != nil
+			return save(last)
+		})
+	}
+	return err
+}
+
+// plan checks every set-up, and has them confirmed together.
+func (r *Runner) plan(ctx context.Context, setups ...Setup) ([]*Plan, error) {
+	plans := make([]*Plan, len(setups))
+	for i, setup := range setups {
+		var err error
+		if plans[i], err = r.newPlan(ctx, setup); err != nil {
+			return nil, err
+		}
+	}
+	return plans, r.confirm(ctx, plans)
+}
+
+func (r *Runner) confirm(ctx context.Context, plans []*Plan) error {
+	if r.Confirm == nil {
+		return nil
+	}
+	return r.Confirm(ctx, plans)
+}
+
+func (r *Runner) say(format string, args ...any) {
+	if r.Say != nil {
+		r.Say(fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *Runner) save(doc bench.Document, final bool) error {
+	if r.Save == nil {
+		return nil
+	}
+	return r.Save(doc, final)
+}
+
+// ErrOptions marks options that contradict each other, the profile or the target.
+var ErrOptions = errors.New("the options do not fit")
+
+type optionsError struct{ error }
+
+func (e optionsError) Unwrap() []error { return []error{ErrOptions, e.error} }
+
+func badOptions(format string, args ...any) error { return optionsError{fmt.Errorf(format, args...)} }

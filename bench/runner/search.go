@@ -1,0 +1,96 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"strconv"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+const (
+	// usualHeadroom is a search's ceiling, as a factor on its start, when none is stated.
+	usualHeadroom  = 64
+	usualPrecision = 5
+	searchSteps    = 40
+)
+
+// Bounds say what a search tries. Scales are factors on the profile's rates and concurrencies.
+type Bounds struct {
+	// Start is the first scale. Zero means 1.
+	Start float64
+	// Max is the highest scale, and MaxRate the highest peak in requests a second. With neither, Max is 64 times Start.
+	Max, MaxRate float64
+	// Precision is how many percent apart the load that held and the one that did not may be. Zero means 5.
+	Precision float64
+}
+
+// Search finds the highest load at which the thresholds hold and the offered rate is achieved. It
+// overloads the target on purpose. The plan that is confirmed is that of its ceiling.
+func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench.Search, error) {
+	bounds.Start = cmp.Or(bounds.Start, 1)
+	ceiling, err := bounds.ceiling(setup.Profile)
+	if err != nil {
+		return nil, err
+	}
+	at := func(scale float64) (*Plan, error) {
+		step, text := setup, strconv.FormatFloat(scale, 'g', -1, 64)
+		step.Label, step.Overrides = "scale="+text, map[string]string{}
+		maps.Copy(step.Overrides, setup.Overrides)
+		step.Overrides["scale"] = text
+		if step.Profile, err = setup.Profile.With(profiles.Overrides{Scale: &scale}); err != nil {
+			return nil, badOptions("the ceiling is too high; lower it with --max-scale: %w", err)
+		}
+		return r.newPlan(ctx, step)
+	}
+	highest, err := at(ceiling)
+	if err != nil {
+		return nil, err
+	}
+	highest.setup.Label, highest.runs, highest.atMost = "each step of the search, at its ceiling of "+highest.setup.Label, searchSteps, true
+	if err := r.confirm(ctx, []*Plan{highest}); err != nil {
+		return nil, err
+	}
+	search, err := bench.FindLimit(ctx, bench.SearchOptions{
+		Start: bounds.Start, Max: ceiling, Precision: cmp.Or(bounds.Precision, usualPrecision), MaxSteps: searchSteps,
+		Run: func(ctx context.Context, scale float64) (*bench.Result, error) {
+			p, err := at(scale)
+			if err != nil {
+				return nil, err
+			}
+			result := p.newResult()
+			return result, r.runOnce(ctx, p, func(run load.Run) error {
+				result.Add(run)
+				return nil
+			})
+		},
+		Stepped: func(search *bench.Search) error {
+			step := search.Steps[len(search.Steps)-1]
+			r.say("Step %d: %.4g times the profile, %.0f/s offered: %s.", len(search.Steps), step.Scale, step.Offered, cmp.Or(step.Reason, "held"))
+			return r.save(search, false)
+		},
+	})
+	if search == nil || len(search.Steps) == 0 {
+		return nil, err
+	}
+	return search, err
+}
+
+func (b Bounds) ceiling(profile *profiles.Profile) (float64, error) {
+	rate, closed := profile.PeakRate(), profile.PeakConcurrency() > 0
+	switch {
+	case rate == 0 && !closed:
+		return 0, badOptions("the profile sends no requests, so there is no load to scale")
+	case closed && b.MaxRate > 0:
+		return 0, badOptions("--max-rate cannot bound a closed loop, whose rate the server sets; use --max-scale")
+	case rate == 0 && len(profile.Spec.Thresholds) == 0:
+		return 0, badOptions("a closed loop always achieves what it offers, so the search needs a threshold, such as --threshold p99=100ms")
+	case b.MaxRate > 0:
+		return min(cmp.Or(b.Max, math.Inf(1)), b.MaxRate/rate), nil
+	}
+	return cmp.Or(b.Max, usualHeadroom*b.Start), nil
+}

@@ -1,0 +1,175 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/pause"
+)
+
+const (
+	// stallTimeout is how long clean-up goes on without any answer that helps.
+	stallTimeout = 15 * time.Second
+	// lastLookTimeout bounds the list that names what is left.
+	lastLookTimeout = 5 * time.Second
+	// cleanupPasses allows for writes that timed out and landed late.
+	cleanupPasses = 4
+)
+
+// Object is one of a run's objects.
+type Object struct {
+	Place
+	Name, RunID string
+	UID         types.UID
+	Deleting    bool
+	// Idle is the time since its run last changed it, on the server's clock.
+	Idle time.Duration
+}
+
+func (o Object) String() string {
+	if o.Namespace == "" {
+		return o.Resource.String() + "/" + o.Name
+	}
+	return o.Resource.String() + "/" + o.Name + " in " + o.Namespace
+}
+
+// Find lists the objects of one run or, without an ID, of any run. A namespace that is being deleted counts as gone.
+func (c *Client) Find(ctx context.Context, at Place, runID string) (found []Object, err error) {
+	selector := strings.TrimSuffix(RunIDLabel+"="+runID, "=")
+	err = c.List(ctx, at, metav1.ListOptions{LabelSelector: selector}, func(item *metav1.PartialObjectMetadata) bool {
+		// An extension server may ignore selectors, so the label is checked here too.
+		owner, deleting := item.Labels[RunIDLabel], item.DeletionTimestamp != nil
+		if owner == "" || runID != "" && owner != runID || deleting && at.Resource.Is(Namespaces) {
+			return true
+		}
+		changed := item.CreationTimestamp.Time
+		for _, entry := range item.ManagedFields {
+			if entry.Time != nil && entry.Time.After(changed) && strings.Contains(entry.Manager, FieldManager) {
+				changed = entry.Time.Time
+			}
+		}
+		found = append(found, Object{at.Resource.In(item.Namespace), item.Name, owner, item.UID, deleting, max(c.Clock.Now().Sub(changed), 0)})
+		return true
+	})
+	if apierrors.IsNotFound(err) { // the resource itself is gone
+		return found, nil
+	}
+	return found, err
+}
+
+// Remove deletes a run's objects in the places, and then the named ones, such as its namespaces. It does
+// not wait for those to vanish, and never removes a finalizer. The error names what is left.
+func (c *Client) Remove(outer context.Context, runID string, places []Place, named []Object) error {
+	ctx, cancel := context.WithCancelCause(outer)
+	defer cancel(nil)
+	r := &removal{client: c, runID: runID, places: places}
+	r.stalled = time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the server deleted nothing for %s", stallTimeout)) })
+	defer r.stalled.Stop()
+
+	var left []Object
+	var listErr error
+	for pass := 0; ; pass++ {
+		left, listErr = r.list(ctx)
+		if pass > 0 && len(left)+len(named) == 0 || pass == cleanupPasses || ctx.Err() != nil {
+			break
+		}
+		standing := slices.DeleteFunc(slices.Clone(left), func(o Object) bool { return o.Deleting })
+		if len(standing) == 0 && len(left) > 0 {
+			pause.For(ctx, pause.Backoff(pass)) // finalizers are at work
+		}
+		r.delete(ctx, standing)
+		named = r.delete(ctx, named)
+	}
+	if ctx.Err() != nil {
+		r.deleteErr = context.Cause(ctx)
+		last, done := context.WithTimeout(context.WithoutCancel(outer), lastLookTimeout)
+		defer done()
+		left, listErr = r.list(last)
+	}
+	return r.describe(append(left, named...), listErr)
+}
+
+type removal struct {
+	client *Client
+	runID  string
+	places []Place
+
+	mu        sync.Mutex
+	stalled   *time.Timer
+	deleteErr error // the first, as the reason for what is left
+}
+
+// list returns the run's objects. With an error, there may be more.
+func (r *removal) list(ctx context.Context) (all []Object, listErr error) {
+	err := InParallel(ctx, len(r.places), func(i int) error {
+		found, err := r.client.Find(ctx, r.places[i], r.runID)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		all = append(all, found...)
+		if err != nil {
+			listErr = cmp.Or(listErr, fmt.Errorf("listing %s: %w", r.places[i].Resource, err))
+		} else {
+			r.stalled.Reset(stallTimeout)
+		}
+		return nil
+	})
+	return distinct(all), cmp.Or(listErr, err)
+}
+
+// distinct drops an object that was listed twice, as one in two sets' places is.
+func distinct(objects []Object) []Object {
+	return fold.Map(fold.By(objects, func(o Object) types.UID { return o.UID }), func(same []Object) Object { return same[0] })
+}
+
+// delete returns the objects that it could not delete.
+func (r *removal) delete(ctx context.Context, objects []Object) (kept []Object) {
+	deleted := make([]bool, len(objects))
+	_ = InParallel(ctx, len(objects), func(i int) error { // deleted tells the whole story
+		err := r.client.Delete(ctx, objects[i].Place, objects[i].Name, objects[i].UID)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		deleted[i], r.deleteErr = err == nil, cmp.Or(r.deleteErr, err)
+		if deleted[i] {
+			r.stalled.Reset(stallTimeout)
+		}
+		return nil
+	})
+	for i, o := range objects {
+		if !deleted[i] {
+			kept = append(kept, o)
+		}
+	}
+	return kept
+}
+
+func (r *removal) describe(left []Object, listErr error) error {
+	if len(left) == 0 && listErr == nil {
+		return nil
+	}
+	reason := cmp.Or(r.deleteErr, listErr, errors.New("finalizers or grace periods still hold them"))
+	lines := []string{fmt.Sprintf("run %s left objects behind: %v", r.runID, reason)}
+	for _, same := range fold.By(left, func(o Object) string { return o.Resource.String() }) {
+		lines = append(lines, fmt.Sprintf("%d %s, such as %s", len(same), same[0].Resource, same[0]))
+	}
+	if listErr != nil {
+		resources := map[string]bool{}
+		for _, at := range r.places {
+			resources[at.Resource.String()] = true
+		}
+		lines = append(lines, fmt.Sprintf("perhaps %s with the label %s=%s, which could not be listed",
+			strings.Join(slices.Sorted(maps.Keys(resources)), ", "), RunIDLabel, r.runID))
+	}
+	return errors.New(strings.Join(lines, "\n  "))
+}

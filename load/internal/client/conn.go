@@ -1,0 +1,164 @@
+// Package client is the one path that every measured request takes, and the causes of its failures.
+//
+// It uses client-go for credentials and TLS only. It never waits for a token, follows a
+// redirect or retries, except where HTTP/2 says that a request was not processed. A
+// success is a whole response of the kind that was asked for.
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http2/hpack"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+
+	"github.com/cpload/kubectl-cpload/internal/credentials"
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load/internal/client/h2"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+// Conn is one simulated client's own connection to one server.
+type Conn struct {
+	// Server is the address, without any credentials.
+	Server string
+	base   *url.URL
+	dialer *connrotation.Dialer
+
+	// wrappers is client-go's chain, which adds credentials and impersonation and ends in roundTrip.
+	wrappers http.RoundTripper
+	// plugin says that the chain may run a program.
+	plugin bool
+	// fixed is what the chain adds, if that never changes. The builtin transport then goes around it.
+	fixed []hpack.HeaderField
+
+	// builtin is nil where net/http sends the requests, through gate.
+	builtin atomic.Pointer[h2.Client]
+	gate    *dialGate
+
+	// open ends with Close.
+	open  context.Context
+	close context.CancelFunc
+}
+
+// Options choose how a Conn speaks.
+type Options struct {
+	HTTP2 bool
+	// Transport is a wish: client-go's also serves what the builtin one does not.
+	Transport result.Transport
+}
+
+// New sends nothing to the server.
+func New(config *rest.Config, options Options) (c *Conn, err error) {
+	c = &Conn{plugin: config.ExecProvider != nil || config.AuthProvider != nil}
+	if c.Server, err = kube.Address(config); err != nil {
+		return nil, err
+	}
+	if c.base, err = url.Parse(c.Server); err != nil {
+		return nil, err
+	}
+	callersOwn := config.Transport != nil || config.WrapTransport != nil || len(config.NextProtos) > 0
+	config, c.dialer = kube.OwnConnection(config)
+	config.DisableCompression = true // asked for by hand, so that bytes are counted as they came
+	if !options.HTTP2 {
+		config.NextProtos = []string{"http/1.1"}
+	}
+	credentials.Track(config, func(network http.RoundTripper) http.RoundTripper {
+		c.gate = newDialGate(network)
+		return roundTripFunc(c.roundTrip)
+	})
+	if c.wrappers, err = rest.TransportFor(config); err != nil {
+		return nil, fmt.Errorf("the credentials or TLS settings cannot be used: %w", credentials.HideIn(err))
+	}
+	c.open, c.close = context.WithCancel(context.Background())
+	if options.HTTP2 && options.Transport != result.ClientGoTransport && !callersOwn {
+		c.useBuiltin(!c.plugin && config.BearerTokenFile == "")
+	}
+	return c, nil
+}
+
+// Transport returns the one that is in use.
+func (c *Conn) Transport() result.Transport {
+	if c.builtin.Load() != nil {
+		return result.BuiltinTransport
+	}
+	return result.ClientGoTransport
+}
+
+// Multiplexed reports whether the server has spoken HTTP/2.
+func (c *Conn) Multiplexed() bool { return c.builtin.Load() != nil || c.gate.multiplexed.Load() }
+
+// Disconnect fails what is in flight. The next request pays for a new connection.
+func (c *Conn) Disconnect() {
+	if builtin := c.builtin.Load(); builtin != nil {
+		builtin.CloseConnections()
+	}
+	c.dialer.CloseAll()
+}
+
+// Close ends what is in flight, and any later request, as if its time had run out.
+func (c *Conn) Close() {
+	c.close()
+	c.Disconnect()
+}
+
+// Closed reports whether Close has been called.
+func (c *Conn) Closed() bool { return c.open.Err() != nil }
+
+// exchange is one attempt under way.
+type exchange struct {
+	response
+	request h2.Request
+	header  *Header
+	// onWire is the time spent below client-go's wrappers.
+	onWire time.Duration
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+// Do sends a request, and reads the response to its last byte.
+func (c *Conn) Do(r *Request) Reply {
+	x := exchanges.Get().(*exchange)
+	defer exchanges.Put(x)
+	*x = exchange{
+		response: response{Expect: r.Expect, held: x.held[:0]}, header: r.Header,
+		request: h2.Request{
+			Method: r.Method, Path: c.base.EscapedPath() + r.Path, Header: x.request.Header[:0], Body: r.Body, Deadline: r.Deadline, Cancel: r.Cancel,
+		},
+	}
+	x.Sent = time.Now()
+	err := c.send(x)
+	x.Answered = time.Now()
+	x.Failure = x.finish(err, c.Closed() || !r.Deadline.IsZero() && !x.Answered.Before(r.Deadline))
+	return x.Reply
+}
+
+func (c *Conn) send(x *exchange) error {
+	if err := c.open.Err(); err != nil {
+		return err
+	}
+	builtin := c.builtin.Load()
+	var err error
+	switch {
+	case builtin == nil:
+		return c.sendWithNetHTTP(x)
+	case c.fixed != nil:
+		x.request.Header = append(append(x.request.Header, x.header.fields...), c.fixed...)
+		err = builtin.Do(&x.request, &x.response)
+	default:
+		var response *http.Response
+		if response, err = c.throughWrappers(context.Background(), x, builtin); err == nil {
+			response.Body.Close()
+		}
+	}
+	if c.fallBack(err) {
+		return c.sendWithNetHTTP(x)
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cpload/kubectl-cpload/internal/credentials"
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load/internal/client/h2"
+	"github.com/cpload/kubectl-cpload/load/internal/wire"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+// Failure is one failed attempt.
+type Failure struct {
+	Cause result.Cause
+	// Code is 0 if no response came.
+	Code int
+	// Message is in the server's words, and may hold a credential. Error has none.
+	Message string
+	// RetryAfter is the server's Retry-After, or negative without one.
+	RetryAfter time.Duration
+}
+
+// NewFailure returns one with no Retry-After.
+func NewFailure(cause result.Cause, code int, message string) *Failure {
+	return &Failure{cause, code, message, -1}
+}
+
+func (f *Failure) Error() string {
+	if f.Code == 0 {
+		return credentials.Hide(f.Message)
+	}
+	return credentials.Hide(f.Message) + " (HTTP " + strconv.Itoa(f.Code) + ")"
+}
+
+// Status lets package kube, and client-go's own tests of an error, judge a Failure.
+func (f *Failure) Status() metav1.Status {
+	return metav1.Status{Code: int32(f.Code), Message: f.Message}
+}
+
+// MayHaveLanded reports whether a write that failed so might still be stored.
+func (f *Failure) MayHaveLanded() bool {
+	if f.Cause == result.CauseWebhookDenied || f.Cause == result.CauseWebhookFailed {
+		return false
+	}
+	return f.Code < http.StatusBadRequest || f.Code >= http.StatusInternalServerError
+}
+
+// RanOutOfTime reports whether a request that ends so belongs in the total
+// latency: it was not refused, it was never answered.
+func (f *Failure) RanOutOfTime() bool {
+	c := f.Cause
+	return c == result.CauseClientTimeout || c == result.CauseServerTimeout || c == result.CauseStreamReset || c == result.CauseStorageError
+}
+
+// transportFailure classifies an attempt that got no whole response. gaveUp says that we ended it.
+func transportFailure(err error, gaveUp bool) *Failure {
+	if f, ok := errors.AsType[*Failure](err); ok {
+		return f
+	}
+	f := NewFailure(result.CauseConnection, 0, err.Error())
+	_, reset := errors.AsType[h2.StreamError](err)
+	switch {
+	case gaveUp || errors.Is(err, context.Canceled):
+		f.Cause, f.Message = result.CauseClientTimeout, "no answer before the request's timeout or the end of the run"
+	case wire.IsOversize(err):
+		f.Cause, f.Message = result.CauseOther, "the response cannot be read: "+f.Message
+	case errors.Is(err, syscall.EMFILE):
+		f.Cause, f.Message = result.CauseOther, "the generator ran out of file descriptors; raise `ulimit -n`"
+	case reset || strings.Contains(f.Message, "stream error: stream ID"): // net/http does not export its type
+		f.Cause = result.CauseStreamReset
+	case kube.IsCredentialFailure(err):
+		f.Cause = result.CauseUnauthorized
+	}
+	return f
+}
+
+// refusal classifies a response that is not a success.
+func refusal(reply *Reply, body []byte) *Failure {
+	status := decodeStatus(body)
+	status.Code = int32(reply.Code)
+	f := NewFailure(classify(status, reply.FlowSchema != ""), reply.Code, status.Message)
+	if f.Message == "" {
+		f.Message = http.StatusText(reply.Code)
+	}
+	if seconds, err := strconv.ParseUint(reply.RetryAfter, 10, 16); err == nil {
+		f.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	return f
+}
+
+// EventFailure classifies the Status inside a watch's ERROR event.
+func EventFailure(object []byte) *Failure {
+	status := decodeStatus(object)
+	return NewFailure(classify(status, false), int(status.Code), status.Message)
+}

@@ -1,0 +1,207 @@
+package client
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/cpload/kubectl-cpload/load/internal/wire"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+const (
+	// maxRefusal is how much of a refusal is read to find its cause.
+	maxRefusal = 1 << 20
+	// maxHeld is how much of a body is held for Expect.Read until it has all come, so that
+	// reading is not timed as the server's. A longer one is read as it arrives.
+	maxHeld = 4 << 20
+)
+
+// ErrEnough ends a request whose reader has what it came for.
+var ErrEnough = errors.New("the rest of the response is not needed")
+
+// response takes an answer from either transport. Of a body that nobody reads it keeps only the two ends.
+type response struct {
+	Expect
+	Reply
+	gzipped bool
+	held    []byte
+	// tail is the last bytes: a gzip stream ends with its plain length, and JSON with a brace and a line break.
+	tail [4]byte
+
+	// pipe leads to Read, once the body has outgrown held. readDone brings its error.
+	pipe     *io.PipeWriter
+	readDone chan error
+}
+
+// Header implements h2.Receiver.
+func (r *response) Header(status int, fields []hpack.HeaderField) error {
+	r.Code = status
+	for _, f := range slices.Backward(fields) { // the first of each name wins
+		switch f.Name {
+		case "content-type":
+			r.ContentType = f.Value
+		case "content-encoding":
+			r.gzipped = f.Value == "gzip"
+		case "retry-after":
+			r.RetryAfter = f.Value
+		case "warning":
+			r.Warning = f.Value
+		case "audit-id":
+			r.AuditID = f.Value
+		case "x-kubernetes-pf-flowschema-uid":
+			r.FlowSchema = f.Value
+		case "x-kubernetes-pf-prioritylevel-uid":
+			r.PriorityLevel = f.Value
+		}
+	}
+	switch {
+	case !r.Accepted():
+	case strings.HasPrefix(r.ContentType, "text/html"):
+		return r.unfit(errors.New("it is a web page; a proxy may want you to log in"))
+	case r.Stream != nil:
+		return r.Stream.Open(&r.Reply)
+	}
+	return nil
+}
+
+// Data implements h2.Receiver.
+func (r *response) Data(p []byte) error {
+	r.Bytes += int64(len(p))
+	if r.Accepted() && r.Stream != nil {
+		return r.Stream.Data(p)
+	}
+	kept := copy(r.tail[:], r.tail[min(len(p), len(r.tail)):])
+	copy(r.tail[kept:], p[max(len(p)-len(r.tail), 0):])
+	switch {
+	case !r.Accepted():
+		if r.hold(p, maxRefusal) < len(p) {
+			return ErrEnough
+		}
+	case r.Read == nil:
+		r.hold(p, wire.HeadSize)
+	default:
+		return r.pass(p[r.hold(p, maxHeld):])
+	}
+	return nil
+}
+
+// hold keeps as much of p as the limit leaves room for, and returns how much that is.
+func (r *response) hold(p []byte, limit int) int {
+	n := min(len(p), limit-len(r.held))
+	r.held = append(r.held, p[:n]...)
+	return n
+}
+
+// pass gives Read what did not fit in held.
+func (r *response) pass(p []byte) error {
+	if len(p) == 0 {
+		return nil
+	}
+	if r.pipe == nil {
+		var rest *io.PipeReader
+		rest, r.pipe = io.Pipe()
+		r.readDone = make(chan error, 1)
+		go func() {
+			err := r.decompressed(io.MultiReader(bytes.NewReader(r.held), rest), r.Read)
+			rest.CloseWithError(err)
+			r.readDone <- err
+		}()
+	}
+	if _, err := r.pipe.Write(p); wire.IsOversize(err) {
+		return err
+	}
+	return nil // a reader that has stopped leaves the rest to be counted
+}
+
+var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
+func (r *response) decompressed(body io.Reader, read func(io.Reader) error) error {
+	if !r.gzipped {
+		return read(body)
+	}
+	plain := gzipReaders.Get().(*gzip.Reader)
+	defer gzipReaders.Put(plain)
+	if err := plain.Reset(body); err != nil {
+		return err
+	}
+	return read(plain)
+}
+
+// head returns the start of the body, decompressed.
+func (r *response) head(limit int) (head []byte) {
+	if !r.gzipped {
+		return r.held[:min(len(r.held), limit)]
+	}
+	_ = r.decompressed(bytes.NewReader(r.held), func(plain io.Reader) (err error) { // held may stop anywhere
+		head, err = io.ReadAll(io.LimitReader(plain, int64(limit)))
+		return err
+	})
+	return head
+}
+
+// finish judges the response, once the transport has returned err. gaveUp says that we ended the request.
+func (r *response) finish(err error, gaveUp bool) *Failure {
+	var readErr error
+	if r.pipe != nil {
+		r.pipe.CloseWithError(err)
+		readErr = <-r.readDone
+	}
+	if r.PlainBytes = r.Bytes; r.gzipped && err == nil {
+		r.PlainBytes = int64(binary.LittleEndian.Uint32(r.tail[:]))
+	}
+	switch {
+	case r.Code != 0 && !r.Accepted():
+		body := r.head(maxRefusal)
+		if r.Refusals {
+			_ = r.Read(bytes.NewReader(body)) // the refusal is the failure to tell
+		}
+		return refusal(&r.Reply, body)
+	case errors.Is(err, ErrEnough), err == nil && r.Stream != nil:
+		return nil
+	case err != nil:
+		return transportFailure(err, gaveUp)
+	}
+	if err := r.checkKind(); err != nil {
+		return r.unfit(err)
+	}
+	if r.Read != nil && r.pipe == nil {
+		readErr = r.decompressed(bytes.NewReader(r.held), r.Read)
+	}
+	if readErr != nil {
+		return NewFailure(result.CauseOther, r.Code, "the response cannot be read: "+readErr.Error())
+	}
+	return nil
+}
+
+func (r *response) checkKind() error {
+	if r.Text {
+		return nil
+	}
+	outline := wire.Outline{Head: r.head(wire.HeadSize), Length: r.PlainBytes}
+	if end := bytes.TrimSpace(r.tail[:]); !r.gzipped && len(end) > 0 {
+		outline.Last = end[len(end)-1]
+	}
+	kind, err := outline.Kind()
+	switch {
+	case err != nil:
+		return err
+	case kind == "Status" && decodeStatus(outline.Head).Status == "Failure":
+		return fmt.Errorf("it is a failure: %s", decodeStatus(outline.Head).Message)
+	case kind != "" && len(r.Kinds) > 0 && !slices.Contains(r.Kinds, kind):
+		return fmt.Errorf("it is a %.60q, not a %s", kind, r.Kinds[0])
+	}
+	return nil
+}
+
+func (r *response) unfit(why error) *Failure {
+	return NewFailure(result.CauseBadResponse, r.Code, "the response is not what was asked for: "+why.Error())
+}

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/internal/credentials"
+	"github.com/cpload/kubectl-cpload/load/internal/schedule"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+// stopError is why the engine itself had to stop the load, which makes the run invalid.
+type stopError result.Warning
+
+func (e stopError) Error() string { return credentials.Hide(e.Message) }
+
+// Progress describes the load now, and the time since the Progress before. The load must have begun.
+func (e *Engine) Progress(before result.Progress) (p result.Progress) {
+	p.Elapsed, _ = e.Elapsed()
+	stage, loading := e.stages.At(p.Elapsed)
+	p.Phase, p.Duration, p.Stage, p.Measured = result.Loading, e.stages.Duration(), e.stages[stage].Name, e.stages[stage].Measure
+	if !loading {
+		p.Phase = result.Draining
+	}
+	for _, g := range e.groups {
+		p.Outstanding += g.outstanding.Load()
+		p.WatchEvents += g.watchStats.Counts().Events
+	}
+	e.recorder.Progress(&p, p.Elapsed-before.Elapsed)
+	return p
+}
+
+// Fill puts what was measured in run. An error says that the engine had to stop the load.
+func (e *Engine) Fill(run *result.Run) error {
+	loaded := time.Duration(e.loaded.Load())
+	run.StartedAt, run.Generator = cmp.Or(e.start, e.clock.Origin).UTC(), e.generator
+	var measured time.Duration
+	for _, stage := range e.stages {
+		if spent := min(stage.End(), loaded) - stage.Start; spent > 0 {
+			run.Stages = append(run.Stages, result.StageSpan{Name: stage.Name, Measured: stage.Measure, StartSeconds: stage.Start.Seconds(), Seconds: spent.Seconds()})
+			if stage.Measure {
+				measured += spent
+			}
+		}
+	}
+	run.MeasuredSeconds = measured.Seconds()
+	e.recorder.Fill(run, loaded, nil)
+	if e.paused > measured/100 {
+		run.Warn(result.WarnFellBehind, "the generator fell behind: its process did not run for %s, which its requests would show as the server's time; "+
+			"give it more CPU, and keep the machine awake", e.paused.Round(time.Millisecond))
+	}
+	for _, g := range e.groups {
+		g.fill(run, loaded)
+	}
+	for _, set := range e.fixture.Sets {
+		if set.Spares != nil {
+			run.Pools = append(run.Pools, set.Spares.Stats())
+		}
+	}
+
+	cause := context.Cause(e.interrupted)
+	if abort, ok := errors.AsType[abortError](cause); ok {
+		run.Aborted = new(result.Abort(abort))
+	} else if stop, ok := errors.AsType[stopError](cause); ok {
+		run.Warn(stop.Code, "%s", stop)
+		return stop
+	} else if !errors.Is(cause, errFinished) {
+		run.Status = result.Interrupted
+	}
+	return nil
+}
+
+func (g *group) fill(run *result.Run, loaded time.Duration) {
+	if g.watches() {
+		run.Watches = append(run.Watches, g.watchStats.Stats())
+	}
+	for _, b := range g.behaviours {
+		b.fill(run)
+	}
+	for _, c := range g.own {
+		if transport := c.conn.Transport(); run.Transport == "" {
+			run.Transport = transport
+		} else if run.Transport != transport {
+			run.Transport = result.MixedTransports
+		}
+	}
+	if g.HTTP2 && len(g.own) > 0 && g.downgraded.Load() {
+		run.Warn("http1", "the server, or a proxy on the way, does not speak HTTP/2, so every request in flight had a connection of its own")
+	}
+	end := g.endedAt()
+	for i, s := range run.Series {
+		if s.Clients != g.Name || end >= loaded || len(g.behaviours) > 0 {
+			continue
+		}
+		stage := g.stages[slices.IndexFunc(g.stages, func(stage schedule.Stage) bool { return stage.Name == s.Stage })]
+		if end > stage.Start && end < stage.End() {
+			run.Series[i].Seconds = (end - stage.Start).Seconds()
+		}
+	}
+}

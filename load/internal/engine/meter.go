@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/client"
+	"github.com/cpload/kubectl-cpload/load/internal/record"
+	"github.com/cpload/kubectl-cpload/load/internal/wire"
+	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// maxKeptBody bounds a response that a behaviour decodes. An informer's first list may be the whole collection.
+const maxKeptBody = 2 << 30
+
+// meter is the transport of a behaviour's client. Below client-go's silent
+// retries, it sees each HTTP request, and makes it a call like any other.
+type meter struct {
+	group   *group
+	client  *simulatedClient
+	objects string
+	// flying is held for reading by each request on the wire.
+	flying *sync.RWMutex
+}
+
+// Config implements actor.Client. The host is never dialled: the connection has its own.
+func (m meter) Config(objects string) *rest.Config {
+	m.objects = objects
+	return &rest.Config{Host: "http://cpload.invalid", Transport: m, QPS: -1, WarningHandler: rest.NoWarnings{}}
+}
+
+// Disconnect implements actor.Client. A request that it cut off would look like the server's failure.
+func (m meter) Disconnect() {
+	m.flying.Lock()
+	defer m.flying.Unlock()
+	m.client.conn.Disconnect()
+}
+
+// RoundTrip implements http.RoundTripper.
+func (m meter) RoundTrip(in *http.Request) (*http.Response, error) {
+	var body []byte
+	r := client.Request{Method: in.Method, Path: in.URL.RequestURI(), Expect: client.Expect{Refusals: true, Read: func(from io.Reader) (err error) {
+		body, err = wire.ReadAll(from, maxKeptBody)
+		return err
+	}}}
+	if in.Body != nil {
+		defer in.Body.Close()
+		r.Body, _ = io.ReadAll(in.Body) // it is in memory
+	}
+	header := func(agent string, gzip bool) *client.Header {
+		return client.NewHeader(agent, in.Header.Get("Accept"), in.Header.Get("Content-Type"), gzip)
+	}
+	answer := func(reply client.Reply) (*http.Response, error) {
+		if reply.Failure != nil && (reply.Code == 0 || reply.Accepted()) {
+			return nil, errors.New(reply.Failure.Error())
+		}
+		return responseOf(&reply, io.NopCloser(bytes.NewReader(body))), nil
+	}
+	if in.URL.Query().Get("watch") == "true" {
+		r.Header = header(m.group.agent, false)
+		return m.watch(in, r, answer)
+	}
+
+	c, err := m.admit(in)
+	if err != nil {
+		return nil, err
+	}
+	if r.Deadline, r.Header = c.deadline, header(m.group.agent, m.group.Gzip); c.series == nil {
+		r.Header = header(m.group.engine.setupAgent(), m.group.Gzip)
+	}
+	// The attempt goes on when the caller has lost interest, so that a slow answer is not left out.
+	replied := make(chan client.Reply, 1)
+	m.flying.RLock()
+	go func() {
+		defer m.group.metered.leave()
+		defer m.flying.RUnlock()
+		reply := c.send(&r)
+		c.finish(outcomeOf(reply.Failure))
+		replied <- reply
+	}()
+	select {
+	case reply := <-replied:
+		return answer(reply)
+	case <-in.Context().Done():
+		return nil, in.Context().Err()
+	}
+}
+
+// responseOf has the headers that client-go acts on.
+func responseOf(reply *client.Reply, body io.ReadCloser) *http.Response {
+	response := &http.Response{StatusCode: reply.Code, Header: http.Header{"Content-Type": {reply.ContentType}}, Body: body}
+	if reply.RetryAfter != "" {
+		response.Header.Set("Retry-After", reply.RetryAfter)
+	}
+	return response
+}
+
+// admit waits for a token. With no error, the caller must finish the call and leave group.metered.
+func (m meter) admit(in *http.Request) (*call, error) {
+	g, e, ctx, now := m.group, m.group.engine, in.Context(), time.Now()
+	stage, loading := e.stages.At(now.Sub(e.start))
+	if !loading || !g.metered.enter() {
+		// The behaviour is about to be stopped. A prompt error could have it spin until then.
+		pause.For(ctx, pause.Backoff(0))
+		return nil, context.Canceled
+	}
+	c := &call{group: g, client: m.client, verb: verbOf(in), objects: m.objects, due: now, deadline: g.deadline(now), waitsForAnswers: true}
+	c.series = e.recorder.Series(record.Key{Stage: stage, Clients: g.Name, Objects: c.objects, Verb: c.verb})
+	c.admit()
+	if c.awaitToken(ctx) && ctx.Err() == nil {
+		if deadline, ok := ctx.Deadline(); ok && deadline.Before(c.deadline) { // it is part of the behaviour
+			c.deadline = deadline
+		}
+		return c, nil
+	}
+	defer g.metered.leave()
+	if errors.Is(ctx.Err(), context.Canceled) {
+		c.withdraw()
+		return nil, ctx.Err()
+	}
+	c.finish(c.gaveUp(result.UnsentThrottle))
+	return nil, context.DeadlineExceeded
+}
+
+func verbOf(r *http.Request) profiles.Verb {
+	switch r.Method {
+	case http.MethodPost:
+		return profiles.Create
+	case http.MethodPut:
+		return profiles.Update
+	case http.MethodDelete:
+		return profiles.Delete
+	case http.MethodPatch:
+		if strings.HasPrefix(r.Header.Get("Content-Type"), applyMedia) {
+			return profiles.Apply
+		}
+		return profiles.Patch
+	}
+	// After /api/VERSION or /apis/GROUP/VERSION, a collection has one part, or three with its namespace.
+	parts := strings.Split(strings.Trim(r.URL.Path, "/"), "/")
+	rest := len(parts) - 3
+	if parts[0] == "api" {
+		rest++
+	}
+	if rest == 1 || rest == 3 && parts[len(parts)-3] == "namespaces" {
+		return profiles.List
+	}
+	return profiles.Get
+}
+
+// turnstile counts the calls that goroutines of client-go's may begin at any time.
+type turnstile struct {
+	mu     sync.Mutex
+	closed bool
+	inside sync.WaitGroup
+}
+
+func (t *turnstile) enter() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.closed {
+		t.inside.Add(1)
+	}
+	return !t.closed
+}
+
+func (t *turnstile) leave() { t.inside.Done() }
+
+// close lets no more in, and waits for those inside.
+func (t *turnstile) close() {
+	t.mu.Lock()
+	t.closed = true
+	t.mu.Unlock()
+	t.inside.Wait()
+}

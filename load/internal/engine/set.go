@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"sync"
+
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/objects"
+	"github.com/cpload/kubectl-cpload/load/internal/watch"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// set is a set of objects, and those who follow the writes to it.
+type set struct {
+	*objects.Set
+	engine    *Engine
+	ledger    *watch.Ledger // nil without watches
+	followers []follower
+}
+
+// follower is told of each write before it leaves, and of how it went.
+type follower interface {
+	Sending(objects.Write)
+	Answered(objects.Write, objects.Answer)
+}
+
+func (e *Engine) newSet(of *objects.Set) *set {
+	s := &set{Set: of, engine: e}
+	if part := e.part.OfWriters(e.plan.Profile, s.Name, true); s.Pool > 0 && !part.Empty() {
+		s.Spares = objects.NewPool(of, s, part)
+	}
+	if s.Watched && !s.Existing {
+		s.ledger = watch.NewLedger(of, e.clock)
+		s.followers = append(s.followers, s.ledger)
+	}
+	return s
+}
+
+func (s *set) sending(w objects.Write) {
+	for _, f := range s.followers {
+		f.Sending(w)
+	}
+}
+
+// Create implements objects.Upkeep.
+func (s *set) Create(o objects.Object, done func(error)) {
+	s.engine.upkeep.start(func(ctx context.Context) {
+		_, err := s.engine.fixture.Client.Create(ctx, s.PlaceOf(o), s.NameOf(o), s.Manifest(o, s.engine.clock.Stamp(false)))
+		done(err)
+	})
+}
+
+// Delete implements objects.Upkeep.
+func (s *set) Delete(o objects.Object, done func(error)) {
+	s.engine.upkeep.start(func(ctx context.Context) {
+		s.sending(objects.Write{Verb: profiles.Delete, Object: o, Stamp: s.engine.clock.Stamp(false)})
+		done(s.engine.fixture.Client.Delete(ctx, s.PlaceOf(o), s.NameOf(o), ""))
+	})
+}
+
+// refresh reads a held object again, and then releases it. After an error the next update conflicts, and comes back here.
+func (s *set) refresh(o objects.Object) {
+	s.engine.upkeep.start(func(ctx context.Context) {
+		if stored, err := s.engine.fixture.Client.Get(ctx, s.PathOf(o)); err == nil {
+			s.Learn(o, stored)
+		}
+		s.Release(o, "")
+	})
+}
+
+// upkeep runs the unmeasured requests that are needed while the load is on.
+type upkeep struct {
+	// ctx ends a little after stop is called, so that a create is not cut off and left to land after clean-up.
+	ctx           context.Context
+	stop, release context.CancelFunc
+	jobs          sync.WaitGroup
+}
+
+func newUpkeep() *upkeep {
+	running, stop := context.WithCancel(context.Background())
+	u := &upkeep{stop: stop}
+	u.ctx, u.release = pause.Outlasting(running, kube.Grace)
+	return u
+}
+
+func (u *upkeep) start(job func(context.Context)) { u.jobs.Go(func() { job(u.ctx) }) }
+
+// finish may be called once nothing can start a job.
+func (u *upkeep) finish() {
+	u.stop()
+	u.jobs.Wait()
+	u.release()
+}

@@ -1,0 +1,258 @@
+// Package objects says what a run's objects are called and hold, and what each write sends.
+package objects
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/sjson"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load/internal/shard"
+	"github.com/cpload/kubectl-cpload/load/internal/wire"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// Spec is a set of objects, resolved against the server. Its Pool is the capacity that is really
+// used, and its Namespace the one that it keeps to, if any, whether the profile or -n named it.
+type Spec struct {
+	profiles.ObjectSet
+	Index int
+	Type  kube.Resource
+	// Verbs are those of the requests that go to the set. Watched leaves out behaviours' watches.
+	Verbs   map[profiles.Verb]bool
+	Watched bool
+
+	// Nodes, if above 0, binds pod n to node n % Nodes of the Group. AsNodes makes the objects those nodes.
+	Group, Nodes int
+	AsNodes      bool
+
+	blueprint *blueprint // nil for an existing set
+}
+
+// PoolSeed is how many objects the pool starts with.
+func (s *Spec) PoolSeed() int {
+	if s.Verbs[profiles.Delete] {
+		return (s.Pool + 1) / 2
+	}
+	return 0
+}
+
+// Exclusive reports whether updates must carry a version, so that each object can take only one write at a time.
+func (s *Spec) Exclusive() bool { return s.Verbs[profiles.Update] && !s.Type.UnconditionalUpdate() }
+
+// Protobuf reports whether a group speaks protobuf to the set.
+func (s *Spec) Protobuf(group profiles.Group) bool {
+	return group.ContentType == profiles.Protobuf && s.Type.BuiltIn()
+}
+
+// Object identifies one object of a set: the nth of the standing ones, or the nth made for the pool.
+type Object struct {
+	N      int
+	Pooled bool
+}
+
+// Existing is an object that a run only reads.
+type Existing struct{ Namespace, Name string }
+
+// Set is one run's instance of a Spec.
+type Set struct {
+	*Spec
+	RunID string
+	// Namespaces is where the objects are: one empty name for a cluster-scoped resource.
+	Namespaces []string
+	// Found holds an existing set's objects.
+	Found []Existing
+	// Version is where watches start.
+	Version string
+	// Writers is this process among those that change standing objects.
+	Writers shard.Part
+	// Spares is the pool, or nil if this process neither creates nor deletes.
+	Spares *Pool
+
+	prefix string
+	// stored is each standing object as the server last gave it, kept only for
+	// updates, which must repeat what the server defaulted. In an exclusive set an
+	// entry belongs to whoever took its number from free; otherwise it is fixed.
+	stored [][]byte
+	free   chan int
+
+	mu sync.Mutex
+	// sample is one object as the server stored it, for evaluating selectors.
+	sample []byte
+	// newest is the highest resourceVersion that set-up saw.
+	newest uint64
+}
+
+// NewSet takes the namespaces that the run makes.
+func NewSet(spec *Spec, runID string, namespaces []string, writers shard.Part) *Set {
+	s := &Set{Spec: spec, RunID: runID, Namespaces: namespaces, Writers: writers, prefix: kube.Name(runID, strconv.Itoa(spec.Index)+"-")}
+	if spec.AsNodes {
+		s.prefix = strings.TrimSuffix(NodeName(runID, spec.Group, 0), "0")
+	}
+	if spec.Namespace != "" || !spec.Type.Namespaced {
+		s.Namespaces = []string{spec.Namespace}
+	}
+	if spec.Verbs[profiles.Update] {
+		s.stored = make([][]byte, spec.Count)
+	}
+	if spec.Exclusive() {
+		s.free = make(chan int, spec.Count)
+		for n := range spec.Count {
+			if writers.Owns(n) {
+				s.free <- n
+			}
+		}
+	}
+	return s
+}
+
+// NameOf returns an object's name.
+func (s *Set) NameOf(o Object) string {
+	switch {
+	case s.Existing:
+		return s.Found[o.N].Name
+	case o.Pooled:
+		return s.prefix + "p" + strconv.Itoa(o.N)
+	}
+	return s.prefix + strconv.Itoa(o.N)
+}
+
+// Parse is the inverse of NameOf, for a generated set.
+func (s *Set) Parse(name string) (Object, bool) {
+	number, ours := strings.CutPrefix(name, s.prefix)
+	number, pooled := strings.CutPrefix(number, "p")
+	n, err := strconv.Atoi(number)
+	return Object{n, pooled}, ours && err == nil && n >= 0 && (pooled || n < s.Count)
+}
+
+// NamespaceOf returns an object's namespace.
+func (s *Set) NamespaceOf(o Object) string {
+	if s.Existing {
+		return s.Found[o.N].Namespace
+	}
+	return s.Namespaces[o.N%len(s.Namespaces)]
+}
+
+// PlaceOf returns an object's collection.
+func (s *Set) PlaceOf(o Object) kube.Place { return s.Type.In(s.NamespaceOf(o)) }
+
+// PathOf returns an object's escaped path.
+func (s *Set) PathOf(o Object) string { return s.PlaceOf(o).Path() + "/" + url.PathEscape(s.NameOf(o)) }
+
+// Scoped returns what the nth list or watch with a scope covers.
+func (s *Set) Scoped(scope profiles.Scope, n uint64) kube.Place {
+	if scope == profiles.ClusterScope {
+		return s.Type.In(s.Namespace)
+	}
+	return s.Type.In(s.Namespaces[n%uint64(len(s.Namespaces))])
+}
+
+// Pick returns a standing object.
+func (s *Set) Pick(random uint64) Object {
+	count := s.Count
+	if s.Existing {
+		count = len(s.Found)
+	}
+	return Object{N: int(random % uint64(count))}
+}
+
+// Manifest returns an object as it is created.
+func (s *Set) Manifest(o Object, stamp Stamp) []byte {
+	return s.blueprint.make(particulars{s.NameOf(o), s.NamespaceOf(o), s.RunID, strconv.Itoa(s.Index), o.N, stamp})
+}
+
+// Outsider returns an object of the set's kind that carries the run's ID, but that the set's selectors leave out.
+func (s *Set) Outsider(name string) []byte {
+	return s.blueprint.make(particulars{name: name, namespace: s.Namespaces[0], runID: s.RunID, set: "none"})
+}
+
+// Select returns the selectors of the set, narrowed by the user's.
+func (s *Set) Select(selection profiles.Selection) metav1.ListOptions {
+	options := metav1.ListOptions{LabelSelector: selection.LabelSelector, FieldSelector: selection.FieldSelector}
+	if !s.Existing {
+		options.LabelSelector = strings.TrimSuffix(kube.RunIDLabel+"="+s.RunID+","+setLabel+"="+strconv.Itoa(s.Index)+","+options.LabelSelector, ",")
+	}
+	return options
+}
+
+// Query is Select as a query.
+func (s *Set) Query(selection profiles.Selection) url.Values {
+	options := s.Select(selection)
+	query, _ := metav1.ParameterCodec.EncodeParameters(&options, metav1.SchemeGroupVersion) // it has only strings
+	return query
+}
+
+// Kinds returns those that a response about the set may have. A custom resource may call its lists anything.
+func (s *Set) Kinds(list bool) []string {
+	switch {
+	case !list:
+		return []string{s.Type.Kind, "PartialObjectMetadata"}
+	case s.Type.BuiltIn():
+		return []string{s.Type.Kind + "List", "PartialObjectMetadataList"}
+	}
+	return nil
+}
+
+// Take waits for a standing object of an exclusive set that has no write in flight. Release must follow.
+func (s *Set) Take(ctx context.Context, waited *time.Duration) (Object, bool) {
+	select {
+	case n := <-s.free:
+		return Object{N: n}, true
+	default:
+	}
+	began := time.Now()
+	defer func() { *waited += time.Since(began) }()
+	select {
+	case n := <-s.free:
+		return Object{N: n}, true
+	case <-ctx.Done():
+		return Object{}, false
+	}
+}
+
+// Release gives an object back, with its new version if it has one.
+func (s *Set) Release(o Object, version string) {
+	if version != "" {
+		s.stored[o.N], _ = sjson.SetBytes(s.stored[o.N], "metadata.resourceVersion", version) // it is an object
+	}
+	s.free <- o.N
+}
+
+// Needs reports whether this process must know a standing object as the server stored it.
+func (s *Set) Needs(n int) bool {
+	updates := s.stored != nil && !s.Writers.Empty() && (s.free == nil || s.Writers.Owns(n))
+	return updates || n == 0 && s.Watched
+}
+
+// Learn takes what is needed from an object as the server stored it. In an
+// exclusive set, the caller must hold the object once the load has begun.
+func (s *Set) Learn(o Object, stored []byte) {
+	version, _ := strconv.ParseUint(wire.ReadMeta(stored).Version, 10, 64)
+	s.mu.Lock()
+	s.sample, s.newest = stored, max(s.newest, version)
+	s.mu.Unlock()
+	if s.stored == nil || o.Pooled {
+		return
+	}
+	dropped := []string{"status", "metadata.managedFields"}
+	if !s.Exclusive() {
+		dropped = append(dropped, "metadata.resourceVersion")
+	}
+	for _, path := range dropped {
+		stored, _ = sjson.DeleteBytes(stored, path) // the paths are plain
+	}
+	s.stored[o.N] = stored
+}
+
+// Newest returns the highest resourceVersion that Learn has seen.
+func (s *Set) Newest() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strconv.FormatUint(s.newest, 10)
+}

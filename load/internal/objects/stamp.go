@@ -1,0 +1,58 @@
+package objects
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/load/internal/shard"
+)
+
+// Stamp is what each write puts in its object. It makes the write a real
+// change, and tells a watcher which write an event is for and when it was sent.
+type Stamp struct {
+	ID       uint64        // from 1; 0 is no stamp
+	Sent     time.Duration // on the Clock
+	Measured bool
+}
+
+func (s Stamp) String() string {
+	kind := "u."
+	if s.Measured {
+		kind = "m."
+	}
+	return kind + strconv.FormatUint(s.ID, 10) + "." + strconv.FormatInt(int64(s.Sent), 10)
+}
+
+// ParseStamp returns the zero Stamp for text that is not one.
+func ParseStamp(text string) Stamp {
+	kind, rest, _ := strings.Cut(text, ".")
+	first, second, _ := strings.Cut(rest, ".")
+	id, badID := strconv.ParseUint(first, 10, 64)
+	sent, badTime := strconv.ParseInt(second, 10, 64)
+	if badID != nil || badTime != nil {
+		return Stamp{}
+	}
+	return Stamp{ID: id, Sent: time.Duration(sent), Measured: kind == "m"}
+}
+
+// Clock is a session's monotonic time, and the source of its stamps.
+type Clock struct {
+	Origin time.Time
+	// Part keeps the IDs of each process apart.
+	Part   shard.Part
+	stamps atomic.Uint64
+}
+
+// Now returns the time since Origin.
+func (c *Clock) Now() time.Duration { return time.Since(c.Origin) }
+
+// Stamp returns a new one, for a write that is about to be sent.
+func (c *Clock) Stamp(measured bool) Stamp {
+	return Stamp{ID: uint64(c.Part.Nth(int(c.stamps.Add(1)))), Sent: c.Now(), Measured: measured}
+}
+
+// Made reports whether a stamp is from this process, and so whether its time is on this clock.
+func (c *Clock) Made(s Stamp) bool { return c.Part.Owns(int(s.ID & math.MaxInt64)) }

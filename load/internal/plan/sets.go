@@ -1,0 +1,149 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load/internal/actor"
+	"github.com/cpload/kubectl-cpload/load/internal/objects"
+	"github.com/cpload/kubectl-cpload/load/internal/shard"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// maxPool bounds a pool that is sized from the rates.
+const maxPool = 10_000
+
+// Set returns one of the plan's by its name, or nil for one that this target goes without.
+func (p *Plan) Set(name string) *objects.Spec { return p.byName[name] }
+
+// unresolvedSets returns the profile's sets, and then those that its behaviours imply.
+func (p *Plan) unresolvedSets() (sets []*objects.Spec) {
+	for _, set := range p.Profile.Spec.Objects {
+		sets = append(sets, &objects.Spec{ObjectSet: set})
+	}
+	for i, group := range p.Profile.Spec.Clients {
+		for _, b := range actor.Of(group) {
+			for _, set := range b.Makes {
+				if !set.AsNodes || p.NoScheduler {
+					sets = append(sets, &objects.Spec{ObjectSet: set.ObjectSet, Group: i, Nodes: set.Nodes, AsNodes: set.AsNodes})
+				}
+			}
+		}
+	}
+	return sets
+}
+
+func (p *Plan) planSets(ctx context.Context, c *kube.Client) error {
+	known, silent, err := c.Discover(ctx)
+	if err != nil {
+		return err
+	}
+	p.Sets, p.byName = p.unresolvedSets(), map[string]*objects.Spec{}
+	for i, set := range p.Sets {
+		set.Index, set.Verbs, p.byName[set.Name] = i, map[profiles.Verb]bool{}, set
+	}
+	p.listUses()
+	for _, set := range p.Sets {
+		if err := p.resolve(set, known); err != nil {
+			if len(silent) > 0 {
+				err = fmt.Errorf("%w (discovery got no answer from %s)", err, strings.Join(silent, ", "))
+			}
+			return fmt.Errorf("%w: objects %q: %w", profiles.ErrUnfit, set.Name, err)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) resolve(set *objects.Spec, known kube.Catalog) (err error) {
+	if set.Type, err = resolveSet(set.ObjectSet, known); err != nil {
+		return err
+	}
+	r := set.Type
+	if err := p.checkUses(set); err != nil {
+		return err
+	}
+	if set.Namespace = cmp.Or(set.Namespace, p.Namespace); !r.Namespaced {
+		set.Namespace = ""
+	}
+	switch {
+	case len(set.Names) > 0 && r.Namespaced && set.Namespace == "":
+		return fmt.Errorf("%s are in namespaces, so names needs one; give the set a namespace", r)
+	case set.Existing:
+		return nil
+	case !r.Supports("create", "list", "delete"):
+		return fmt.Errorf("%s cannot be created, listed and deleted, so a run cannot make them; set existing: true to read them", r)
+	case r.Namespaced && p.Namespace == "":
+		p.Namespaces = p.Profile.Spec.Namespaces
+	}
+	if !set.Verbs[profiles.Create] && !set.Verbs[profiles.Delete] {
+		set.Pool = 0
+	} else if set.Pool == 0 {
+		// It holds the creates and deletes that may be under way within two seconds.
+		churn := p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
+			return (2*float64(g.Rate) + 4*float64(g.Concurrency)) * scale * shareOf(g, set.Name, shard.UsesPool)
+		})
+		set.Pool = int(min(max(math.Ceil(churn), objects.MinPool), maxPool))
+	}
+	return set.Design(p.Seed("objects/" + set.Name))
+}
+
+func (p *Plan) checkHazards(context.Context, *kube.Client) error {
+	var hazards []string
+	for _, set := range p.Sets {
+		if set.Existing || set.AsNodes || set.Nodes > 0 { // node agents' objects are our own design
+			continue
+		}
+		if reason := kube.Hazard(set.Type, set.Sample()); reason != "" {
+			hazards = append(hazards, fmt.Sprintf("objects %q (%s): %s", set.Name, set.Type, reason))
+		} else if !set.Type.BuiltIn() {
+			p.note("custom-resource", "a controller of %s may act on the objects that this run makes", set.Type)
+		}
+	}
+	if len(hazards) > 0 && !p.AllowUnsafe {
+		return fmt.Errorf("this profile could harm the cluster:\n  %s\nchange it, or pass --allow-unsafe if you mean it", strings.Join(hazards, "\n  "))
+	}
+	return nil
+}
+
+// resolveSet finds a set's resource, in its template's version if it has one.
+func resolveSet(spec profiles.ObjectSet, known kube.Catalog) (kube.Resource, error) {
+	template := gjson.Parse(string(spec.Template))
+	apiVersion, kind := template.Get("apiVersion").Str, template.Get("kind").Str
+	if spec.Resource == "" {
+		want := schema.FromAPIVersionAndKind(apiVersion, kind)
+		if r, ok := known.Find(func(r kube.Resource) bool { return r.GVK() == want }); ok {
+			return r, nil
+		}
+		return kube.Resource{}, fmt.Errorf("the server has no kind %s in %s; `kubectl api-resources` lists what it has", kind, apiVersion)
+	}
+	if apiVersion != "" {
+		inVersion := slices.DeleteFunc(slices.Clone(known), func(r kube.Resource) bool {
+			return r.GVK().GroupVersion().String() != apiVersion
+		})
+		if _, ok := inVersion.Resolve(spec.Resource); ok {
+			known = inVersion
+		} else if _, ok := known.Resolve(spec.Resource); ok {
+			return kube.Resource{}, fmt.Errorf("the server has no %s in %s, the template's apiVersion", spec.Resource, apiVersion)
+		}
+	}
+	r, ok := known.Resolve(spec.Resource)
+	if !ok {
+		advice := "`kubectl api-resources` lists what it has"
+		if near, ok := known.Nearest(spec.Resource); ok {
+			advice = fmt.Sprintf("did you mean %q?", near)
+		}
+		return r, fmt.Errorf("the server has no resource %q; %s", spec.Resource, advice)
+	}
+	if kind != "" && !strings.EqualFold(kind, r.Kind) {
+		return r, fmt.Errorf("its template is a %s, but %s hold the kind %s", kind, r, r.Kind)
+	}
+	return r, nil
+}

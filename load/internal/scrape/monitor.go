@@ -1,0 +1,252 @@
+// Package scrape reads what a server says of itself while a run lasts: its /metrics and its
+// pprof profiles. It never fails a run: what it cannot read, it warns of.
+package scrape
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/cpload/kubectl-cpload/internal/credentials"
+	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/schedule"
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+const (
+	// scrapeTimeout bounds a scrape, which waits in the user's own priority level.
+	scrapeTimeout = 10 * time.Second
+	// A run gets about usualSamples, but no closer than usualInterval, unless it asks. It never gets more than maxSamples.
+	usualInterval            = 2 * time.Second
+	usualSamples, maxSamples = 150, 10_000
+)
+
+// Options say what a Monitor reads.
+type Options struct {
+	// Metrics turns the scrapes on. Interval is the time between them, or zero for the usual one.
+	Metrics  bool
+	Interval time.Duration
+	// ProfileDir is a folder for pprof profiles, whose names start with ProfilePrefix. Empty takes none.
+	ProfileDir, ProfilePrefix string
+	// Endpoint names the replica, if the run was given any.
+	Endpoint string
+	// Sampled is told the server's memory at each scrape of a measured stage.
+	Sampled func(stage string, memoryBytes int64)
+}
+
+// Monitor follows one server through one run. Call Open, Begin, Finish and Fill, in that order.
+type Monitor struct {
+	client   *kube.Client
+	stages   schedule.Schedule
+	options  Options
+	profiler profiler
+
+	start   time.Time
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	// One goroutine at a time uses the fields below. first and last are the
+	// readings at the start of the stage under way, and most recently within it.
+	stage       int
+	first, last reading
+	samples     []result.ServerSample
+	restarted   bool
+	done        []result.ServerStage
+	late        []string
+	failure     error
+}
+
+// reading is a scrape, or a nil one if it failed, and its times. due is when it should have been taken.
+type reading struct {
+	scrape
+	due, sent, answered time.Time
+}
+
+// slow reports whether the reading took so long that it cannot be placed in a window of time.
+func (r reading) slow(window time.Duration) bool {
+	return r.answered.Sub(r.due) > max(window/2, time.Second/2)
+}
+
+// NewMonitor sends nothing to the server.
+func NewMonitor(client *kube.Client, stages schedule.Schedule, options Options) *Monitor {
+	length := stages.Duration()
+	options.Interval = max(cmp.Or(options.Interval, max(usualInterval, length/usualSamples)), length/maxSamples)
+	return &Monitor{client: client, stages: stages, options: options, profiler: profiler{client: client, dir: options.ProfileDir, prefix: options.ProfilePrefix}}
+}
+
+// Open takes the reading with which the first stage starts.
+func (m *Monitor) Open(ctx context.Context) {
+	if m.stages[0].Measure {
+		m.first = m.read(ctx, time.Now(), true)
+		m.first.due = m.first.answered // the load waits for it, so it cannot be late
+	}
+}
+
+// Begin follows the stages from start.
+func (m *Monitor) Begin(ctx context.Context, start time.Time) {
+	loading, stop := context.WithCancel(ctx)
+	m.start, m.stop = start, stop
+	m.running.Go(func() { m.follow(ctx, loading) })
+	if m.profiler.dir != "" {
+		m.running.Go(func() { m.profiler.cpu(ctx, loading, start, m.stages) })
+		m.running.Go(func() { m.profiler.heap(ctx, loading, start, m.stages) })
+	}
+}
+
+// follow leaves the stage in which the load ends for Finish to close, after the drain.
+func (m *Monitor) follow(ctx, loading context.Context) {
+	for i, stage := range m.stages {
+		if i > 0 {
+			edge := m.start.Add(stage.Start)
+			if !pause.Until(loading, edge) {
+				return
+			}
+			var now reading
+			if stage.Measure || m.stages[i-1].Measure {
+				now = m.read(ctx, edge, true)
+			}
+			m.closeStage(now)
+			m.stage, m.first = i, now
+		}
+		m.last, m.samples, m.restarted = reading{}, nil, false
+		if !stage.Measure {
+			continue
+		}
+		m.note(m.first)
+		end := m.start.Add(stage.End())
+		within, cancel := context.WithDeadline(loading, end)
+		// A sample just before the stage's end would say no more than the one at its end.
+		for next := m.start.Add(stage.Start + m.options.Interval); end.Sub(next) >= m.options.Interval/2 && pause.Until(within, next); {
+			m.note(m.read(within, next, false))
+			next = next.Add((time.Since(next)/m.options.Interval + 1) * m.options.Interval)
+		}
+		cancel()
+	}
+}
+
+// Finish closes the stage in which the load ended. early says that this was before the last one's end.
+func (m *Monitor) Finish(ctx context.Context, early bool) {
+	if early {
+		m.stop()
+	}
+	m.running.Wait()
+	m.stop()
+	ctx, cancel := pause.Outlasting(ctx, kube.Grace)
+	defer cancel()
+	if m.stages[m.stage].Measure && m.first.scrape != nil {
+		m.closeStage(m.read(ctx, time.Now(), true))
+	}
+}
+
+func (m *Monitor) note(now reading) {
+	if now.scrape == nil {
+		return
+	}
+	m.restarted = m.restarted || m.last.scrape != nil && !now.follows(m.last.scrape)
+	sample := sampleOf(now, m.last, m.start)
+	m.last, m.samples = now, append(m.samples, sample)
+	if sample.MemoryBytes != nil && m.options.Sampled != nil {
+		m.options.Sampled(m.stages[m.stage].Name, *sample.MemoryBytes)
+	}
+}
+
+func (m *Monitor) closeStage(end reading) {
+	stage := m.stages[m.stage]
+	if !stage.Measure || m.first.scrape == nil || end.scrape == nil {
+		return
+	}
+	m.note(end)
+	// A late start leaves out the very time in which the server was in trouble. A late end only adds to the stage.
+	if m.first.slow(stage.Duration) {
+		m.late = append(m.late, strconv.Quote(stage.Name))
+		return
+	}
+	figures := result.ServerStage{Stage: stage.Name, Seconds: end.answered.Sub(m.first.answered).Seconds(), Restarted: true}
+	if !m.restarted {
+		figures = serverStage(stage.Name, figures.Seconds, m.first.scrape, end.scrape)
+		figures.Samples = m.samples
+	}
+	figures.Endpoint = m.options.Endpoint
+	for _, sample := range figures.Samples {
+		if peak := figures.PeakMemoryBytes; sample.MemoryBytes != nil && (peak == nil || *sample.MemoryBytes > *peak) {
+			figures.PeakMemoryBytes = sample.MemoryBytes
+		}
+	}
+	m.done = append(m.done, figures)
+}
+
+// read tries once: a later reading would put one stage's work in another.
+func (m *Monitor) read(ctx context.Context, due time.Time, atEdge bool) reading {
+	r := reading{due: due, sent: time.Now()}
+	if !m.options.Metrics || apierrors.IsForbidden(m.failure) {
+		return r
+	}
+	bounded, cancel := context.WithTimeout(ctx, scrapeTimeout)
+	defer cancel()
+	var err error
+	r.scrape, err = fetch(bounded, m.client.Request(http.MethodGet, "/metrics").SetHeader("Accept", "text/plain;version=0.0.4"), func(body io.Reader) (scrape, error) {
+		r.answered = time.Now()
+		s, err := readScrape(body, atEdge)
+		if err != nil {
+			err = fmt.Errorf("the page cannot be read: %w", err)
+		}
+		return s, err
+	})
+	if ctx.Err() == nil {
+		m.failure = cmp.Or(m.failure, err)
+	}
+	return r
+}
+
+func fetch[T any](ctx context.Context, request *rest.Request, read func(io.Reader) (T, error)) (none T, err error) {
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return none, err
+	}
+	defer body.Close()
+	return read(body)
+}
+
+// Fill adds the figures, and the warnings about them, to run.
+func (m *Monitor) Fill(run *result.Run) {
+	server := "the server"
+	if m.options.Endpoint != "" {
+		server = m.options.Endpoint
+	}
+	run.Server = append(run.Server, m.done...)
+	var restarted []string
+	for _, stage := range m.done {
+		if stage.Restarted {
+			restarted = append(restarted, strconv.Quote(stage.Stage))
+		}
+	}
+	if len(restarted) > 0 {
+		run.Warn("server-changed", "%s restarted, or another replica answered, during stage %s, which so has no server figures; "+
+			"behind a load balancer, name the replicas with --endpoint", server, strings.Join(restarted, ", "))
+	}
+	if len(m.late) > 0 {
+		run.Warn("late-server-metrics", "%s answered the scrape at the start of stage %s only when most of it was over, so there are no server figures for it",
+			server, strings.Join(m.late, ", "))
+	}
+	switch {
+	case apierrors.IsForbidden(m.failure):
+		run.Warn("no-server-metrics", "you may not get /metrics, so the diagnosis cannot see queues, webhooks or storage; "+
+			"ask for the ClusterRole system:monitoring, or pass --scrape=false")
+	case m.failure != nil:
+		run.Warn("no-server-metrics", "a scrape of /metrics failed, so the figures of %s are missing for a stage, or may miss its peak: %s",
+			server, credentials.Sample(m.failure.Error()))
+	}
+	if err := m.profiler.failed.Load(); err != nil {
+		run.Warn("no-pprof", "not every profile of %s was saved: %s", server, credentials.Sample((*err).Error()))
+	}
+}

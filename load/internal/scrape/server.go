@@ -1,0 +1,149 @@
+package scrape
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/load/result"
+)
+
+// maxLevels bounds what a server can make us remember.
+const maxLevels = 1000
+
+// serverStage gives the figures between two scrapes.
+func serverStage(name string, seconds float64, before, after scrape) result.ServerStage {
+	stage := result.ServerStage{Stage: name, Seconds: seconds, Restarted: !after.follows(before)}
+	if stage.Restarted {
+		return stage
+	}
+	s := after.since(before)
+	stage.PriorityLevels = s.levels()
+	stage.Etcd = s.timing(metricEtcd)
+	stage.EtcdOperations, stage.Webhooks = s.timings(metricEtcd, "operation"), s.timings(metricWebhook, "name")
+	stage.TerminatedWatchers = figure[int64](s.sumBy(metricTerminated, ""), "")
+	stage.CPUSeconds = figure[float64](s.sumBy(metricCPU, ""), "")
+	stage.MemoryBytes = figure[int64](s.sumBy(metricMemory, ""), "")
+	stage.StartMemoryBytes = figure[int64](before.sumBy(metricMemory, ""), "")
+	stage.Requests, stage.Objective = figure[int64](s.sumBy(metricRequests, ""), ""), s.objective()
+	for _, database := range s[metricDatabase] {
+		if size := int64(database.value); stage.DatabaseBytes == nil || size > *stage.DatabaseBytes {
+			stage.DatabaseBytes = &size
+		}
+	}
+	return stage
+}
+
+// timings is nil if the server has no such histogram.
+func (s scrape) timings(metric, label string, where ...string) []result.ServerTiming {
+	sums, counts := s.sumBy(metric+"_sum", label, where...), s.sumBy(metric+"_count", label, where...)
+	if len(sums) == 0 {
+		return nil
+	}
+	all := []result.ServerTiming{}
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		if n := counts[name]; n >= 1 {
+			all = append(all, result.ServerTiming{Name: name, Count: int64(n), MeanMs: 1000 * sums[name] / n})
+		}
+	}
+	return all
+}
+
+func (s scrape) timing(metric string, where ...string) *result.ServerTiming {
+	if all := s.timings(metric, "", where...); len(all) > 0 {
+		return &all[0]
+	}
+	return nil
+}
+
+func (s scrape) levels() []result.ServerLevel {
+	const label = "priority_level"
+	names := s.sumBy(metricWait+"_count", label)
+	maps.Copy(names, s.sumBy(metricRejected, label))
+	if len(names) == 0 {
+		return nil
+	}
+	inUse, limits := s.sumBy(metricSeats, label), s.sumBy(metricSeatLimit, label)
+	used, sampled := s.sumBy(metricUtilization+"_sum", label), s.sumBy(metricUtilization+"_count", label)
+	levels := []result.ServerLevel{}
+	sorted := slices.Sorted(maps.Keys(names))
+	for _, name := range sorted[:min(len(sorted), maxLevels)] {
+		level := result.ServerLevel{
+			Name: name, Rejected: map[string]int64{}, Wait: s.timing(metricWait, label, name, "execute", "true"),
+			SeatsInUse: figure[int64](inUse, name), SeatLimit: figure[int64](limits, name),
+		}
+		for reason, n := range s.sumBy(metricRejected, "reason", label, name) {
+			if n > 0 {
+				level.Rejected[reason] = int64(n)
+			}
+		}
+		if sum, given := used[name]; given && sampled[name] >= 1 {
+			level.SeatUtilization = new(sum / sampled[name])
+		}
+		if level.Wait != nil || len(level.Rejected) > 0 {
+			levels = append(levels, level)
+		}
+	}
+	return levels
+}
+
+// objective counts each kind of request against upstream's limit for it.
+func (s scrape) objective() (all []result.ServerObjective) {
+	for _, kind := range []struct {
+		name    string
+		seconds float64
+		verbs   []string
+	}{
+		{"mutating", 1, []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"}}, {"get", 1, []string{"GET"}}, {"list", 30, []string{"LIST"}},
+	} {
+		within := map[float64]float64{} // by a bucket's upper edge
+		for _, bucket := range s[metricObjective] {
+			if edge, err := strconv.ParseFloat(bucket.labels["le"], 64); err == nil && slices.Contains(kind.verbs, bucket.labels["verb"]) {
+				within[edge] += bucket.value
+			}
+		}
+		count := within[math.Inf(1)]
+		if _, exact := within[kind.seconds]; count == 0 || !exact {
+			continue
+		}
+		o := result.ServerObjective{Kind: kind.name, LimitMs: 1000 * kind.seconds, Count: int64(count), Over: int64(max(count-within[kind.seconds], 0))}
+		for edge, n := range within {
+			if ms := 1000 * edge; n >= 0.99*count && !math.IsInf(edge, 1) && (o.P99AtMostMs == 0 || ms < o.P99AtMostMs) {
+				o.P99AtMostMs = ms
+			}
+		}
+		all = append(all, o)
+	}
+	return all
+}
+
+// leastCPUWindow keeps a CPU figure from resting on a few of the kernel's ticks.
+const leastCPUWindow = 200 * time.Millisecond
+
+// sampleOf describes a reading, and the time since the one before it, if there was one.
+func sampleOf(now, before reading, start time.Time) result.ServerSample {
+	sample := result.ServerSample{
+		AtSeconds: max(now.answered.Sub(start).Seconds(), 0), ScrapeMs: float64(now.answered.Sub(now.sent).Microseconds()) / 1000,
+		MemoryBytes: figure[int64](now.sumBy(metricMemory, ""), ""),
+	}
+	if before.scrape == nil {
+		return sample
+	}
+	s, window := now.since(before.scrape), now.answered.Sub(before.answered)
+	if used := figure[float64](s.sumBy(metricCPU, ""), ""); used != nil && window >= leastCPUWindow && !now.slow(window) && !before.slow(window) {
+		sample.CPUs = new(*used / window.Seconds())
+	}
+	for _, level := range s.levels() {
+		one := result.LevelSample{Name: level.Name}
+		if level.SeatsInUse != nil {
+			one.SeatsInUse = *level.SeatsInUse
+		}
+		if level.Wait != nil {
+			one.WaitMs = level.Wait.MeanMs
+		}
+		sample.Levels = append(sample.Levels, one)
+	}
+	return sample
+}
