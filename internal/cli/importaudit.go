@@ -16,6 +16,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/importer/audit"
 	"github.com/cpload/kubectl-cpload/internal/importer/auditlog"
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 const maxTop = 500
@@ -94,7 +95,7 @@ func (a *app) importAudit(ctx context.Context, f *importAuditFlags, paths []stri
 	// A mistyped name should not wait for the gigabytes before it.
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil && path != "-" {
-			return cannotRead(path, err)
+			return badInput(textfile.CannotRead(path, err))
 		}
 	}
 	// By default, garbage may grow as large as the importer's tables, which a very varied log fills.
@@ -133,7 +134,7 @@ func (a *app) readAuditLog(ctx context.Context, path string, into *audit.Importe
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return 0, cannotRead(path, err)
+			return 0, badInput(textfile.CannotRead(path, err))
 		}
 		defer file.Close()
 		from, source = file, path

@@ -1,0 +1,103 @@
+package runner_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/report"
+	"github.com/cpload/kubectl-cpload/bench/runner"
+	"github.com/cpload/kubectl-cpload/bench/runner/oncore"
+	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// brief returns a built-in profile, cut to a second.
+func brief(name string) *profiles.Profile {
+	profile, err := profiles.Load(name)
+	if err == nil {
+		profile, err = profile.With(profiles.Overrides{Duration: new(time.Second)})
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	return profile
+}
+
+func ExampleRun() {
+	// For a cluster, the target is runner.Cluster(restConfig).
+	result, err := runner.Run(context.Background(), oncore.Target(core.DefaultConfig()), brief("mixed"), runner.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := report.Write(io.Discard, result, report.Table); err != nil { // os.Stdout shows the summary
+		log.Fatal(err)
+	}
+	fmt.Println(result.Outcome() == bench.Passed)
+	// Output: true
+}
+
+// reads is a profile of gets, a tenth of a second long.
+func reads() *profiles.Profile {
+	profile, err := profiles.Parse("reads", []byte(`
+apiVersion: cpload/v1
+kind: LoadProfile
+metadata: {name: reads}
+spec:
+  duration: 100ms
+  objects: [{name: maps, resource: configmaps}]
+  clients: [{name: readers, qps: -1, rate: 200, requests: [{verb: get, objects: maps}]}]`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	return profile
+}
+
+func ExampleRunner_AB() {
+	slow := core.DefaultConfig()
+	slow.ServiceTime.Read = 100 * time.Millisecond
+	comparison, err := new(runner.Runner).AB(context.Background(),
+		runner.Setup{Label: "today", Target: oncore.Target(core.DefaultConfig()), Profile: reads()},
+		runner.Setup{Label: "slower", Target: oncore.Target(slow), Profile: reads()},
+		bench.DefaultRule())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(comparison.Verdict)
+	// Output: regressed
+}
+
+func ExampleRunner_Sweep() {
+	var points []runner.Point
+	for _, scale := range []float64{1, 2} {
+		profile, err := reads().With(profiles.Overrides{Scale: &scale})
+		if err != nil {
+			log.Fatal(err)
+		}
+		points = append(points, runner.Point{
+			Values: []string{fmt.Sprint(scale)}, Setup: runner.Setup{Target: oncore.Target(core.DefaultConfig()), Profile: profile},
+		})
+	}
+	sweep, err := new(runner.Runner).Sweep(context.Background(), []string{"scale"}, points)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, point := range sweep.Points {
+		fmt.Println(point.Values, point.Result.Profile.PeakRate())
+	}
+	// Output:
+	// [1] 200
+	// [2] 400
+}
+
+func ExampleRunner_Search() {
+	talkative := runner.Runner{Say: func(news string) { log.Print(news) }}
+	search, err := talkative.Search(context.Background(), runner.Setup{Target: oncore.Target(core.DefaultConfig()), Profile: brief("read-heavy")}, runner.Bounds{MaxRate: 2000})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(search.Outcome(), search.Reason)
+}
