@@ -35,8 +35,10 @@ const (
 	SetupGroup = "setup"
 	// SetupHeader marks this package's requests, which the core's stand-in webhooks let through.
 	SetupHeader = "Cpload-Setup"
-	// maxBody bounds a response: a page of 500 objects, each with 256 KiB of annotations.
-	maxBody = 256 << 20
+	// maxObject bounds a response that is not a page. etcd stores at most 1.5 MiB by default.
+	maxObject = 32 << 20
+	// maxPage bounds a page of a list: 500 objects, each with 256 KiB of annotations.
+	maxPage = 256 << 20
 	// contactTimeout is how long the first request may take.
 	contactTimeout = 30 * time.Second
 
@@ -123,8 +125,12 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		t.clock.Observe(sent, date, time.Now())
 	}
-	if !request.URL.Query().Has("watch") {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxBody)
+	switch query := request.URL.Query(); {
+	case query.Has("watch"):
+	case query.Has("limit"):
+		response.Body = http.MaxBytesReader(nil, response.Body, maxPage)
+	default:
+		response.Body = http.MaxBytesReader(nil, response.Body, maxObject)
 	}
 	return response, nil
 }
@@ -138,6 +144,9 @@ func (c *Client) Request(method, path string) *rest.Request {
 func Once(ctx context.Context, request *rest.Request) ([]byte, error) {
 	answer := request.Do(ctx)
 	body, _ := answer.Raw() // Error has more of the server's own words
+	if oversize, is := errors.AsType[*http.MaxBytesError](answer.Error()); is {
+		return nil, fmt.Errorf("the response is over the limit of %d MiB: %w", oversize.Limit>>20, oversize)
+	}
 	return body, credentials.HideIn(answer.Error())
 }
 

@@ -89,7 +89,7 @@ func TestLimitsOfAResult(t *testing.T) {
 	must(t, os.Truncate(huge, 8<<30))
 	capped(t, "", "report", huge).Exits(2).Says("over 512 MiB")
 	capped(t, strings.Repeat("- a\n", 17<<20), "report", "-").Exits(2).Says("up to 64 MiB")
-	capped(t, "a: &a "+strings.Repeat("x", 1<<20)+"\nb: ["+strings.Repeat("*a, ", 10_000)+"]", "report", "-").Exits(2).Says("aliases")
+	capped(t, "apiVersion: cpload/v1\nkind: Result\na: &a "+strings.Repeat("x", 1<<20)+"\nb: ["+strings.Repeat("*a, ", 10_000)+"]", "report", "-").Exits(2).Says("aliases")
 	capped(t, strings.Repeat(`{"a":`, 1<<20), "report", "-").Exits(2).Says("max depth")
 
 	saved, err := os.ReadFile("../../bench/testdata/v1/result.json")
@@ -112,7 +112,7 @@ func TestLimitsOfAnAuditLine(t *testing.T) {
 	log, err := os.ReadFile("testdata/audit.jsonl.gz")
 	must(t, err)
 	line := member(`{"kind":"Event","a":"`) + strings.Repeat(member(strings.Repeat("a", 1<<20)), 768) + member("\"}\n")
-	capped(t, line+string(log), "import", "audit", "-").Exits(0).Says("a record of more than 16 MiB")
+	capped(t, line+string(log), "import", "audit", "-").Exits(0).Says("records with no audit event, passed over: 1", "the log's 393 requests")
 }
 
 func TestLimitsOfAResponse(t *testing.T) {
