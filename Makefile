@@ -23,22 +23,23 @@ VEGETA     := .tools/vegeta-$(VEGETA_VERSION)/vegeta
 
 BINARY        := bin/kubectl-cpload
 WORKFLOWS     := $(wildcard .github/workflows/*.yml examples/github/*.yml)
-RACE_PACKAGES := ./core/internal/cache/... ./core/internal/store/... ./load/...
+# These send load in real time. A run whose generator is starved of CPU is invalid, so nothing else runs beside them.
+TIMED         := ./bench/runner ./internal/cli
+RACED         := ./core/... ./load/... ./internal/workers/...
 PACK           = $(GO) run ./internal/dist -go '$(GO)' -version '$(VERSION)'
 
-.PHONY: build test lint docs e2e bench bench-gate fuzz soak dist clean
+.PHONY: build test race lint docs e2e bench bench-gate fuzz soak dist clean
 
 build:
 	$(GO) build -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/kubectl-cpload
 
 test:
-	$(GO) test ./...
-	@if command -v $$($(GO) env CC | cut -d' ' -f1) >/dev/null; then \
-		echo 'CGO_ENABLED=1 $(GO) test -race $(RACE_PACKAGES)'; \
-		CGO_ENABLED=1 $(GO) test -race $(RACE_PACKAGES); \
-	else \
-		echo 'The race detector did not run: it needs a C compiler.'; \
-	fi
+	$(GO) test $$($(GO) list ./... | grep -vxF "$$($(GO) list $(TIMED))")
+	$(GO) test -p 1 $(TIMED)
+
+# The race detector needs a C compiler.
+race:
+	CGO_ENABLED=1 $(GO) test -race $(RACED)
 
 lint: $(LINT) $(ACTIONLINT)
 	@ln -sfn $(LINT:.tools/%=%) .tools/golangci-lint

@@ -37,7 +37,7 @@ func (c *Conn) sendWithNetHTTP(x *exchange) error {
 	}
 	defer response.Body.Close()
 	x.request.Header = appendFields(x.request.Header[:0], response.Header)
-	if err := x.response.Header(response.StatusCode, x.request.Header); err != nil {
+	if err := x.Header(response.StatusCode, x.request.Header); err != nil {
 		return err
 	}
 
