@@ -12,7 +12,7 @@ import (
 	"github.com/cpload/kubectl-cpload/load"
 )
 
-// abRuns is the fewest a side with which the default gates can fail.
+// abRuns is how many runs a side makes, unless it says otherwise: one more than the default gates need.
 const abRuns = 5
 
 var (

@@ -77,13 +77,17 @@ func Address(config *rest.Config) (string, error) {
 func OwnConnection(config *rest.Config) (*rest.Config, *connrotation.Dialer) {
 	config = rest.CopyConfig(config)
 	config.Timeout = 0 // it would end watches silently
-	dial := config.Dial
-	if dial == nil {
-		dial = (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext
-	}
-	dialer := connrotation.NewDialer(dial)
+	dialer := connrotation.NewDialer(DialOf(config))
 	config.Dial = dialer.DialContext
 	return config, dialer
+}
+
+// DialOf returns the function that opens config's connections.
+func DialOf(config *rest.Config) connrotation.DialFunc {
+	if config.Dial != nil {
+		return config.Dial
+	}
+	return (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext
 }
 
 // New sends nothing to the server.

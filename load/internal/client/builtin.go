@@ -13,7 +13,9 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/client/h2"
 )
 
@@ -43,6 +45,16 @@ func (c *Conn) useBuiltin(fixed bool) {
 			return nil, ErrEnough
 		})
 	}
+}
+
+func withFastSockets(config *rest.Config) *rest.Config {
+	dial := kube.DialOf(config)
+	config = rest.CopyConfig(config)
+	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		return h2.FastSocket(conn), err
+	}
+	return config
 }
 
 // network returns the transport that client-go has made. Its dialer and TLS settings

@@ -64,6 +64,10 @@ func New(config *rest.Config, options Options) (c *Conn, err error) {
 		return nil, err
 	}
 	callersOwn := config.Transport != nil || config.WrapTransport != nil || len(config.NextProtos) > 0
+	builtin := options.HTTP2 && options.Transport != result.ClientGoTransport && !callersOwn
+	if builtin {
+		config = withFastSockets(config)
+	}
 	config, c.dialer = kube.OwnConnection(config)
 	config.DisableCompression = true // asked for by hand, so that bytes are counted as they came
 	if !options.HTTP2 {
@@ -77,7 +81,7 @@ func New(config *rest.Config, options Options) (c *Conn, err error) {
 		return nil, fmt.Errorf("the credentials or TLS settings cannot be used: %w", credentials.HideIn(err))
 	}
 	c.open, c.close = context.WithCancel(context.Background())
-	if options.HTTP2 && options.Transport != result.ClientGoTransport && !callersOwn {
+	if builtin {
 		c.useBuiltin(!c.plugin && config.BearerTokenFile == "")
 	}
 	return c, nil

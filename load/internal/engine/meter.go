@@ -81,7 +81,10 @@ func (m meter) RoundTrip(in *http.Request) (*http.Response, error) {
 	// The attempt goes on when the caller has lost interest, so that a slow answer is not left out.
 	replied := make(chan client.Reply, 1)
 	m.flying.RLock()
+	handedOver := time.Now()
 	go func() {
+		// A behaviour has no schedule to be late for: its request is due when it reaches the transport.
+		c.due = c.due.Add(time.Since(handedOver))
 		defer m.group.metered.leave()
 		defer m.flying.RUnlock()
 		reply := c.send(&r)
