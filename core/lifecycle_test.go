@@ -115,3 +115,21 @@ func TestManifests(t *testing.T) {
 		}
 	}
 }
+
+// A release that lacked them let manifests bring this Service, and a definition of this kind.
+func TestManifestsMayBringWhatIsNowBuiltIn(t *testing.T) {
+	cfg := core.DefaultConfig()
+	cfg.Manifests = []string{filepath.Join(t.TempDir(), "m.yaml")}
+	if err := os.WriteFile(cfg.Manifests[0], []byte(`---
+{apiVersion: v1, kind: Service, metadata: {name: kubernetes}, spec: {clusterIP: 10.96.0.1}}
+---
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: csinodes.storage.k8s.io}}
+---
+{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: a}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	converse(t, startCore(t, cfg).RESTConfig(),
+		exchange{"GET /api/v1/namespaces/default/services/kubernetes", "", `200.*"clusterIP":"10.96.0.1"`},
+		exchange{"GET /apis/storage.k8s.io/v1/csinodes/a", "", "200"},
+	)
+}

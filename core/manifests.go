@@ -89,8 +89,12 @@ func (s *Server) applyManifests(ctx context.Context, manifests []manifest, loopb
 		return err
 	}
 	for _, m := range manifests {
+		defines := m.GetKind() == "CustomResourceDefinition"
+		if defines && s.objects.Builtin(m.GetName()) != nil {
+			continue // settings from before the kind was built in
+		}
 		err := m.apply(ctx, client, s.handler)
-		if err == nil && m.GetKind() == "CustomResourceDefinition" {
+		if err == nil && defines {
 			err = s.objects.AwaitDefinition(ctx, m.GetName())
 		}
 		if err != nil && ctx.Err() != nil {

@@ -122,11 +122,12 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 	if err := s.startNodes(ctx, cfg.Nodes); err != nil {
 		return err
 	}
-	if len(manifests) == 0 {
-		return nil
-	}
-	if err := s.applyManifests(ctx, manifests, loopback); err != nil || control.Settle == nil {
+	if err := s.applyManifests(ctx, manifests, loopback); err != nil {
 		return err
+	}
+	objects.CompleteServices(ctx) // after the manifests, which may bring a default/kubernetes of their own
+	if len(manifests) == 0 || control.Settle == nil {
+		return nil
 	}
 	return control.Settle(ctx)
 }

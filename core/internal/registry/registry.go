@@ -133,16 +133,12 @@ func (r *Registry) Ready(ctx context.Context) error {
 	return cmp.Or(r.cache.Err(), err)
 }
 
-// Bootstrap waits for the cache and creates the objects that every cluster has.
+// Bootstrap waits for the cache and creates the namespaces that every cluster has.
 func (r *Registry) Bootstrap(ctx context.Context) error {
 	if err := r.sync(ctx); err != nil {
 		return err
 	}
-	if err := r.namespaces.createInitial(ctx); err != nil {
-		return err
-	}
-	r.completeServices(ctx)
-	return nil
+	return r.namespaces.createInitial(ctx)
 }
 
 // sync returns once the cache holds every write acknowledged before the call.

@@ -26,9 +26,9 @@ const (
 	firstPort, portCount = 30000, 2768
 )
 
-// completeServices makes the Service default/kubernetes, and completes the Services that were stored without an address.
+// CompleteServices makes the Service default/kubernetes, and completes the Services that were stored without an address.
 // A store that is over its quota refuses the writes. The core must start all the same, and the next start tries again.
-func (r *Registry) completeServices(ctx context.Context) {
+func (r *Registry) CompleteServices(ctx context.Context) {
 	services := r.resources["services"]
 	_ = services.Add(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "kubernetes", Labels: map[string]string{"component": "apiserver", "provider": "kubernetes"}},
