@@ -14,12 +14,12 @@ spec:
     objects: 200
     size: 4Ki
     clients: 8                # each has one list in flight
-    lists: 80                 # the run ends when it has sent these
+    lists: 80                 # the run ends early once it has sent these
     user: ""                  # to impersonate; {n} in it is the client's number
     group: ""
   objects:
     - {name: bulk, resource: configmaps, count: $(params.objects), size: $(params.size)}
-  duration: 2m
+  duration: 15s
   drain: 1m
   clients:
     - name: listers
