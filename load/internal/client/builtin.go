@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"time"
 
 	"golang.org/x/net/http2"
@@ -37,13 +38,25 @@ func (c *Conn) useBuiltin(fixed bool) {
 			return
 		}
 	}
-	c.builtin.Store(h2.NewClient(c.base.Scheme, c.base.Host, c.dial))
+	builtin := h2.NewClient(c.base.Scheme, c.base.Host, c.dial)
+	setPings(builtin)
+	c.builtin.Store(builtin)
 	if fixed {
 		_, _ = c.chain(context.Background(), probe, func(r *http.Request) (*http.Response, error) { //nolint:bodyclose // It has none.
 			r.Header.Del("User-Agent") // each request has its own
 			c.fixed = appendFields([]hpack.HeaderField{}, r.Header)
 			return nil, ErrEnough
 		})
+	}
+}
+
+// setPings follows the variables that client-go does.
+func setPings(builtin *h2.Client) {
+	if seconds, err := strconv.Atoi(os.Getenv("HTTP2_READ_IDLE_TIMEOUT_SECONDS")); err == nil {
+		builtin.PingAfter = time.Duration(seconds) * time.Second
+	}
+	if seconds, err := strconv.Atoi(os.Getenv("HTTP2_PING_TIMEOUT_SECONDS")); err == nil && seconds > 0 {
+		builtin.PingTimeout = time.Duration(seconds) * time.Second
 	}
 }
 
@@ -73,6 +86,8 @@ func (c *Conn) network() *http.Transport {
 }
 
 func (c *Conn) dial(ctx context.Context) (net.Conn, error) {
+	// client-go looks for a rotated CA file only when it is given a request. This one has no URL, so it goes no further.
+	_, _ = c.gate.next.RoundTrip(new(http.Request)) //nolint:bodyclose // It fails.
 	network, port := c.network(), c.base.Port()
 	if port == "" {
 		port = "443"

@@ -120,8 +120,6 @@ type exchange struct {
 	response
 	request h2.Request
 	header  *Header
-	// onWire is the time spent below client-go's wrappers.
-	onWire time.Duration
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
@@ -136,7 +134,7 @@ func (c *Conn) Do(r *Request) Reply {
 			Method: r.Method, Path: c.base.EscapedPath() + r.Path, Header: x.request.Header[:0], Body: r.Body, Deadline: r.Deadline, Cancel: r.Cancel,
 		},
 	}
-	x.Server, x.Sent = c.Server, time.Now()
+	x.Sent = time.Now()
 	err := c.send(x)
 	x.Answered = time.Now()
 	x.Failure = x.finish(err, c.Closed() || !r.Deadline.IsZero() && !x.Answered.Before(r.Deadline))

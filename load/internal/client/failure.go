@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -61,6 +61,9 @@ func (f *Failure) RanOutOfTime() bool {
 	return c == result.CauseClientTimeout || c == result.CauseServerTimeout || c == result.CauseStreamReset || c == result.CauseStorageError
 }
 
+// resetByServer matches net/http's error, whose type it does not export. Without the last words, it was net/http that gave up on a malformed response.
+var resetByServer = regexp.MustCompile(`stream error: stream ID .*received from peer`)
+
 // transportFailure classifies an attempt that got no whole response. gaveUp says that we ended it.
 func transportFailure(err error, gaveUp bool) *Failure {
 	if f, ok := errors.AsType[*Failure](err); ok {
@@ -75,7 +78,7 @@ func transportFailure(err error, gaveUp bool) *Failure {
 		f.Cause, f.Message = result.CauseOther, "the response cannot be read: "+f.Message
 	case errors.Is(err, syscall.EMFILE):
 		f.Cause, f.Message = result.CauseOther, "the generator ran out of file descriptors; raise `ulimit -n`"
-	case reset || strings.Contains(f.Message, "stream error: stream ID"): // net/http does not export its type
+	case reset || resetByServer.MatchString(f.Message):
 		f.Cause = result.CauseStreamReset
 	case kube.IsCredentialFailure(err):
 		f.Cause = result.CauseUnauthorized

@@ -48,9 +48,10 @@ func (c *Conn) throughWrappers(ctx context.Context, x *exchange, builtin *h2.Cli
 		out.Body, _ = out.GetBody()
 		out.ContentLength = int64(len(body))
 	}
+	var onWire time.Duration
 	began := time.Now()
 	response, err := c.chain(ctx, out, func(r *http.Request) (*http.Response, error) {
-		defer func(sent time.Time) { x.onWire += time.Since(sent) }(time.Now())
+		defer func(sent time.Time) { onWire += time.Since(sent) }(time.Now())
 		if builtin == nil {
 			return c.gate.RoundTrip(r)
 		}
@@ -61,7 +62,7 @@ func (c *Conn) throughWrappers(ctx context.Context, x *exchange, builtin *h2.Cli
 		return &http.Response{StatusCode: x.Code, Body: http.NoBody, Request: r}, nil // a 401 makes a plugin refresh
 	})
 	if c.plugin {
-		x.Credentials = time.Since(began) - x.onWire
+		x.Credentials += time.Since(began) - onWire // a request that falls back comes here twice
 	}
 	return response, err
 }

@@ -32,7 +32,7 @@ type Receiver interface {
 // hundreds of handshakes.
 type Client struct {
 	// A connection that has been silent for PingAfter gets a ping, and is dead if it stays silent for PingTimeout more.
-	// A dial gets the sum of the two. The defaults are client-go's. Change them only before the first request.
+	// Without a positive PingAfter it gets none. The defaults are client-go's. Change them only before the first request.
 	PingAfter, PingTimeout time.Duration
 
 	scheme, authority string

@@ -57,7 +57,7 @@ type conn struct {
 	opened    time.Time
 	lastHeard atomic.Int64 // nanoseconds from opened to the last read; needs no lock
 	pinged    time.Duration
-	health    *time.Timer
+	health    *time.Timer // nil without pings
 }
 
 func newConn(c *Client, socket net.Conn) *conn {
@@ -76,7 +76,9 @@ func newConn(c *Client, socket net.Conn) *conn {
 	}
 	cn.encoder = hpack.NewEncoder(&cn.encoded)
 	cn.work.L = &c.mu
-	cn.health = time.AfterFunc(c.PingAfter, cn.checkHealth)
+	if c.PingAfter > 0 {
+		cn.health = time.AfterFunc(c.PingAfter, cn.checkHealth)
+	}
 	cn.wakeWriter()
 	go newReader(cn).run()
 	return cn
@@ -137,7 +139,9 @@ func (cn *conn) close(cause error) {
 	for _, s := range cn.streams {
 		c.finish(s, &ConnError{cause})
 	}
-	cn.health.Stop()
+	if cn.health != nil {
+		cn.health.Stop()
+	}
 	cn.work.Signal()
 	go cn.socket.Close() // TLS says goodbye first, which can take seconds if the server is not reading
 }

@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 )
+
+// dialTimeout bounds a dial function that has no limit of its own.
+const dialTimeout = 45 * time.Second
 
 // dispatch gets the waiting requests on their way: it wakes the writers of the connections that have room, and dials if
 // that is not enough. Whoever adds a request, or changes a connection's room, calls it before unlocking.
@@ -21,7 +25,7 @@ func (c *Client) dispatch() {
 	}
 	// A connection is still being dialled until its SETTINGS have come, for only they say how much room it has.
 	if left > 0 && c.cancelDial == nil && !slices.ContainsFunc(c.conns, func(cn *conn) bool { return !cn.ready }) {
-		ctx, cancel := context.WithTimeout(context.Background(), c.PingAfter+c.PingTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), dialTimeout)
 		c.cancelDial = cancel
 		go c.connect(ctx)
 	}
