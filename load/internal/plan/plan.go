@@ -3,7 +3,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -36,10 +35,6 @@ type Options struct {
 	SharedProcess  bool
 	Version        string
 	Transport      result.Transport
-	Keep           bool
-	Reuse          string
-	Endpoints      []string
-	Verify         bool
 }
 
 // Plan is a profile that has been checked against a server.
@@ -61,8 +56,6 @@ type Plan struct {
 
 	byName map[string]*objects.Spec
 	uses   map[*objects.Spec][]use
-	// serverNames has, for each endpoint, the name to expect in its certificate, or "" for its own.
-	serverNames []string
 }
 
 // New stores nothing on the server.
@@ -71,10 +64,9 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 	if p.Profile, err = profile.With(profiles.Overrides{}); err != nil {
 		return nil, fmt.Errorf("%w: %w", profiles.ErrUnfit, err)
 	}
-	if err := cmp.Or(options.checkShard(), options.checkKeeping()); err != nil {
+	if err := options.checkShard(); err != nil {
 		return nil, err
 	}
-	p.Verify = p.Verify || profile.Spec.Verify
 	c, err := p.Connect(config)
 	if err != nil {
 		return nil, err
@@ -85,15 +77,13 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 		p.note("profile", "%s", message)
 	}
 	for _, step := range []func(context.Context, *kube.Client) error{
-		p.checkContexts, p.identify, p.checkEndpoints, p.planSets, p.fitKept, p.checkHazards, p.checkNamespace, p.checkRights, p.checkPaths,
+		p.checkContexts, p.identify, p.planSets, p.checkHazards, p.checkNamespace, p.checkRights,
 	} {
 		if err := step(ctx, c); err != nil {
 			return nil, err
 		}
 	}
-	if err := p.estimate(); err != nil {
-		return nil, err
-	}
+	p.estimate()
 	if options.Shard != nil {
 		notes, err := p.CheckDivision(options.Shard.Count)
 		if err != nil {

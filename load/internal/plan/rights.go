@@ -27,14 +27,13 @@ func (p *Plan) ownUses(set *objects.Spec, guest bool) (uses []use) {
 		}
 	}
 	add(len(set.Names) == 0 || set.Watched, "list")
-	add(len(set.Await) > 0, "watch")
 	if guest {
 		add(!set.Existing && (set.Watched || set.Verbs[profiles.Update] || set.Pool > 0), "get")
 		add(set.Pool > 0, "create", "delete")
 		add(set.Nodes > 0, "create") // to replace the pods that a cluster collects
 	} else {
 		add(!set.Existing, "create", "delete")
-		add(set.Versioned() || p.Reuse != "" && !set.Existing, "get")
+		add(set.Exclusive(), "get")
 	}
 	for _, u := range p.uses[set] {
 		if u.group.As == nil && u.group.Context == "" {
@@ -46,7 +45,7 @@ func (p *Plan) ownUses(set *objects.Spec, guest bool) (uses []use) {
 
 func (p *Plan) ownRights() (needed kube.Rights) {
 	guest := p.Shard != nil && p.Shard.Index > 0
-	if p.Namespaces > 0 && !guest && p.Reuse == "" {
+	if p.Namespaces > 0 && !guest {
 		needed.Add(kube.Namespaces.In(""), "", "create", "delete")
 	}
 	for _, set := range p.Sets {

@@ -1,12 +1,13 @@
 package watch
 
 import (
+	"strconv"
 	"sync"
 
-	"github.com/cpload/kubectl-cpload/load/internal/client"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/load/internal/recent"
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // Ledger compares the writes to one set that the server acknowledged with the
@@ -59,7 +60,7 @@ func (l *Ledger) addWatcherSet(namespace string, covers func(objects.Object) boo
 func (l *Ledger) Sending(w objects.Write) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if w.Deletes() {
+	if w.Verb == profiles.Delete {
 		l.deletes.Put(w.N, w.Stamp)
 	}
 	if w.Measured {
@@ -68,7 +69,7 @@ func (l *Ledger) Sending(w objects.Write) {
 }
 
 // Answered takes how a write went.
-func (l *Ledger) Answered(w objects.Write, answer *client.Reply) {
+func (l *Ledger) Answered(w objects.Write, answer objects.Answer) {
 	o, s := w.Object, w.Stamp
 	if !s.Measured {
 		return
@@ -104,8 +105,8 @@ func (l *Ledger) saw(ws *watcherSet, event wire.Event) (objects.Stamp, bool) {
 	if !ours {
 		return objects.Stamp{}, false
 	}
-	s := l.clock.Parse(event.Stamp)
-	version := wire.Revision(event.Version)
+	s := objects.ParseStamp(event.Stamp)
+	version, _ := strconv.ParseUint(event.Version, 10, 64)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
