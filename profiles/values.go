@@ -12,8 +12,6 @@ const (
 	Patch  Verb = "patch"
 	Apply  Verb = "apply"
 	Delete Verb = "delete"
-	// DeleteCollection deletes Limit of the pool's objects in one request.
-	DeleteCollection Verb = "deletecollection"
 )
 
 // Class divides verbs as the API server's inflight limits do.
@@ -65,11 +63,8 @@ const (
 // Subresource is a part of an object that has a path of its own.
 type Subresource string
 
-// The subresources that a profile can use.
-const (
-	Status Subresource = "status"
-	Scale  Subresource = "scale"
-)
+// Status is the only subresource that a profile can use.
+const Status Subresource = "status"
 
 // Scope is how far a list or a watch reaches.
 type Scope string
@@ -108,6 +103,3 @@ type Percent float64
 
 // Manifest is a Kubernetes object as compact JSON. Empty means none.
 type Manifest string
-
-// Body is a patch as compact JSON: a list for a JSON patch, and otherwise an object. Empty means none.
-type Body string

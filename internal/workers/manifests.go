@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -82,7 +81,6 @@ type layout struct {
 func (f *Fleet) layout(session *load.Session) layout {
 	a := assignment{
 		RunID: session.ID(), Count: f.Count, Version: f.Load.Version, Namespace: f.Load.Namespace, AllowUnsafe: f.Load.AllowUnsafe,
-		Reuse: f.Load.Reuse, Endpoints: f.Load.Endpoints, Verify: f.Load.Verify, Transport: f.Load.Transport,
 		WaitSeconds: int64((f.Timeout + time.Minute).Seconds()),
 	}
 	a.Home = cmp.Or(a.Namespace, a.name("workers"))
@@ -171,8 +169,8 @@ func (l layout) profileFiles(profile *profiles.Profile) (objects []object, sourc
 	if err != nil {
 		return nil, nil, err
 	}
-	// Templates, bodies and their parameters are where a profile may hold anything at all.
-	private := !reflect.DeepEqual(profile, profile.Redacted()) || slices.ContainsFunc(profile.Spec.Objects, func(set profiles.ObjectSet) bool { return set.Template != "" })
+	// A template is the one place where a profile may hold anything at all.
+	private := slices.ContainsFunc(profile.Spec.Objects, func(set profiles.ObjectSet) bool { return set.Template != "" })
 	chunks, packed := [][]byte{data}, len(data) > chunkSize
 	if packed {
 		chunks = pack(data)

@@ -11,21 +11,15 @@ metadata:
   name: node-agents
   description: Fifty kubelet-like agents with leases, pod status patches and watches
 spec:
-  params:                     # change one with --set NAME=VALUE
-    nodes: 50
-    pods: 4
-    user: ""                  # to impersonate; {n} in it is the client's number
-    group: ""
   duration: 10s
   clients:
     - name: agents
-      as: {user: $(params.user), groups: [$(params.group)]}
-      count: $(params.nodes)
+      count: 50
       qps: 50                   # a kubelet's own limits
       burst: 100
       contentType: protobuf
       nodeAgent:
-        pods: $(params.pods)    # for each agent
+        pods: 4                 # for each agent
         leaseInterval: 2s
         statusInterval: 2s
   thresholds:                   # the exit code is 3 if one is broken

@@ -49,19 +49,6 @@ func TestClientSettingsReachTheWire(t *testing.T) {
 	}
 }
 
-func TestAStalledClientDoesNotFloodTheServerWithConnections(t *testing.T) {
-	c := newest(t)
-	endpoint, connections := faults.CountConnections(t, c.Endpoint)
-	p := start(t, endpoint, gets("2s", "rate: 200, STEADY"), "--context", cluster.Admin)
-	p.AwaitLoad()
-	before := connections()
-	_, err := c.Freeze(1500 * time.Millisecond)
-	must(t, err)
-	flawless(t, p.Exits(0).Result().Runs[0])
-	// At most 400 requests are open, and a connection carries 100. Twice that leaves room for clean-up.
-	between(t, "further connections", connections()-before, 0, 8)
-}
-
 func TestEachClientHasItsIdentity(t *testing.T) {
 	c := newest(t)
 	audit := c.Audit(t)

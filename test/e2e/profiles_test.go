@@ -68,7 +68,7 @@ func everyVerb(set string) string {
 
 // exercise runs every verb, and a watch, on a set with the given fields. With
 // 140 requests, the odds that a verb is never drawn are below one in 10^8.
-func exercise(t *testing.T, c *cluster.Cluster, set, group string) {
+func exercise(t *testing.T, c *cluster.Cluster, set, group string, flags ...string) plugin.Run {
 	t.Helper()
 	audit := c.Audit(t)
 	r := run(t, c.Endpoint, fmt.Sprintf(`
@@ -77,7 +77,7 @@ func exercise(t *testing.T, c *cluster.Cluster, set, group string) {
   duration: 1400ms
   clients:
     - {name: workers, count: 2, rate: 100, STEADY, %[2]s, requests: %[3]s}
-    - {name: watchers, %[2]s, watches: [{objects: set, scope: cluster}]}`, set, group, everyVerb("set")))
+    - {name: watchers, %[2]s, watches: [{objects: set, scope: cluster}]}`, set, group, everyVerb("set")), flags...)
 	flawless(t, r)
 	equal(t, "offered", r.Totals.Offered, 140)
 
@@ -103,12 +103,7 @@ func exercise(t *testing.T, c *cluster.Cluster, set, group string) {
 	}
 	between(t, "events against writes", w.Events, writes, writes+extra)
 	leavesNothing(t, c, r.ID)
-}
-
-func TestEveryVerbMatchesTheAuditLog(t *testing.T) {
-	onEachVersion(t, func(t *testing.T, c *cluster.Cluster) {
-		exercise(t, c, "resource: configmaps, size: 1Ki", "contentType: json")
-	})
+	return r
 }
 
 func TestEveryVerbOnCommonResources(t *testing.T) {
@@ -132,10 +127,6 @@ func TestEveryVerbOnCustomResources(t *testing.T) {
 			exercise(t, c, "resource: gadgets", "contentType: json")
 		})
 	})
-}
-
-func TestEveryVerbOverHTTP1(t *testing.T) {
-	exercise(t, newest(t), "resource: configmaps", "http2: false")
 }
 
 func TestStatusWritesAndWatchListsMatchTheAuditLog(t *testing.T) {

@@ -17,20 +17,6 @@ const twentyWrites = `
   clients:
     - {name: writer, rate: 10, STEADY, requests: [{verb: patch, objects: set}]}`
 
-func TestManyWatchersOnOneClientSeeEveryWrite(t *testing.T) {
-	c := newest(t)
-	audit := c.Audit(t)
-	// That is three times the streams that one connection carries.
-	r := run(t, c.Endpoint, twentyWrites+`
-    - {name: watchers, watches: [{objects: set, count: 300}]}`)
-	flawless(t, r)
-	w := watchesOf(t, r, "watchers")
-	equal(t, "opened", w.Opened, 300)
-	equal(t, "watches in the audit log", countBy(sentBy("watchers", audit()), verbOf)["watch"], 300)
-	equal(t, "events", w.Events, 300*20)
-	equal(t, "samples of lag", w.Lag.Count, 300*20)
-}
-
 func TestFaultsOfAWatchAreReported(t *testing.T) {
 	expiring := &faults.Rule{Group: "expiring", Watches: true, Fault: faults.Script(faults.CloseAtEvent(5), faults.Expired)}
 	r := run(t, faults.Proxy(t, newest(t).Endpoint,

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"time"
@@ -14,17 +15,12 @@ import (
 // Drip sends the server's answer in pieces, each after a pause. The header comes at once.
 func Drip(pieces int, pause time.Duration) Fault {
 	return func(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {
-		answer := httptest.NewRecorder()
-		next.ServeHTTP(answer, r)
-		for name, values := range answer.Header() {
-			w.Header()[name] = values
-		}
-		w.WriteHeader(answer.Code)
+		answer := record(w, r, next)
 		for left := pieces; left > 0; left-- {
 			_ = http.NewResponseController(w).Flush() // a client that has gone ends the context
 			select {
 			case <-time.After(pause):
-				_, _ = w.Write(answer.Body.Next(answer.Body.Len() / left))
+				_, _ = w.Write(answer.Next(answer.Len() / left))
 			case <-r.Context().Done():
 				return
 			}
@@ -59,8 +55,19 @@ func flood(w io.Writer, head string) {
 	}
 }
 
-// GoAway serves the request, and then has HTTP/2 send a GOAWAY, as kube-apiserver's --goaway-chance does.
-func GoAway(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {
-	w.Header().Set("Connection", "close")
-	next.ServeHTTP(w, r)
+// Abandon sends the server's header and half of its body, and then resets the stream.
+func Abandon(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {
+	answer := record(w, r, next)
+	_, _ = w.Write(answer.Next(answer.Len() / 2))
+	_ = http.NewResponseController(w).Flush() // the stream ends either way
+	panic(http.ErrAbortHandler)
+}
+
+// record passes on the header of the server's answer, and returns its body.
+func record(w http.ResponseWriter, r *http.Request, next http.Handler) *bytes.Buffer {
+	answer := httptest.NewRecorder()
+	next.ServeHTTP(answer, r)
+	maps.Copy(w.Header(), answer.Header())
+	w.WriteHeader(answer.Code)
+	return answer.Body
 }

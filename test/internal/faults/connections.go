@@ -5,34 +5,121 @@ package faults
 import (
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 )
 
-// CountConnections relays TCP on loopback until the test ends, so that the TLS
-// handshakes are the real server's. The function returns the connections so far.
-func CountConnections(t testing.TB, to cluster.Endpoint) (cluster.Endpoint, func() int) {
+// Relay passes TCP on to a server, so that the TLS handshakes are the real server's.
+type Relay struct {
+	cluster.Endpoint
+
+	mu      sync.Mutex
+	clients []*relayed
+}
+
+// NewRelay listens on loopback until the test ends.
+func NewRelay(t testing.TB, to cluster.Endpoint) *Relay {
+	t.Helper()
+	r := new(Relay)
+	r.Endpoint = cluster.Endpoint{CA: to.CA, URL: listen(t, func(client net.Conn) {
+		c := &relayed{Conn: client}
+		r.mu.Lock()
+		r.clients = append(r.clients, c)
+		r.mu.Unlock()
+		relay(c, addressOf(to))
+	})}
+	return r
+}
+
+// Connections returns how many there have been.
+func (r *Relay) Connections() int { return len(r.soFar()) }
+
+// Cut closes the open connections.
+func (r *Relay) Cut() {
+	for _, c := range r.soFar() {
+		c.Close()
+	}
+}
+
+// Silence makes the open connections carry nothing more, without closing them, as when a
+// load balancer forgets them. New ones work.
+func (r *Relay) Silence() {
+	for _, c := range r.soFar() {
+		c.muted.Store(true)
+	}
+}
+
+func (r *Relay) soFar() []*relayed {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.clients
+}
+
+type relayed struct {
+	net.Conn
+	muted atomic.Bool
+}
+
+func (c *relayed) Read(p []byte) (int, error) {
+	for {
+		if n, err := c.Conn.Read(p); err != nil || !c.muted.Load() {
+			return n, err
+		}
+	}
+}
+
+func (c *relayed) Write(p []byte) (int, error) {
+	if c.muted.Load() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+// Tunnel is an HTTP proxy that leads only to one server. It returns its URL, and a count of the tunnels so far.
+func Tunnel(t testing.TB, to cluster.Endpoint) (string, func() int) {
+	var tunnels atomic.Int64
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodConnect || r.Host != addressOf(to) {
+			t.Errorf("the proxy was asked to %s %s", r.Method, r.Host)
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		tunnels.Add(1)
+		if client, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n") // a client that has gone ends the relay
+			relay(client, addressOf(to))
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL, func() int { return int(tunnels.Load()) }
+}
+
+func addressOf(e cluster.Endpoint) string { return strings.TrimPrefix(e.URL, "https://") }
+
+// listen serves each connection on a goroutine of its own until the test ends, and returns the URL.
+func listen(t testing.TB, serve func(net.Conn)) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	var accepted atomic.Int64
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			accepted.Add(1)
-			go relay(client, strings.TrimPrefix(to.URL, "https://"))
+			go serve(client)
 		}
 	}()
-	return cluster.Endpoint{URL: "https://" + listener.Addr().String(), CA: to.CA}, func() int { return int(accepted.Load()) }
+	return "https://" + listener.Addr().String()
 }
 
 // relay ends both sides when either ends, which is how the client learns of an error.

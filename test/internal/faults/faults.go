@@ -38,6 +38,14 @@ func Delay(d time.Duration) Fault {
 	}
 }
 
+// Alter changes a request before the server gets it, so that the refusal is the server's own.
+func Alter(change func(*http.Request)) Fault {
+	return func(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		change(r)
+		next.ServeHTTP(w, r)
+	}
+}
+
 // Hang never answers, and the server never gets the request.
 func Hang(_ int, _ http.ResponseWriter, r *http.Request, _ http.Handler) {
 	// HTTP/1.1 notices a client that has gone only once the body is read.

@@ -6,7 +6,6 @@ package faults
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/pem"
 	"io"
 	"log"
@@ -80,9 +79,7 @@ func Proxy(t testing.TB, to cluster.Endpoint, rules ...*Rule) cluster.Endpoint {
 	if err != nil {
 		t.Fatal(err)
 	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(to.CA)
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableCompression: true}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: rootsOf(to)}, ForceAttemptHTTP2: true, DisableCompression: true}
 	// Clients that hang up are the point here.
 	quiet := log.New(io.Discard, "", 0)
 	next := &httputil.ReverseProxy{

@@ -28,6 +28,7 @@ type Result struct {
 // Run is one repetition.
 type Run struct {
 	ID, Status      string
+	Transport       string
 	MeasuredSeconds float64
 	Warnings        []struct{ Code, Message string }
 	Totals          Stats
@@ -59,9 +60,9 @@ type Series struct {
 
 // Stats counts requests.
 type Stats struct {
-	Offered, Succeeded, Failed, Unsent, Attempts, Bytes int
-	Rejections, UnsentBy                                map[string]int
-	Latency                                             struct{ Total, Schedule, Throttle, Backoff, Server, Rejected Histogram }
+	Offered, Succeeded, Failed, Unsent, Attempts, Bytes, PlainBytes int
+	Rejections, UnsentBy                                            map[string]int
+	Latency                                                         struct{ Total, Schedule, Throttle, Backoff, Credentials, Server, Rejected Histogram }
 }
 
 // Watches sums up one group's watches.
