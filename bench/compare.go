@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -199,7 +200,11 @@ func loadDifference(a, b profiles.Profile, ignoreLimits bool) string {
 				group.QPS, group.Burst = 1, 1
 			}
 		}
+		// A parameter's value already stands wherever it was used, but for templates and bodies.
 		data, _ := json.Marshal(p) // it was parsed, so it can be written
+		p.Spec.Params, p.Spec.Verify = maps.Clone(p.Spec.Params), false
+		maps.DeleteFunc(p.Spec.Params, func(name string, _ profiles.Param) bool { return !bytes.Contains(data, []byte("$(params."+name+")")) })
+		data, _ = json.Marshal(p)
 		return gjson.GetBytes(data, "spec")
 	}
 	if difference := firstDifference("spec", spec(a), spec(b)); difference != "" {

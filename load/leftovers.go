@@ -35,6 +35,8 @@ type Leftover struct {
 	RunID string
 	// Idle is the time since the run last made or changed anything, on the server's clock.
 	Idle time.Duration
+	// Kept says that the run left them on purpose, for others to reuse.
+	Kept bool
 	// Objects counts them by resource.
 	Objects map[string]int
 
@@ -57,7 +59,7 @@ func (l *Leftover) Remove(ctx context.Context) error {
 			places = append(places, same[0].Place)
 		}
 	}
-	return l.client.Remove(ctx, l.RunID, places, namespaces)
+	return l.client.Remove(ctx, kube.Removal{RunID: l.RunID, Places: places, Named: namespaces})
 }
 
 // FindLeftovers lists, by run, every object that carries a run's ID. It changes
@@ -82,7 +84,7 @@ func FindLeftovers(ctx context.Context, config *rest.Config, search Search) (fou
 		}
 		run := &Leftover{RunID: objects[0].RunID, Idle: objects[0].Idle, Objects: map[string]int{}, client: client, found: objects}
 		for _, o := range objects {
-			run.Idle = min(run.Idle, o.Idle)
+			run.Idle, run.Kept = min(run.Idle, o.Idle), run.Kept || o.Name == kube.KeptName(o.RunID)
 			run.Objects[o.Resource.String()]++
 		}
 		found = append(found, run)

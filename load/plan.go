@@ -37,6 +37,14 @@ type Options struct {
 	Version string
 	// Transport is the HTTP client to send the load with. Empty is the builtin one, wherever it can serve.
 	Transport result.Transport
+	// Keep leaves the standing objects on the server, for later runs to reuse.
+	Keep bool
+	// Reuse is the ID of a run that has kept its objects. The load works on those, and leaves them.
+	Reuse string
+	// Endpoints are the addresses of the cluster's replicas, among which the clients are dealt.
+	Endpoints []string
+	// Verify checks the run's own traffic against the API's guarantees, and fills Run.Consistency.
+	Verify bool
 }
 
 // Plan is a profile that has been checked against a server. Its fields say what
@@ -45,6 +53,8 @@ type Plan struct {
 	// Server is the address, without any credentials.
 	Server        string
 	ServerVersion string
+	// Endpoints are those of the options, as the result will name them.
+	Endpoints []string
 	// User is empty if the server does not say.
 	User string
 	// Namespaces is how many the run makes.
@@ -88,6 +98,8 @@ type PlannedSet struct {
 	ClusterScoped  bool
 	// Count is the objects made before the load, and Pool the capacity for creates and deletes.
 	Count, Pool int
+	// Held is the most objects, beyond the pool, that can have been created and still be awaited.
+	Held int
 	// Bytes estimates one object.
 	Bytes int64
 }
@@ -103,12 +115,12 @@ func Prepare(ctx context.Context, config *rest.Config, profile *profiles.Profile
 		Server: c.Server, ServerVersion: c.ServerVersion, User: c.User, Namespaces: c.Namespaces, Clients: c.Clients, Watches: c.Watches,
 		PeakRate: c.PeakRate, PeakConcurrency: int(profile.PeakConcurrency()), UpkeepRate: c.UpkeepRate,
 		StoredBytes: c.StoredBytes, WrittenBytes: c.WrittenBytes, UnboundedWrites: c.UnboundedWrites,
-		Notes: c.Notes, Profile: c.Profile, checked: c,
+		Endpoints: c.Endpoints, Notes: c.Notes, Profile: c.Profile, checked: c,
 	}
 	for _, set := range c.Sets {
 		planned := PlannedSet{Name: set.Name, Resource: set.Type.String(), Existing: set.Existing, ClusterScoped: !set.Type.Namespaced}
 		if !set.Existing {
-			planned.Count, planned.Pool, planned.Bytes = set.Count, set.Pool, plan.ObjectBytes(set)
+			planned.Count, planned.Pool, planned.Held, planned.Bytes = set.Count, set.Pool, c.Held(set), plan.ObjectBytes(set)
 		}
 		p.Sets = append(p.Sets, planned)
 	}

@@ -167,7 +167,7 @@ func (s *Session) setUp(ctx context.Context, e *engine.Engine, ready func(contex
 }
 
 // load is the timed part, between two readings of the server. awaitOthers returns when any shards are done.
-func (s *Session) load(ctx context.Context, e *engine.Engine, monitor *scrape.Monitor, start time.Time, observer Observer, awaitOthers func()) {
+func (s *Session) load(ctx context.Context, e *engine.Engine, monitor scrape.Monitors, start time.Time, observer Observer, awaitOthers func()) {
 	if start.IsZero() {
 		monitor.Open(ctx)
 	} else {
@@ -199,12 +199,12 @@ func (s *Session) load(ctx context.Context, e *engine.Engine, monitor *scrape.Mo
 	}
 }
 
-func (s *Session) newMonitor(e *engine.Engine) *scrape.Monitor {
+func (s *Session) newMonitor(e *engine.Engine) scrape.Monitors {
 	var options scrape.Options
 	if p := s.plan; !p.Hosted() && s.part.Index <= 0 { // one reading of the server is enough
 		options = scrape.Options{Metrics: !p.NoScrape, Interval: p.ScrapeInterval, ProfileDir: p.ProfileDir, ProfilePrefix: s.ID(), Sampled: e.ServerMemory}
 	}
-	return scrape.NewMonitor(s.fixture.Client, s.plan.Stages, options)
+	return scrape.NewMonitors(s.fixture.Client, s.fixture.Replicas, s.plan.Stages, options)
 }
 
 func (s *Session) reportProgress(e *engine.Engine, report func(Progress)) (stop func()) {
@@ -238,6 +238,9 @@ func (s *Session) Cleanup(ctx context.Context) error {
 	pause.Until(ctx, s.othersEnd)
 	return s.fixture.Remove(ctx)
 }
+
+// Kept reports whether the standing objects stay after Cleanup: those that the session reuses, or has made whole with [Options.Keep].
+func (s *Session) Kept() bool { return s.fixture.Kept() }
 
 // Abandon takes the place of Cleanup for a target that is about to be thrown away. It deletes nothing.
 func (s *Session) Abandon() { s.fixture.Abandon() }

@@ -53,7 +53,7 @@ func TestWatchers(t *testing.T) {
 			server.mu.Lock()
 			defer server.mu.Unlock()
 			for key, m := range server.objects {
-				if strings.HasSuffix(key, "-0-1") && objects.ParseStamp(gjson.Get(m, stampPath).Str).Measured {
+				if strings.HasSuffix(key, "-0-1") && new(objects.Clock).Parse(gjson.Get(m, stampPath).Str).Measured {
 					server.store("MODIFIED", key, m).Body.Close()
 				}
 			}

@@ -119,7 +119,7 @@ func deepCopy[T any](value T) T {
 	return value
 }
 
-// detach replaces each pointer and slice within v by a copy.
+// detach replaces each pointer, slice and map within v by a copy. A map holds only text.
 func detach(v reflect.Value) {
 	switch {
 	case v.IsZero():
@@ -133,6 +133,12 @@ func detach(v reflect.Value) {
 		for i := range v.Len() {
 			detach(v.Index(i))
 		}
+	case v.Kind() == reflect.Map:
+		fresh := reflect.MakeMap(v.Type())
+		for key, value := range v.Seq2() {
+			fresh.SetMapIndex(key, value)
+		}
+		v.Set(fresh)
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
 			detach(v.Field(i))

@@ -3,6 +3,7 @@ package profiles
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cpload/kubectl-cpload/internal/filekind"
@@ -17,6 +18,7 @@ const (
 	defaultQPS           = 5
 	defaultBurst         = 10
 	defaultExistingCount = 1000
+	defaultBatch         = 10
 )
 
 var otherKinds = map[string]string{
@@ -28,6 +30,12 @@ var otherKinds = map[string]string{
 // shorthands and validates it. The error has one line for each problem, like
 // "SOURCE:12: spec.clients[0].rate: ...".
 func Parse(source string, data []byte) (*Profile, error) {
+	return (&Source{Name: source, Text: data}).Parse(nil)
+}
+
+// Parse is [Parse] with new values for some of the profile's parameters.
+func (s *Source) Parse(params map[string]string) (*Profile, error) {
+	source, data := s.Name, s.Text
 	doc, err := strictyaml.Load(source, data)
 	if err != nil {
 		return nil, filekind.Explain(err, source, data, filekind.Profile)
@@ -42,8 +50,19 @@ func Parse(source string, data []byte) (*Profile, error) {
 		}
 		return nil, err
 	}
-	p := new(Profile)
+	// A first reading finds what the variables are. Whatever is wrong in it, the second reports.
+	draft, p := new(Profile), new(Profile)
+	schema.Decode(doc.Fresh(), draft)
+	if err := draft.Spec.set(params); err != nil {
+		return nil, err
+	}
+	known := draft.Spec.scope()
+	doc.Use(known)
 	schema.Decode(doc, p)
+	p.Spec.Params = draft.Spec.Params
+	if err := s.readTemplates(doc, p, known); err != nil {
+		return nil, err
+	}
 	p.fillDefaults(doc)
 	p.Spec.resolveNames()
 	// Shorthands are checked before they are expanded, while paths still match the file.
@@ -64,6 +83,9 @@ func (p *Profile) fillDefaults(doc *strictyaml.Document) {
 	for i := range p.Spec.Objects {
 		set := &p.Spec.Objects[i]
 		set.Resource = strings.ToLower(strings.TrimSpace(set.Resource))
+		for j := range set.Await {
+			set.Await[j].Name = cmp.Or(set.Await[j].Name, set.Await[j].usualName())
+		}
 		if set.Existing && !doc.Has(item("spec.objects", i)+".count") {
 			set.Count = defaultExistingCount
 		}
@@ -76,6 +98,11 @@ func (p *Profile) fillDefaults(doc *strictyaml.Document) {
 		}
 	}
 	for i := range p.Spec.Clients {
+		if doc.Blank(item("spec.clients", i) + ".as.user") { // so that a parameter can offer an identity, and default to none
+			p.Spec.Clients[i].As = nil
+		} else if as := p.Spec.Clients[i].As; as != nil {
+			as.Groups = slices.DeleteFunc(as.Groups, func(group string) bool { return group == "" })
+		}
 		p.Spec.Clients[i].fillDefaults()
 	}
 }
@@ -85,7 +112,10 @@ func (g *Group) fillDefaults() {
 	g.Burst = cmp.Or(g.Burst, defaultBurst)
 	for i := range g.Requests {
 		r := &g.Requests[i]
-		if r.Verb.Class() == ClassRead {
+		if r.Verb == DeleteCollection {
+			r.Limit = cmp.Or(r.Limit, defaultBatch)
+		}
+		if r.Verb.Class() == ClassRead && r.Path == "" {
 			r.Read = cmp.Or(r.Read, Consistent)
 		}
 		if r.Verb == List {
@@ -124,6 +154,7 @@ func (s *Spec) resolveNames() {
 	for i := range s.Thresholds {
 		groups(&s.Thresholds[i].Clients)
 		stages(&s.Thresholds[i].Stage)
+		sets(&s.Thresholds[i].Objects)
 		sets(&s.Thresholds[i].Objects)
 	}
 }

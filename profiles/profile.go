@@ -36,9 +36,16 @@ type Metadata struct {
 
 // Spec is the body of a profile.
 type Spec struct {
-	Seed       int64       `yaml:"seed" default:"1"`
-	Namespaces int         `yaml:"namespaces" default:"1"`
-	Objects    []ObjectSet `yaml:"objects"`
+	// Params are the values of $(params.NAME). Parse has put them in every field but templates and bodies.
+	Params     map[string]Param `yaml:"params,omitempty"`
+	Seed       int64            `yaml:"seed" default:"1"`
+	Namespaces int              `yaml:"namespaces" default:"1"`
+	// NamespaceLabels and NamespaceAnnotations go on the namespaces that a run makes.
+	NamespaceLabels      map[string]string `yaml:"namespaceLabels,omitempty"`
+	NamespaceAnnotations map[string]string `yaml:"namespaceAnnotations,omitempty"`
+	// Verify has every run check its own traffic, as --verify does.
+	Verify  bool        `yaml:"verify,omitempty"`
+	Objects []ObjectSet `yaml:"objects"`
 	// Duration is shorthand for one measured stage named "main". Parse expands
 	// it into Stages and leaves it zero.
 	Duration   time.Duration `yaml:"duration,omitempty"`
@@ -58,6 +65,10 @@ type ObjectSet struct {
 	Count    int      `yaml:"count" default:"1"`
 	Size     Bytes    `yaml:"size,omitempty"`
 	Template Manifest `yaml:"template,omitempty"`
+	// TemplateFile is shorthand for the Template in that file, relative to the profile. Parse reads it and leaves it empty.
+	TemplateFile string `yaml:"templateFile,omitempty"`
+	// Await times each write until the object has got somewhere.
+	Await []Await `yaml:"await,omitempty"`
 	// Pool is the capacity of the pool that creates and deletes work on. Zero
 	// sizes it from the rates.
 	Pool     int  `yaml:"pool,omitempty"`
@@ -97,8 +108,10 @@ type Group struct {
 	HTTP2       bool          `yaml:"http2" default:"true"`
 	As          *Identity     `yaml:"as,omitempty"`
 	Context     string        `yaml:"context,omitempty"`
-	Requests    []Request     `yaml:"requests,omitempty"`
-	Watches     []Watch       `yaml:"watches,omitempty"`
+	// Endpoint pins the clients to one of the run's replicas, counted from 0.
+	Endpoint *int      `yaml:"endpoint,omitempty"`
+	Requests []Request `yaml:"requests,omitempty"`
+	Watches  []Watch   `yaml:"watches,omitempty"`
 	// Stages names the stages in which the group sends its requests. Empty means all.
 	Stages []string `yaml:"stages,omitempty"`
 
@@ -128,13 +141,29 @@ type Selection struct {
 // the verb are zero.
 type Request struct {
 	Verb        Verb        `yaml:"verb"`
-	Objects     string      `yaml:"objects"`
+	Objects     string      `yaml:"objects,omitempty"`
 	Weight      float64     `yaml:"weight" default:"1"`
 	Read        Read        `yaml:"read,omitempty"`        // get and list
-	Limit       int         `yaml:"limit,omitempty"`       // list
+	Limit       int         `yaml:"limit,omitempty"`       // list, and deletecollection
 	PatchType   PatchType   `yaml:"patchType,omitempty"`   // patch
 	Subresource Subresource `yaml:"subresource,omitempty"` // get, update, patch and apply
 	Selection   `yaml:",inline"`
+	// Path takes the place of Objects in a get.
+	Path string `yaml:"path,omitempty"`
+	// Body is what a patch changes, beside the stamp.
+	Body Body `yaml:"body,omitempty"`
+	// DryRun has the server admit a write and store nothing.
+	DryRun bool `yaml:"dryRun,omitempty"`
+	// Conditional has updates carry the latest version known, without waiting for each other, so that they contend.
+	Conditional bool `yaml:"conditional,omitempty"`
+}
+
+// Subject is the set that the request goes to, or else its path.
+func (r Request) Subject() string { return r.Objects + r.Path }
+
+// UsesPool reports whether the request works on a set's pool, and leaves its standing objects alone.
+func (r Request) UsesPool() bool {
+	return !r.DryRun && (r.Verb == Create || r.Verb == Delete || r.Verb == DeleteCollection)
 }
 
 // Watch is Count standing watches for each client of a group.

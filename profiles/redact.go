@@ -3,21 +3,58 @@ package profiles
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 const redacted = "REDACTED"
 
-// Redacted returns a copy fit for a result file. In templates, it replaces the
-// values of a Secret's data and stringData, the values of env entries, and
-// kubectl's last-applied annotation, which repeats both.
+// Redacted returns a copy fit for a result file. In templates and bodies, it replaces the
+// values of a Secret's data and stringData, the values of env entries, and kubectl's
+// last-applied annotation, which repeats both. A parameter that stood in any of them is replaced too.
 func (p *Profile) Redacted() *Profile {
 	q := deepCopy(p)
+	hide := func(document string, by func(json.RawMessage) json.RawMessage) string {
+		if document == "" {
+			return ""
+		}
+		hidden := string(by(json.RawMessage(document)))
+		uses := map[string]int{}
+		for _, name := range variablesOf(document) {
+			uses[name]++
+		}
+		for _, name := range variablesOf(hidden) {
+			uses[name]--
+		}
+		for name := range q.Spec.Params {
+			if uses["params."+name] > 0 {
+				q.Spec.Params[name] = Param(mustJSON(redacted))
+			}
+		}
+		return hidden
+	}
+	secrets := map[string]bool{}
 	for i := range q.Spec.Objects {
 		set := &q.Spec.Objects[i]
-		if set.Template != "" {
-			resource, _, _ := strings.Cut(strings.ToLower(set.Resource), ".")
-			set.Template = Manifest(redact(json.RawMessage(set.Template), resource == "secret" || resource == "secrets"))
+		resource, _, _ := strings.Cut(strings.ToLower(set.Resource), ".")
+		secrets[set.Name] = resource == "secret" || resource == "secrets" || strings.EqualFold(gjson.Get(string(set.Template), "kind").Str, "secret")
+		set.Template = Manifest(hide(string(set.Template), func(value json.RawMessage) json.RawMessage { return redact(value, secrets[set.Name]) }))
+	}
+	for _, g := range q.Spec.Clients {
+		for i, r := range g.Requests {
+			g.Requests[i].Body = Body(hide(string(r.Body), func(value json.RawMessage) json.RawMessage {
+				if r.PatchType != JSONPatch {
+					return redact(value, secrets[r.Objects])
+				}
+				return mapItems(value, func(operation json.RawMessage) json.RawMessage {
+					if path := gjson.GetBytes(operation, "path").Str; secrets[r.Objects] || slices.Contains(strings.Split(path, "/"), "env") {
+						return redactEnvEntry(operation) // both have what is to be hidden in "value"
+					}
+					return redact(operation, false)
+				})
+			}))
 		}
 	}
 	return q

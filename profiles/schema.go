@@ -10,13 +10,14 @@ import (
 )
 
 var (
-	verbs        = []Verb{Get, List, Create, Update, Patch, Apply, Delete}
+	verbs        = []Verb{Get, List, Create, Update, Patch, Apply, Delete, DeleteCollection}
 	classes      = []Class{ClassRead, ClassMutating}
 	arrivals     = []Arrivals{Poisson, Uniform}
 	contentTypes = []ContentType{JSON, Protobuf}
 	reads        = []Read{Consistent, Cached, WatchList}
 	scopes       = []Scope{NamespaceScope, ClusterScope}
 	patchTypes   = []PatchType{MergePatch, StrategicPatch, JSONPatch}
+	subresources = []Subresource{Status, Scale}
 	presets      = []Preset{UpstreamSLO}
 
 	syncModes      = []SyncMode{SyncList, SyncWatchList}
@@ -33,7 +34,7 @@ var schema = strictyaml.NewSchema(
 	strictyaml.Enum(scopes...),
 	strictyaml.Enum(patchTypes...),
 	strictyaml.Enum(presets...),
-	strictyaml.Enum(Status),
+	strictyaml.Enum(subresources...),
 	strictyaml.Enum(syncModes...),
 	strictyaml.Enum(retryModes...),
 	strictyaml.Enum(discoveryModes...),
@@ -41,6 +42,8 @@ var schema = strictyaml.NewSchema(
 	strictyaml.Scalar(parseRate, func(r Rate) string { return strictyaml.FormatNumber(float64(r)) }),
 	strictyaml.Scalar(parsePercent, func(p Percent) string { return strictyaml.FormatNumber(float64(p)) + "%" }),
 	strictyaml.Object[Manifest](),
+	strictyaml.ObjectOrList[Body](),
+	strictyaml.Literal[Param](),
 )
 
 // YAML writes the profile with every default spelt out.

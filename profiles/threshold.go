@@ -97,6 +97,12 @@ func (c *checker) timing(path string, t Threshold) {
 	}
 	switch {
 	case t.Objects != "":
+		c.refers(strings.TrimSuffix(path, "timing")+"objects", "set", t.Objects, c.setNames)
+		if set, known := c.sets[t.Objects]; known && len(set.Await) == 0 {
+			c.Addf(path, "the set %s awaits nothing; give it an await", strictyaml.Quote(t.Objects))
+		} else if known {
+			c.refers(path, "await", t.Timing, set.awaitNames())
+		}
 	case len(names) == 0:
 		c.Addf(path, "no selected group has a behaviour that is timed; for what a set awaits, name the set with objects")
 	default:
@@ -157,7 +163,7 @@ func (c *checker) limits(path string, t Threshold) {
 	limit(c, subfield(path, "serverPeakMemory"), t.ServerPeakMemory, math.MaxInt64)
 }
 
-func limit[T ~int64 | ~float64](c *checker, path string, value *T, highest T) {
+func limit[T ~int | ~int64 | ~float64](c *checker, path string, value *T, highest T) {
 	if value != nil {
 		between(c, path, *value, 0, highest)
 	}

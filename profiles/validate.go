@@ -2,13 +2,12 @@ package profiles
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
@@ -33,12 +32,20 @@ const (
 	maxWeight      = 1e12
 )
 
+// MaxEndpoints is the most replicas that a run can be given.
+const MaxEndpoints = 64
+
 // Validate reports every problem of a profile whose defaults are filled in and
 // whose shorthands are expanded, as Parse leaves them.
 func (p *Profile) Validate() error {
 	problems := p.check()
 	if p.Spec.Duration != 0 {
 		problems.Addf("spec.duration", "is a shorthand that only Parse expands; set stages")
+	}
+	for i, set := range p.Spec.Objects {
+		if set.TemplateFile != "" {
+			problems.Addf(item("spec.objects", i)+".templateFile", "is a shorthand that only Parse expands; set template")
+		}
 	}
 	for i, t := range p.Spec.Thresholds {
 		if t.Preset != "" {
@@ -80,12 +87,15 @@ func (p *Profile) check() strictyaml.Problems {
 	c.text("metadata.description", strings.NewReplacer("\n", " ", "\t", " ").Replace(p.Metadata.Description))
 	between(c, "spec.namespaces", s.Namespaces, 1, maxNamespaces)
 	between(c, "spec.drain", s.Drain, 0, maxWait)
+	c.params()
+	c.namespaceMetadata()
 	for i, set := range s.Objects {
 		c.name(item("spec.objects", i)+".name", set.Name, c.setNames[:i])
 		c.require(!strings.Contains(set.Name, "/"), item("spec.objects", i)+".name", "may not hold a slash, which marks the sets that behaviours make")
 		c.objectSet(item("spec.objects", i), set)
 	}
 	c.stages()
+	c.conditionalUpdates()
 	c.require(len(s.Clients) > 0, "spec.clients", "is required: give at least one group of clients")
 	for i, g := range s.Clients {
 		c.name(item("spec.clients", i)+".name", g.Name, c.groupNames[:i])
@@ -110,6 +120,7 @@ func (c *checker) objectSet(path string, set ObjectSet) {
 		c.require(set.Size == 0, path+".size", message)
 		c.require(set.Template == "", path+".template", message)
 		c.require(set.Pool == 0, path+".pool", message)
+		c.require(len(set.Await) == 0, path+".await", message)
 		c.require(set.Resource != "", path+".resource", "is required, such as configmaps")
 		c.require(set.Namespace == "" || len(validation.IsDNS1123Label(set.Namespace)) == 0, path+".namespace",
 			"%s is not a namespace's name: use at most 63 lower-case letters, digits and dashes", strictyaml.Quote(set.Namespace))
@@ -131,8 +142,32 @@ func (c *checker) objectSet(path string, set ObjectSet) {
 		c.Addf(path+".template", "must be an object whose apiVersion and kind are text")
 		return
 	}
+	c.variablesIn(path+".template", string(set.Template))
+	c.require(!strings.Contains(head.APIVersion+head.Kind, "$("), path+".template", "its apiVersion and kind may not be variables; use one in resource")
+	c.awaits(path+".await", set)
 	c.require(set.Resource != "" || head.APIVersion != "" && head.Kind != "", path,
 		"needs a resource, such as configmaps, or a template with apiVersion and kind")
+}
+
+func (c *checker) namespaceMetadata() {
+	for _, field := range []struct {
+		path    string
+		entries map[string]string
+	}{{"spec.namespaceLabels", c.spec.NamespaceLabels}, {"spec.namespaceAnnotations", c.spec.NamespaceAnnotations}} {
+		c.total(field.path, "entries", float64(len(field.entries)), maxItems)
+		for _, key := range slices.Sorted(maps.Keys(field.entries)) {
+			problems := validation.IsQualifiedName(key)
+			if field.path == "spec.namespaceLabels" {
+				problems = append(problems, validation.IsValidLabelValue(field.entries[key])...)
+			}
+			if strings.HasPrefix(key, "cpload/") {
+				problems = append(problems, "the prefix cpload/ marks a run's own; choose another")
+			}
+			if len(problems) > 0 {
+				c.Addf(field.path, "%s: %s", strictyaml.Quote(key), problems[0])
+			}
+		}
+	}
 }
 
 func (c *checker) stages() {
@@ -173,6 +208,7 @@ func (c *checker) group(path string, g Group) {
 	oneOf(c, path+".arrivals", g.Arrivals, arrivals)
 	oneOf(c, path+".contentType", g.ContentType, contentTypes)
 	c.identity(path, g)
+	limit(c, path+".endpoint", g.Endpoint, MaxEndpoints-1)
 	paced := g.Rate != 0 || g.Concurrency != 0
 	switch {
 	case len(g.Requests) == 0 && len(g.Watches) == 0 && !g.behaves():
@@ -216,62 +252,6 @@ func (c *checker) identity(path string, g Group) {
 	}
 }
 
-func (c *checker) request(path string, r Request) {
-	c.refers(path+".objects", "set", r.Objects, c.setNames)
-	c.require(r.Weight > 0 && r.Weight <= maxWeight, path+".weight", "must be above 0 and at most %g", maxWeight)
-	oneOf(c, path+".verb", r.Verb, verbs)
-	if !slices.Contains(verbs, r.Verb) {
-		return
-	}
-	only := func(field string, given, applies bool, to string) {
-		c.require(applies || !given, path+"."+field, "applies to %s, not to %s; remove it", to, r.Verb)
-	}
-	reading := r.Verb.Class() == ClassRead
-	only("read", r.Read != "", reading, "get and list")
-	only("metadataOnly", r.MetadataOnly, reading, "get, list and watches")
-	only("limit", r.Limit != 0, r.Verb == List, "list")
-	only("scope", r.Scope != "", r.Verb == List, "list and watches")
-	only("labelSelector", r.LabelSelector != "", r.Verb == List, "list and watches")
-	only("fieldSelector", r.FieldSelector != "", r.Verb == List, "list and watches")
-	only("patchType", r.PatchType != "", r.Verb == Patch, "patch")
-	only("subresource", r.Subresource != "", !slices.Contains([]Verb{List, Create, Delete}, r.Verb), "get, update, patch and apply")
-	if r.Subresource != "" {
-		oneOf(c, path+".subresource", r.Subresource, []Subresource{Status})
-	}
-	if r.Read == WatchList {
-		only("read", true, r.Verb == List, "list, when it is watch-list")
-		c.require(r.Limit == 0, path+".limit", "does not apply to a watch-list, which has no pages; remove it")
-	}
-	if reading {
-		oneOf(c, path+".read", r.Read, reads)
-	}
-	if r.Verb == List {
-		between(c, path+".limit", r.Limit, 0, math.MaxInt32)
-		c.selection(path, r.Selection)
-	}
-	if r.Verb == Patch {
-		oneOf(c, path+".patchType", r.PatchType, patchTypes)
-	}
-	set, known := c.sets[r.Objects]
-	switch {
-	case !known:
-	case set.Existing && !reading:
-		c.Addf(path+".verb", "%s would write to the existing set %s, which is only ever read; use a generated set", r.Verb, strictyaml.Quote(set.Name))
-	case set.Count == 0 && r.Verb != List && r.Verb != Create && r.Verb != Delete:
-		c.Addf(path+".objects", "%s needs an object, but the set %s has count 0; raise it", r.Verb, strictyaml.Quote(set.Name))
-	}
-}
-
-func (c *checker) selection(path string, s Selection) {
-	oneOf(c, path+".scope", s.Scope, scopes)
-	if _, err := labels.Parse(s.LabelSelector); err != nil {
-		c.Addf(path+".labelSelector", "not a selector like app=web,tier!=db: %v", err)
-	}
-	if _, err := fields.ParseSelector(s.FieldSelector); err != nil {
-		c.Addf(path+".fieldSelector", "not a selector like metadata.name=web: %v", err)
-	}
-}
-
 // totals holds the limits that no single field can break.
 func (c *checker) totals(p *Profile) {
 	type seriesKey struct {
@@ -297,7 +277,7 @@ func (c *checker) totals(p *Profile) {
 			}
 		}
 		for _, r := range g.Requests {
-			series[seriesKey{g.Name, r.Objects, r.Verb}] = true
+			series[seriesKey{g.Name, r.Subject(), r.Verb}] = true
 		}
 	}
 	c.total("spec.objects", "objects", objects, maxObjects)

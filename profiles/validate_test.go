@@ -58,7 +58,7 @@ func TestRefusals(t *testing.T) {
 		{request("verb: PUT"), `did you mean "update"?`},
 		{request("weight: 1"), "verb: is required"},
 		{request("verb: get, weight: 0"), "weight: must be above 0"},
-		{request("verb: get, limit: 5"), "limit: applies to list, not to get"},
+		{request("verb: get, limit: 5"), "limit: applies to list and deletecollection, not to get"},
 		{request("verb: get, scope: cluster"), "scope: applies to list"},
 		{request("verb: update, read: cached"), "read: applies to get and list"},
 		{request("verb: apply, patchType: json"), "patchType: applies to patch"},

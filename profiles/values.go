@@ -12,6 +12,8 @@ const (
 	Patch  Verb = "patch"
 	Apply  Verb = "apply"
 	Delete Verb = "delete"
+	// DeleteCollection deletes Limit of the pool's objects in one request.
+	DeleteCollection Verb = "deletecollection"
 )
 
 // Class divides verbs as the API server's inflight limits do.
@@ -63,8 +65,11 @@ const (
 // Subresource is a part of an object that has a path of its own.
 type Subresource string
 
-// Status is the only subresource that a profile can use.
-const Status Subresource = "status"
+// The subresources that a profile can use.
+const (
+	Status Subresource = "status"
+	Scale  Subresource = "scale"
+)
 
 // Scope is how far a list or a watch reaches.
 type Scope string
@@ -103,3 +108,6 @@ type Percent float64
 
 // Manifest is a Kubernetes object as compact JSON. Empty means none.
 type Manifest string
+
+// Body is a patch as compact JSON: a list for a JSON patch, and otherwise an object. Empty means none.
+type Body string

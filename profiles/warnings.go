@@ -12,7 +12,7 @@ func (p *Profile) Warnings() []string {
 	for _, g := range p.Spec.Clients {
 		peak, allowed := 0.0, float64(g.Count)*float64(g.QPS)
 		for _, stage := range p.Spec.stages() {
-			if len(g.Stages) == 0 || slices.Contains(g.Stages, stage.Name) {
+			if g.SendsIn(stage.Name) {
 				peak = max(peak, float64(g.Rate)*stage.peakScale())
 			}
 		}
@@ -31,6 +31,12 @@ func (p *Profile) Warnings() []string {
 		}
 		for _, name := range g.behaviourSets() {
 			used[*name] = true
+		}
+	}
+	for _, set := range p.Spec.Objects {
+		for _, variable := range variablesOf(string(set.Template)) {
+			name, _ := SetOf(variable)
+			used[name] = true
 		}
 	}
 	for i, t := range p.Spec.Thresholds {

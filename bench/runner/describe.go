@@ -39,6 +39,7 @@ func (p *Plan) String() string {
 		row("Context", cmp.Or(p.server.About.Context, "(none)"))
 		row("Server", plan.Server+" ("+plan.ServerVersion+")")
 	}
+	row("Replicas", plan.Endpoints...)
 	row("Identity", p.identities()...)
 	length := p.checked.Profile.Duration().String()
 	switch {
@@ -58,6 +59,16 @@ func (p *Plan) String() string {
 	for _, set := range plan.Sets {
 		if set.Existing {
 			row("Reads", "the existing "+set.Resource)
+		}
+	}
+	if id := p.setup.Load.Reuse; id != "" {
+		row("Reuses", "the objects that run "+id+" kept, which stay, with whatever this run writes to them")
+	}
+	for _, group := range plan.Profile.Spec.Clients {
+		for _, r := range group.Requests {
+			if r.Path != "" {
+				row("Reads", r.Path)
+			}
 		}
 	}
 	writtenBytes := p.writtenBytes()
@@ -141,16 +152,22 @@ func (p *Plan) behaviours() []string {
 
 func (p *Plan) creates() []string {
 	var lines []string
-	if p.checked.Namespaces > 0 {
+	reused := p.setup.Load.Reuse != ""
+	if p.checked.Namespaces > 0 && !reused {
 		lines = append(lines, figure.Counted(p.checked.Namespaces, "namespace"))
 	}
 	for _, set := range p.checked.Sets {
-		if set.Existing {
+		if set.Existing || reused && set.Pool == 0 {
 			continue
 		}
 		line := fmt.Sprintf("%d %s", set.Count, set.Resource)
-		if set.Pool > 0 {
+		if reused || set.Count == 0 && set.Pool > 0 {
+			line = fmt.Sprintf("a pool of up to %d %s", set.Pool, set.Resource)
+		} else if set.Pool > 0 {
 			line += fmt.Sprintf(", and a pool of up to %d", set.Pool)
+		}
+		if set.Held > 0 {
+			line += fmt.Sprintf(", and up to %d more while they are awaited", set.Held)
 		}
 		if set.ClusterScoped {
 			line += " (cluster-scoped)"
@@ -161,6 +178,9 @@ func (p *Plan) creates() []string {
 	}
 	if len(lines) == 0 {
 		return []string{"nothing"}
+	}
+	if p.setup.Load.Keep {
+		return append(lines, "all labelled cpload/run-id, and kept, but for the pools, until cleanup --run-id")
 	}
 	return append(lines, "all labelled cpload/run-id, and deleted at the end")
 }
@@ -183,7 +203,7 @@ func (p *Plan) describeWorkers(row func(label string, values ...string)) {
 		fmt.Sprintf("as a Job in %s, in %s", where, home),
 		"they send the load as a service account with only the rights that the profile needs")
 	for _, rule := range p.clusterWideRules() {
-		row("", "cluster-wide, it may "+strings.Join(rule.Verbs, ", ")+" "+rule.Resources[0])
+		row("", "cluster-wide, it may "+strings.Join(rule.Verbs, ", ")+" "+slices.Concat(rule.Resources, rule.NonResourceURLs)[0])
 	}
 	if address, err := url.Parse(p.checked.Server); err == nil && p.setup.Workers.Cluster != nil {
 		if ip, _ := netip.ParseAddr(address.Hostname()); ip.IsLoopback() || address.Hostname() == "localhost" {

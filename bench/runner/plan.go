@@ -30,7 +30,7 @@ func (r *Runner) newPlan(ctx context.Context, setup Setup) (p *Plan, err error) 
 		}
 	}()
 	p = &Plan{setup: setup, runs: max(setup.Repeat, 1)}
-	if p.server, err = setup.Target.Start(ctx, true); err != nil {
+	if p.server, err = setup.Target.Start(ctx, setup.Profile, true); err != nil {
 		return nil, err
 	}
 	defer r.stop(p.server)
@@ -39,6 +39,12 @@ func (r *Runner) newPlan(ctx context.Context, setup Setup) (p *Plan, err error) 
 		return nil, badOptions("shards need one server between them, and each would start a core of its own; start one with serve, and pass its --kubeconfig")
 	case p.server.inProcess() && setup.Workers != nil:
 		return nil, badOptions("--workers needs a cluster as the target, since pods cannot reach the core inside this process; pass --context")
+	case p.server.inProcess() && (setup.Load.Keep || setup.Load.Reuse != "" || len(setup.Load.Endpoints) > 0):
+		return nil, badOptions("--keep, --reuse and --endpoint need a server that outlives the run, and the core inside this process does not; start one with serve, and pass its --kubeconfig")
+	case setup.Load.Keep && setup.Load.Reuse != "":
+		return nil, badOptions("--reuse leaves the objects as --keep does; pass one of them")
+	case setup.Load.Keep && (p.runs > 1 || setup.Label != ""):
+		return nil, badOptions("--keep would leave a set of objects for every run; keep them with one run, and give this command --reuse")
 	}
 	if err := setup.Workers.check(setup.Profile); err != nil {
 		return nil, err
@@ -94,7 +100,7 @@ func (p *Plan) newResult() *bench.Result {
 		about.Server = p.checked.Server
 	}
 	result := bench.NewResult(cmp.Or(p.setup.Load.Version, "dev"), about, p.checked.Profile)
-	result.Labels = maps.Clone(p.setup.Labels)
+	result.Labels, result.Quick = maps.Clone(p.setup.Labels), p.setup.Quick
 	maps.Copy(result.Overrides, p.setup.Overrides)
 	return result
 }

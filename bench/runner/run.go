@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,6 +15,7 @@ import (
 // sender is one way to carry out a run: from this process, or from workers.
 type sender interface {
 	ID() string
+	Kept() bool
 	Run(context.Context, load.Observer) (*load.Run, error)
 	// Cleanup names what is left in the target, and in the workers' cluster if that is another.
 	Cleanup(context.Context) (inTarget, inRunner error)
@@ -23,7 +25,7 @@ type sender interface {
 func (r *Runner) runOnce(ctx context.Context, p *Plan, keep func(load.Run) error) (err error) {
 	server, checked := p.server, p.checked
 	if server.inProcess() {
-		if server, err = p.setup.Target.Start(ctx, false); err != nil {
+		if server, err = p.setup.Target.Start(ctx, p.setup.Profile, false); err != nil {
 			return err
 		}
 		defer r.stop(server)
@@ -36,6 +38,9 @@ func (r *Runner) runOnce(ctx context.Context, p *Plan, keep func(load.Run) error
 		return err
 	}
 	commands := []string{server.cleanupCommand(from.ID()), p.setup.Workers.cluster().cleanupCommand(from.ID())}
+	if p.setup.Load.Reuse != "" && p.fleet == nil { // what it leaves has the kept objects' ID, and the next run on them removes it
+		commands[0] = ""
+	}
 	var observer load.Observer
 	if r.Begin != nil {
 		observer = r.Begin(from.ID(), slices.DeleteFunc([]string{commands[1], commands[0]}, func(command string) bool { return command == "" }))
@@ -64,6 +69,9 @@ func (r *Runner) runOnce(ctx context.Context, p *Plan, keep func(load.Run) error
 		default:
 			r.say("warning: %v\nTo remove them:\n  %s", left, commands[i])
 		}
+	}
+	if p.setup.Load.Keep && from.Kept() {
+		r.say("The objects are kept. Run on them with --reuse %s. To remove them:\n  %s", from.ID(), cmp.Or(commands[0], "kubectl cpload cleanup --run-id "+from.ID()))
 	}
 	return errors.Join(err, keepErr)
 }

@@ -26,6 +26,8 @@ type Options struct {
 	Workers *Workers
 	// Labels and Overrides are only saved in the result.
 	Labels, Overrides map[string]string
+	// Quick marks the result as the answer to a quick question, whose summary is short.
+	Quick bool
 }
 
 // Setup is a profile and where it runs.

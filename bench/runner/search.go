@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"math"
 	"strconv"
@@ -27,6 +28,17 @@ type Bounds struct {
 	Max, MaxRate float64
 	// Precision is how many percent apart the load that held and the one that did not may be. Zero means 5.
 	Precision float64
+	// Param, if not nil, is searched in place of the scale. Start and Max are then values of it.
+	Param *Param
+}
+
+// Param is a parameter of a profile, whose load rises with its value.
+type Param struct {
+	Name string
+	// Whole keeps to whole numbers.
+	Whole bool
+	// Profile returns the profile with a value set: see [profiles.Source.Parse].
+	Profile func(value string) (*profiles.Profile, error)
 }
 
 // Search finds the highest load at which the thresholds hold and the offered rate is achieved. It
@@ -37,12 +49,21 @@ func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench
 	if err != nil {
 		return nil, err
 	}
+	param := cmp.Or(bounds.Param, new(Param))
+	if param.Whole {
+		ceiling = max(math.Floor(ceiling), 1)
+	}
 	at := func(scale float64) (*Plan, error) {
-		step, text := setup, strconv.FormatFloat(scale, 'g', -1, 64)
-		step.Label, step.Overrides = "scale="+text, map[string]string{}
+		step, name, text := setup, "scale", strconv.FormatFloat(scale, 'g', -1, 64)
+		if bounds.Param == nil {
+			step.Profile, err = setup.Profile.With(profiles.Overrides{Scale: &scale})
+		} else {
+			name, text = "params."+param.Name, strconv.FormatFloat(scale, 'f', -1, 64)
+			step.Profile, err = param.Profile(text)
+		}
+		step.Label, step.Overrides = name+"="+text, map[string]string{}
 		maps.Copy(step.Overrides, setup.Overrides)
-		step.Overrides["scale"] = text
-		if step.Profile, err = setup.Profile.With(profiles.Overrides{Scale: &scale}); err != nil {
+		if step.Overrides[name] = text; err != nil {
 			return nil, badOptions("the ceiling is too high; lower it with --max-scale: %w", err)
 		}
 		return r.newPlan(ctx, step)
@@ -56,7 +77,7 @@ func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench
 		return nil, err
 	}
 	search, err := bench.FindLimit(ctx, bench.SearchOptions{
-		Start: bounds.Start, Max: ceiling, Precision: cmp.Or(bounds.Precision, usualPrecision), MaxSteps: searchSteps,
+		Start: bounds.Start, Max: ceiling, Precision: cmp.Or(bounds.Precision, usualPrecision), MaxSteps: searchSteps, Param: param.Name, Whole: param.Whole,
 		Run: func(ctx context.Context, scale float64) (*bench.Result, error) {
 			p, err := at(scale)
 			if err != nil {
@@ -70,7 +91,11 @@ func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench
 		},
 		Stepped: func(search *bench.Search) error {
 			step := search.Steps[len(search.Steps)-1]
-			r.say("Step %d: %.4g times the profile, %.0f/s offered: %s.", len(search.Steps), step.Scale, step.Offered, cmp.Or(step.Reason, "held"))
+			tried := fmt.Sprintf("%.4g times the profile", step.Scale)
+			if bounds.Param != nil {
+				tried = fmt.Sprintf("%s=%.10g", param.Name, step.Scale)
+			}
+			r.say("Step %d: %s, %.0f/s offered: %s.", len(search.Steps), tried, step.Offered, cmp.Or(step.Reason, "held"))
 			return r.save(search, false)
 		},
 	})
@@ -83,6 +108,9 @@ func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench
 func (b Bounds) ceiling(profile *profiles.Profile) (float64, error) {
 	rate, closed := profile.PeakRate(), profile.PeakConcurrency() > 0
 	switch {
+	case b.Param != nil && b.MaxRate > 0:
+		return 0, badOptions("--max-rate cannot bound a parameter; give its highest value with --max-scale")
+	case b.Param != nil:
 	case rate == 0 && !closed:
 		return 0, badOptions("the profile sends no requests, so there is no load to scale")
 	case closed && b.MaxRate > 0:

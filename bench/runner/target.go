@@ -7,12 +7,13 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // Target is what a load is sent to: a [Cluster], or the bundled core from package oncore.
 type Target interface {
-	// Start returns the server for one run. With planning, the server is only asked what it serves.
-	Start(ctx context.Context, planning bool) (*Server, error)
+	// Start returns the server for one run of a profile. With planning, the server is only asked what it serves.
+	Start(ctx context.Context, profile *profiles.Profile, planning bool) (*Server, error)
 }
 
 // Server is a target that is ready for requests.
@@ -37,7 +38,7 @@ type Server struct {
 }
 
 // Start makes a server that is always there its own Target.
-func (s *Server) Start(context.Context, bool) (*Server, error) { return s, nil }
+func (s *Server) Start(context.Context, *profiles.Profile, bool) (*Server, error) { return s, nil }
 
 // Cluster returns the target that config leads to.
 func Cluster(config *rest.Config) *Server {

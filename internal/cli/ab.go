@@ -27,7 +27,8 @@ func (a *app) abCommand() *cobra.Command {
 		Long: `Run a profile on two set-ups, in a random order that the profile's seed fixes, and
 judge the candidate against the base as compare does.
 
-FLAG is any flag of run, without its dashes. Flags given directly hold for both sides.
+FLAG is any flag of run, without its dashes, or params.NAME for a parameter of the profile.
+Flags given directly hold for both sides.
 
 Exit codes: 0 no regression shown, 3 regressed (with --strict, anything but within
 tolerance), 4 a run was invalid; otherwise as for run.`,
@@ -52,7 +53,7 @@ func (a *app) ab(ctx context.Context, name string, o *abOptions) error {
 	if len(o.settings[0])+len(o.settings[1]) == 0 {
 		return usagef("say how the sides differ, such as --base context=old --candidate context=new")
 	}
-	profile, err := a.loadProfile(name)
+	source, err := a.openProfile(name)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (a *app) ab(ctx context.Context, name string, o *abOptions) error {
 			}
 		}
 	}
-	setups, err := a.newVariants(o.flags, profile, variants)
+	setups, err := a.newVariants(o.flags, source, variants)
 	if err != nil {
 		return err
 	}

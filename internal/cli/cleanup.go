@@ -31,7 +31,7 @@ func (a *app) cleanupCmd() *cobra.Command {
 		Long: `Remove the objects and namespaces that carry the label cpload/run-id.
 
 It lists what it found, and asks. Without --run-id it spares the runs that showed
-life in the last minute. It never removes a finalizer.`,
+life in the last minute, and those that kept their objects. It never removes a finalizer.`,
 		Args: takes(0, 0),
 	}
 	cmd.RunE = action(func(ctx context.Context, _ []string) error {
@@ -76,9 +76,12 @@ func (a *app) cleanup(ctx context.Context, o *cleanupOptions) error {
 	var doomed []*load.Leftover
 	for _, run := range found {
 		line := fmt.Sprintf("run %s, last active %s ago: %s", run.RunID, run.Idle.Round(time.Second), countObjects(run))
-		if run.Live() && o.runID == "" {
+		switch {
+		case run.Kept && o.runID == "":
+			line += "; kept for --reuse (--run-id removes it)"
+		case run.Live() && o.runID == "":
 			line += "; spared, as it may still be running (--run-id removes it)"
-		} else {
+		default:
 			doomed = append(doomed, run)
 		}
 		fmt.Fprintln(a.Out, plain(line))

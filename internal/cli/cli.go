@@ -96,7 +96,7 @@ limits, at a cluster or at the control-plane core inside this binary.`,
 	root.SetUsageTemplate(usageTemplate(root.UsageTemplate()))
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
-		a.runCommand(), a.reportCommand(), a.mergeCommand(), a.compareCommand(), a.abCommand(), a.searchCommand(), a.sweepCommand(), a.trendCommand(),
+		a.runCommand(), a.getCommand(), a.reportCommand(), a.mergeCommand(), a.compareCommand(), a.abCommand(), a.searchCommand(), a.sweepCommand(), a.trendCommand(),
 		a.profilesCommand(), a.importCommand(), a.serveCommand(), a.etcdCommand(), a.cleanupCmd(), a.versionCommand(), a.workerCommand(),
 	)
 	registerCompletions(root)

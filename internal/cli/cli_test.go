@@ -108,7 +108,7 @@ func TestBuiltinsRunCleanlyOnTheCore(t *testing.T) {
 		t.Run(builtin.Name, func(t *testing.T) {
 			r := cpload("", "run", builtin.Name, "--target", "core", "--duration", "2s", "-o", "json").expect(t, exitOK)
 			run := r.result(t).Runs[0]
-			if builtin.Name == "controllers" || builtin.Name == "leader-failover" { // whose conflicts are part of the act
+			if slices.Contains([]string{"controllers", "leader-failover", "consistency"}, builtin.Name) { // whose conflicts are part of the act
 				run.Totals.Failed -= run.Totals.Rejections[load.CauseConflict]
 				run.Causes = slices.DeleteFunc(run.Causes, func(c load.CauseDetail) bool { return c.Cause == load.CauseConflict })
 			}

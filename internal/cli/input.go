@@ -19,20 +19,12 @@ func (a *app) readInput(path string, limit int64) (source string, data []byte, e
 }
 
 // openProfile takes a built-in's name, a file or "-".
-func (a *app) openProfile(name string) (source profiles.Source, err error) {
+func (a *app) openProfile(name string) (_ *profiles.Source, err error) {
+	var source profiles.Source
 	if name == "-" {
 		source.Name, source.Text, err = a.readInput(name, maxDocument)
-		return source, err
+		return &source, err
 	}
 	source, err = profiles.Open(name)
-	return source, badInput(err)
-}
-
-func (a *app) loadProfile(name string) (*profiles.Profile, error) {
-	source, err := a.openProfile(name)
-	if err != nil {
-		return nil, err
-	}
-	profile, err := profiles.Parse(source.Name, source.Text)
-	return profile, badInput(err)
+	return &source, badInput(err)
 }

@@ -45,7 +45,7 @@ func (f *clusterFlags) add(flags *pflag.FlagSet) {
 
 // refuseEmpty catches an unset shell variable, which would otherwise widen or change the target.
 func refuseEmpty(flags *pflag.FlagSet) error {
-	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "user", "as", "namespace", "target", "run-id"} {
+	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "user", "as", "namespace", "target", "run-id", "reuse"} {
 		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
 			return usagef("--%s is empty; give it a value, or leave it out", name)
 		}

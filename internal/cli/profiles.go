@@ -71,7 +71,7 @@ func (a *app) showProfile(_ context.Context, args []string) error {
 func (a *app) validateProfiles(_ context.Context, args []string) error {
 	var problems []error
 	for _, name := range args {
-		profile, err := a.loadProfile(name)
+		profile, err := a.checkProfile(name)
 		if err != nil {
 			problems = append(problems, err)
 			continue
@@ -82,6 +82,14 @@ func (a *app) validateProfiles(_ context.Context, args []string) error {
 		fmt.Fprintln(a.Out, plain(fmt.Sprintf("%s: the profile %q is valid, and runs for %s", name, profile.Metadata.Name, profile.Duration())))
 	}
 	return badInput(errors.Join(problems...))
+}
+
+func (a *app) checkProfile(name string) (*profiles.Profile, error) {
+	source, err := a.openProfile(name)
+	if err != nil {
+		return nil, err
+	}
+	return source.Parse(nil)
 }
 
 func completeProfiles(directive cobra.ShellCompDirective) cobra.CompletionFunc {

@@ -52,14 +52,14 @@ Exit codes: 0 every threshold held, 1 could not run, 2 bad usage or input,
 }
 
 func (a *app) run(ctx context.Context, name string, flags *runFlags, output *outputFlags) error {
-	profile, err := a.loadProfile(name)
+	source, err := a.openProfile(name)
 	if err != nil {
 		return err
 	}
 	if err := output.check(new(bench.Result)); err != nil {
 		return err
 	}
-	setup, err := a.newSetup(flags, profile)
+	setup, err := a.newSetup(flags, source)
 	if err != nil {
 		return err
 	}

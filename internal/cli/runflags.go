@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -14,6 +16,9 @@ import (
 )
 
 const maxRepeat = 1000
+
+// paramPrefix sets a parameter apart from a flag, in ab, in sweep and in a result.
+const paramPrefix = "params."
 
 // runFlags are the flags that say what to run, and where.
 type runFlags struct {
@@ -32,6 +37,9 @@ type runFlags struct {
 	scrape                   bool
 	pprof                    string
 	thresholds, labels       []string
+	params, endpoints        []string
+	keep, verify             bool
+	reuse                    string
 	scrapeInterval           time.Duration
 	transport                string
 
@@ -49,8 +57,13 @@ func newRunFlags(flags *pflag.FlagSet) *runFlags {
 	flags.IntVar(&f.burst, "burst", 0, "every client's burst")
 	flags.Float64Var(&f.scale, "scale", 1, "multiply every rate and concurrency")
 	flags.DurationVar(&f.duration, "duration", 0, "stretch the stages to this length, keeping their rates")
+	flags.StringArrayVar(&f.params, "set", nil, "give one of the profile's parameters a value, as `NAME=VALUE`; repeatable")
 	flags.StringArrayVar(&f.thresholds, "threshold", nil, "add a `limit`, such as p99=1s,class=mutating or upstream-slo; repeatable")
 	flags.IntVar(&f.repeat, "repeat", 1, "run this many times, each on new objects")
+	flags.BoolVar(&f.keep, "keep", false, "leave the objects on the cluster, for --reuse")
+	flags.StringVar(&f.reuse, "reuse", "", "run on the objects that the run with this `ID` kept")
+	flags.StringArrayVar(&f.endpoints, "endpoint", nil, "`URL` of one of the cluster's API servers, among which the clients are dealt; repeatable")
+	flags.BoolVar(&f.verify, "verify", false, "check that reads, writes and watches are consistent; a violation is exit 3")
 	flags.StringVar(&f.metricsAddr, "metrics-addr", "", "serve live Prometheus metrics at this `host:port`; without a host, on loopback")
 	flags.BoolVar(&f.scrape, "scrape", true, "read the server's /metrics during each measured stage")
 	flags.DurationVar(&f.scrapeInterval, "scrape-interval", 0, "time between those readings (default: 2s, or longer in a long run)")
@@ -63,8 +76,29 @@ func newRunFlags(flags *pflag.FlagSet) *runFlags {
 	return f
 }
 
+// values returns those of --set. A later one wins, so that a side of ab can change one.
+func (f *runFlags) values() (map[string]string, error) {
+	values := map[string]string{}
+	for _, text := range f.params {
+		name, value, ok := strings.Cut(text, "=")
+		if !ok {
+			return nil, usagef("--set needs NAME=VALUE, such as objects=500, not %.60q", text)
+		}
+		values[strings.TrimPrefix(strings.TrimSpace(name), paramPrefix)] = value
+	}
+	return values, nil
+}
+
 // apply returns the profile as the flags change it.
-func (f *runFlags) apply(profile *profiles.Profile) (*profiles.Profile, error) {
+func (f *runFlags) apply(source *profiles.Source) (*profiles.Profile, error) {
+	values, err := f.values()
+	if err != nil {
+		return nil, err
+	}
+	profile, err := source.Parse(values)
+	if err != nil {
+		return nil, badInput(err)
+	}
 	overrides := profiles.Overrides{
 		QPS: ifChanged(f.set, "qps", f.qps), Burst: ifChanged(f.set, "burst", f.burst),
 		Scale: ifChanged(f.set, "scale", f.scale), Duration: ifChanged(f.set, "duration", f.duration),
@@ -76,7 +110,7 @@ func (f *runFlags) apply(profile *profiles.Profile) (*profiles.Profile, error) {
 		}
 		overrides.Thresholds = append(overrides.Thresholds, threshold)
 	}
-	profile, err := profile.With(overrides)
+	profile, err = profile.With(overrides)
 	return profile, badInput(err)
 }
 
@@ -87,10 +121,14 @@ func ifChanged[T any](flags *pflag.FlagSet, name string, value T) *T {
 	return &value
 }
 
-// overrides are the flags that a result records. None of them can hold a credential.
-func (f *runFlags) overrides() map[string]string {
-	recorded := map[string]string{}
-	for _, name := range []string{"qps", "burst", "scale", "duration"} {
+// overrides are the flags that a result records. A parameter is recorded as the result's own profile shows it.
+func (f *runFlags) overrides(profile *profiles.Profile) map[string]string {
+	recorded, shown := map[string]string{}, profile.Redacted().Spec.Params
+	values, _ := f.values() // the profile was made with them
+	for name := range values {
+		recorded[paramPrefix+name] = shown[name].Text()
+	}
+	for _, name := range []string{"qps", "burst", "scale", "duration", "reuse"} {
 		if f.set.Changed(name) {
 			recorded[name] = f.set.Lookup(name).Value.String()
 		}
@@ -102,6 +140,9 @@ func (f *runFlags) overrides() map[string]string {
 // cluster was meant, it never is: a CI job must not pass by measuring the wrong thing.
 func (f *runFlags) chooseCluster() (*cluster, error) {
 	forCluster, forCore := f.cluster.given(), f.core.given()
+	if len(f.endpoints) > 0 {
+		forCluster = cmp.Or(forCluster, "--endpoint")
+	}
 	if err := refuseEmpty(f.set); err != nil {
 		return nil, err
 	}

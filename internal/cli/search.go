@@ -3,12 +3,19 @@ package cli
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/runner"
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 type searchOptions struct {
@@ -16,6 +23,7 @@ type searchOptions struct {
 	output            outputFlags
 	maxScale, maxRate float64
 	precision         percentFlag
+	param             string
 }
 
 func (a *app) searchCommand() *cobra.Command {
@@ -29,7 +37,10 @@ the limit, bisects, and runs the answer again. It overloads the target on purpos
 and never goes past the ceiling, which the plan shows.
 
 Exit codes: 0 a load held, 3 none did; otherwise as for run.`,
-		Example:           `  kubectl cpload search read-heavy --qps -1 --threshold p99=100ms --max-rate 5000 --duration 20s`,
+		Example: `  kubectl cpload search read-heavy --qps -1 --threshold p99=100ms --max-rate 5000 --duration 20s
+
+  # How many objects can a list hold, and still take under 200 ms?
+  kubectl cpload search list-storm --param objects --threshold p99=200ms --max-scale 20000`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeProfiles(cobra.ShellCompDirectiveDefault),
 	}
@@ -39,30 +50,58 @@ Exit codes: 0 a load held, 3 none did; otherwise as for run.`,
 	cmd.Flags().Lookup("scale").Usage = "the first scale to try"
 	cmd.Flags().Float64Var(&o.maxScale, "max-scale", 0, "the highest scale to try (default: 64 times the first, without --max-rate)")
 	cmd.Flags().Float64Var(&o.maxRate, "max-rate", 0, "the highest peak to offer, in requests a second")
+	cmd.Flags().StringVar(&o.param, "param", "", "search the parameter of this `name` in place of the scale, from its own value up to --max-scale")
 	cmd.Flags().Var(&o.precision, "precision", "stop when a load that held and one that did not are this close")
 	cmd.RunE = action(func(ctx context.Context, args []string) error { return a.search(ctx, args[0], o) })
 	return cmd
 }
 
 func (a *app) search(ctx context.Context, name string, o *searchOptions) error {
-	profile, err := a.loadProfile(name)
+	source, err := a.openProfile(name)
 	if err != nil {
 		return err
 	}
 	if err := cmp.Or(o.check(), o.output.check(new(bench.Search))); err != nil {
 		return err
 	}
-	// Here --scale is where the search starts, and each step applies its own.
-	bounds := runner.Bounds{Start: o.flags.scale, Max: o.maxScale, MaxRate: o.maxRate, Precision: float64(o.precision)}
-	if _, err := o.flags.apply(profile); err != nil {
+	bounds, err := o.bounds(source)
+	if err != nil {
 		return err
 	}
-	o.flags.scale = 1
-	setup, err := a.newSetup(o.flags, profile)
+	setup, err := a.newSetup(o.flags, source)
 	if err != nil {
 		return err
 	}
 	return carryOut(a, o.flags, &o.output, func(r *runner.Runner) (*bench.Search, error) { return r.Search(ctx, setup, bounds) })
+}
+
+func (o *searchOptions) bounds(source *profiles.Source) (runner.Bounds, error) {
+	bounds := runner.Bounds{Start: o.flags.scale, Max: o.maxScale, MaxRate: o.maxRate, Precision: float64(o.precision)}
+	profile, err := o.flags.apply(source)
+	if err != nil {
+		return bounds, err
+	}
+	if !o.flags.set.Changed("param") {
+		o.flags.scale = 1 // it is where the search starts, and each step applies its own
+		return bounds, nil
+	}
+	name := strings.TrimPrefix(o.param, paramPrefix)
+	value, declared := profile.Spec.Params[name]
+	if !declared {
+		return bounds, usagef("--param: the profile has no parameter %s; %s", strictyaml.Quote(name),
+			strictyaml.Suggest(name, slices.Sorted(maps.Keys(profile.Spec.Params))))
+	}
+	start, err := resource.ParseQuantity(value.Text())
+	if err != nil || start.Sign() <= 0 || strings.HasSuffix(value.Text(), "m") { // which would be minutes
+		return bounds, usagef("--param %s must start at a number or a size above zero; give it one with --set", name)
+	}
+	bounds.Start = start.AsApproximateFloat64()
+	bounds.Param = &runner.Param{Name: name, Whole: bounds.Start == math.Floor(bounds.Start), Profile: func(value string) (*profiles.Profile, error) {
+		step := *o.flags
+		step.params = append(slices.Clone(step.params), name+"="+value)
+		return step.apply(source)
+	}}
+	return bounds, nil
 }
 
 func (o *searchOptions) check() error {

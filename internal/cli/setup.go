@@ -17,11 +17,12 @@ import (
 const leastScrapeInterval = 100 * time.Millisecond
 
 // newSetup turns the flags into the runner's terms. It asks no server.
-func (a *app) newSetup(f *runFlags, profile *profiles.Profile) (s runner.Setup, err error) {
-	s.Repeat, s.Overrides = f.repeat, f.overrides()
+func (a *app) newSetup(f *runFlags, source *profiles.Source) (s runner.Setup, err error) {
+	s.Repeat = f.repeat
 	s.Load = load.Options{
 		AllowUnsafe: f.allowUnsafe, Shard: f.shard, Version: a.Version, Transport: result.Transport(f.transport),
 		NoScrape: !f.scrape, ScrapeInterval: f.scrapeInterval, ProfileDir: f.pprof,
+		Keep: f.keep, Reuse: f.reuse, Endpoints: f.endpoints, Verify: f.verify,
 	}
 	switch {
 	case f.repeat < 1 || f.repeat > maxRepeat:
@@ -31,9 +32,10 @@ func (a *app) newSetup(f *runFlags, profile *profiles.Profile) (s runner.Setup, 
 	case f.set.Changed("scrape-interval") && f.scrapeInterval < leastScrapeInterval:
 		return s, usagef("--scrape-interval must be at least %s, since each scrape is work for the server", leastScrapeInterval)
 	}
-	if s.Profile, err = f.apply(profile); err != nil {
+	if s.Profile, err = f.apply(source); err != nil {
 		return s, err
 	}
+	s.Overrides = f.overrides(s.Profile)
 	if s.Labels, err = parseLabels(f.labels); err != nil {
 		return s, err
 	}

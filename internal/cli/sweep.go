@@ -27,7 +27,8 @@ func (a *app) sweepCommand() *cobra.Command {
 		Short: "Run a profile for each combination of some flags' values",
 		Long: `Run a profile once for each combination of values, and show them in one table.
 
-FLAG is any flag of run, without its dashes. The exit code is that of the point that
+FLAG is any flag of run, without its dashes, or params.NAME for a parameter of the profile.
+The exit code is that of the point that
 fared worst: 3 if a threshold failed at any.`,
 		Example: `  # What QPS and burst does my controller need?
   kubectl cpload sweep client-throttling --target core --vary qps=5,10,20 --vary burst=10,30`,
@@ -42,7 +43,7 @@ fared worst: 3 if a threshold failed at any.`,
 }
 
 func (a *app) sweep(ctx context.Context, name string, o *sweepOptions) error {
-	profile, err := a.loadProfile(name)
+	source, err := a.openProfile(name)
 	if err != nil {
 		return err
 	}
@@ -50,7 +51,7 @@ func (a *app) sweep(ctx context.Context, name string, o *sweepOptions) error {
 	if err = cmp.Or(err, o.output.check(new(bench.Sweep))); err != nil {
 		return err
 	}
-	setups, err := a.newVariants(o.flags, profile, points)
+	setups, err := a.newVariants(o.flags, source, points)
 	if err != nil {
 		return err
 	}

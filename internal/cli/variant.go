@@ -33,8 +33,11 @@ func parseSetting(from, text string) (setting, error) {
 	if !ok {
 		return setting{}, usagef("--%s needs FLAG=VALUE, such as qps=20", from)
 	}
+	if name = strings.TrimSpace(name); strings.HasPrefix(name, paramPrefix) {
+		return setting{name, value}, nil
+	}
 	known := newRunFlags(pflag.NewFlagSet("run", pflag.ContinueOnError)).set
-	if name = strings.TrimLeft(strings.TrimSpace(name), "-"); len(name) == 1 && known.ShorthandLookup(name) != nil {
+	if name = strings.TrimLeft(name, "-"); len(name) == 1 && known.ShorthandLookup(name) != nil {
 		name = known.ShorthandLookup(name).Name
 	}
 	switch {
@@ -67,6 +70,9 @@ func (f *runFlags) with(settings ...setting) (*runFlags, error) {
 		}
 	})
 	for _, s := range append(all, settings...) {
+		if strings.HasPrefix(s.name, paramPrefix) {
+			s = setting{"set", s.name + "=" + s.value}
+		}
 		if err := variant.set.Set(s.name, s.value); err != nil {
 			return nil, usagef("%s: %q is not a %s", s.name, s.shown(), variant.set.Lookup(s.name).Value.Type())
 		}
@@ -76,7 +82,7 @@ func (f *runFlags) with(settings ...setting) (*runFlags, error) {
 
 // newVariants returns set-ups that belong together. A core's flag on one implies the core for
 // those that name no target, which would otherwise load whatever cluster the kubeconfig has.
-func (a *app) newVariants(flags *runFlags, profile *profiles.Profile, variants [][]setting) ([]runner.Setup, error) {
+func (a *app) newVariants(flags *runFlags, source *profiles.Source, variants [][]setting) ([]runner.Setup, error) {
 	all, coreMeant := make([]*runFlags, len(variants)), false
 	for i, settings := range variants {
 		var err error
@@ -91,8 +97,13 @@ func (a *app) newVariants(flags *runFlags, profile *profiles.Profile, variants [
 			variant.target = string(bench.Core)
 		}
 		var err error
-		if setups[i], err = a.newSetup(variant, profile); err != nil {
+		if setups[i], err = a.newSetup(variant, source); err != nil {
 			return nil, fmt.Errorf("%s: %w", labelOf(variants[i]), err)
+		}
+		for j, s := range variants[i] {
+			if strings.HasPrefix(s.name, paramPrefix) { // its value may be one that the result hides
+				variants[i][j].value = setups[i].Overrides[s.name]
+			}
 		}
 		setups[i].Label = labelOf(variants[i])
 		flags.coreByDefault = flags.coreByDefault || variant.coreByDefault

@@ -69,12 +69,21 @@ func (c *Client) Find(ctx context.Context, at Place, runID string) (found []Obje
 	return found, err
 }
 
-// Remove deletes a run's objects in the places, and then the named ones, such as its namespaces. It does
-// not wait for those to vanish, and never removes a finalizer. The error names what is left.
-func (c *Client) Remove(outer context.Context, runID string, places []Place, named []Object) error {
+// Removal says which of a run's objects are to go.
+type Removal struct {
+	RunID string
+	// Places are searched for them. Spare, if not nil, picks out those that stay.
+	Places []Place
+	Spare  func(Object) bool
+	// Named ones, such as its namespaces, go last, and are not waited for.
+	Named []Object
+}
+
+// Remove never removes a finalizer. The error names what is left.
+func (c *Client) Remove(outer context.Context, what Removal) error {
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
-	r := &removal{client: c, runID: runID, places: places}
+	r, named := &removal{client: c, Removal: what}, what.Named
 	r.stalled = time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the server deleted nothing for %s", stallTimeout)) })
 	defer r.stalled.Stop()
 
@@ -103,8 +112,7 @@ func (c *Client) Remove(outer context.Context, runID string, places []Place, nam
 
 type removal struct {
 	client *Client
-	runID  string
-	places []Place
+	Removal
 
 	mu        sync.Mutex
 	stalled   *time.Timer
@@ -113,13 +121,16 @@ type removal struct {
 
 // list returns the run's objects. With an error, there may be more.
 func (r *removal) list(ctx context.Context) (all []Object, listErr error) {
-	err := InParallel(ctx, len(r.places), func(i int) error {
-		found, err := r.client.Find(ctx, r.places[i], r.runID)
+	err := InParallel(ctx, len(r.Places), func(i int) error {
+		found, err := r.client.Find(ctx, r.Places[i], r.RunID)
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		if r.Spare != nil {
+			found = slices.DeleteFunc(found, r.Spare)
+		}
 		all = append(all, found...)
 		if err != nil {
-			listErr = cmp.Or(listErr, fmt.Errorf("listing %s: %w", r.places[i].Resource, err))
+			listErr = cmp.Or(listErr, fmt.Errorf("listing %s: %w", r.Places[i].Resource, err))
 		} else {
 			r.stalled.Reset(stallTimeout)
 		}
@@ -159,17 +170,17 @@ func (r *removal) describe(left []Object, listErr error) error {
 		return nil
 	}
 	reason := cmp.Or(r.deleteErr, listErr, errors.New("finalizers or grace periods still hold them"))
-	lines := []string{fmt.Sprintf("run %s left objects behind: %v", r.runID, reason)}
+	lines := []string{fmt.Sprintf("run %s left objects behind: %v", r.RunID, reason)}
 	for _, same := range fold.By(left, func(o Object) string { return o.Resource.String() }) {
 		lines = append(lines, fmt.Sprintf("%d %s, such as %s", len(same), same[0].Resource, same[0]))
 	}
 	if listErr != nil {
 		resources := map[string]bool{}
-		for _, at := range r.places {
+		for _, at := range r.Places {
 			resources[at.Resource.String()] = true
 		}
 		lines = append(lines, fmt.Sprintf("perhaps %s with the label %s=%s, which could not be listed",
-			strings.Join(slices.Sorted(maps.Keys(resources)), ", "), RunIDLabel, r.runID))
+			strings.Join(slices.Sorted(maps.Keys(resources)), ", "), RunIDLabel, r.RunID))
 	}
 	return errors.New(strings.Join(lines, "\n  "))
 }

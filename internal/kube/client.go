@@ -14,9 +14,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -180,9 +183,12 @@ func (c *Client) Create(ctx context.Context, at Place, name string, object []byt
 
 // DeleteOptions overrides the default of Jobs, which would add a finalizer and orphan their pods.
 // With a uid, it spares a namesake.
-func DeleteOptions(uid types.UID) []byte {
+func DeleteOptions(uid types.UID, dryRun bool) []byte {
 	options := metav1.DeleteOptions{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"}, PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
+	if dryRun { // the server ignores the query of a delete that has a body
+		options.DryRun = []string{metav1.DryRunAll}
 	}
 	if uid != "" {
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
@@ -193,7 +199,7 @@ func DeleteOptions(uid types.UID) []byte {
 
 // Delete succeeds when the object is gone, or on its way.
 func (c *Client) Delete(ctx context.Context, at Place, name string, uid types.UID) error {
-	_, err := Do(ctx, c.Request(http.MethodDelete, at.Path()+"/"+name).Body(DeleteOptions(uid)))
+	_, err := Do(ctx, c.Request(http.MethodDelete, at.Path()+"/"+name).Body(DeleteOptions(uid, false)))
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}
@@ -254,4 +260,42 @@ func ExplainContact(server string, err error) error {
 		return fmt.Errorf("cannot reach %s: %w; check the context and your network", server, err)
 	}
 	return fmt.Errorf("%s refused to give its version: %w", server, err)
+}
+
+// Probe asks for a path, which may have a query, and hangs up once the answer has begun.
+func (c *Client) Probe(ctx context.Context, path string) error {
+	return Retry(ctx, func(ctx context.Context) error {
+		target, err := url.Parse(c.Server + path)
+		if err != nil {
+			return err
+		}
+		body, err := c.rest.Get().MaxRetries(0).RequestURI(target.RequestURI()).Stream(ctx)
+		if err != nil {
+			return err
+		}
+		return body.Close()
+	})
+}
+
+// ClusterID returns text that is the same at every replica of a cluster, and differs at any other cluster.
+func (c *Client) ClusterID(ctx context.Context) (string, error) {
+	if body, err := c.Get(ctx, Namespaces.In("").Path()+"/"+metav1.NamespaceSystem); err == nil {
+		return gjson.GetBytes(body, "metadata.uid").Str, nil
+	}
+	// Anyone may see the UID of the FlowSchema that they fall under.
+	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Server+"/api", nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := c.HTTP.Do(request)
+	if err != nil {
+		return "", credentials.HideIn(err)
+	}
+	defer response.Body.Close()
+	if uid := response.Header.Get(flowcontrolv1.ResponseHeaderMatchedFlowSchemaUID); uid != "" {
+		return uid, nil
+	}
+	return "", fmt.Errorf("cannot tell which cluster %s belongs to; ask for the right to get the namespace kube-system", c.Server)
 }

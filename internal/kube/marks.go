@@ -24,5 +24,8 @@ func RunIDFrom(base32 string) string { return "r" + strings.ToLower(base32[:9]) 
 // IsRunID reports whether text has the form of an ID.
 func IsRunID(text string) bool { return runIDForm.MatchString(text) }
 
+// KeptName is that of the object which says that a run's others were left on purpose.
+func KeptName(runID string) string { return Name(runID, "kept") }
+
 // Name returns the name of one of a run's objects.
 func Name(runID, suffix string) string { return "cpload-" + runID + "-" + suffix }

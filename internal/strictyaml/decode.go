@@ -49,6 +49,8 @@ func (d decoder) value(n *yaml.Node, path string, v reflect.Value) {
 		d.structure(n, path, v)
 	case reflect.Slice:
 		d.list(n, path, v)
+	case reflect.Map:
+		d.mapping(n, path, v)
 	default:
 		d.scalar(n, path, func(text string) error { return setPrimitive(v, text) })
 	}
@@ -57,7 +59,9 @@ func (d decoder) value(n *yaml.Node, path string, v reflect.Value) {
 func (d *Document) scalar(n *yaml.Node, path string, set func(text string) error) {
 	if n.Kind != yaml.ScalarNode {
 		d.refuse(n, path, "must be a single value, not %s", describe(n))
-	} else if err := set(n.Value); err != nil {
+	} else if text, err := d.substitute(n.Value); err != nil {
+		d.refuse(n, path, "%v", err)
+	} else if err := set(text); err != nil {
 		d.refuse(n, path, "%v", err)
 	}
 }
@@ -101,12 +105,41 @@ func (d decoder) list(n *yaml.Node, path string, v reflect.Value) {
 	for i, item := range items {
 		at := fmt.Sprintf("%s[%d]", path, i)
 		d.lines[at] = item.Line
+		if d.isBlank(item, at) {
+			continue
+		}
 		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
 		if isNull(item) {
 			d.refuse(item, at, "the item is empty; fill it in or remove it")
 			continue
 		}
-		d.value(item, at, v.Index(i))
+		d.value(item, at, v.Index(v.Len()-1))
+	}
+}
+
+// mapping reads a map whose keys are text, and are the user's own.
+func (d decoder) mapping(n *yaml.Node, path string, v reflect.Value) {
+	if n.Kind != yaml.MappingNode {
+		d.refuse(n, path, `must be entries written as "name: value", not %s`, describe(n))
+		return
+	}
+	v.SetZero()
+	for key, value := range pairs(n) {
+		at := join(path, shorten(key.Value))
+		if v.IsNil() {
+			v.Set(reflect.MakeMap(v.Type()))
+		}
+		if v.MapIndex(reflect.ValueOf(key.Value)).IsValid() {
+			d.refuse(key, at, "%s", givenTwice(d.lines[at]))
+			continue
+		}
+		d.lines[at] = key.Line
+		if isNull(value) {
+			value = stringNode("")
+		}
+		entry := reflect.New(v.Type().Elem()).Elem()
+		d.value(value, at, entry)
+		v.SetMapIndex(reflect.ValueOf(key.Value), entry)
 	}
 }
 
@@ -143,7 +176,7 @@ func (d decoder) structure(n *yaml.Node, path string, v reflect.Value) {
 			continue
 		}
 		seen[at] = key.Line
-		if !isNull(value) {
+		if !isNull(value) && !d.isBlank(value, at) {
 			d.lines[at] = key.Line
 			d.value(value, at, v.FieldByIndex(fields[i].index))
 		}

@@ -42,6 +42,10 @@ type Document struct {
 	problems Problems
 	// damaged holds the paths that Decode could not read, and their parents.
 	damaged map[string]damage
+
+	variables Variables // may be nil
+	// blank holds the paths whose value was a variable with nothing in it.
+	blank map[string]bool
 }
 
 type damage int
@@ -122,7 +126,14 @@ func FromPairs(source string, pairs [][2]string) *Document {
 }
 
 func newDocument(source string) *Document {
-	return &Document{source: source, lines: map[string]int{}, damaged: map[string]damage{}}
+	return &Document{source: source, lines: map[string]int{}, damaged: map[string]damage{}, blank: map[string]bool{}}
+}
+
+// Fresh returns the same document as if it had not been decoded.
+func (d *Document) Fresh() *Document {
+	fresh := newDocument(d.source)
+	fresh.root = d.root
+	return fresh
 }
 
 // parseYAML returns the documents that are not empty, and stops at the second.

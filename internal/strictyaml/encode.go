@@ -5,7 +5,9 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -56,6 +58,8 @@ func (s *Schema) encode(v reflect.Value) (*yaml.Node, error) {
 		return s.encodeStruct(v)
 	case v.Kind() == reflect.Slice:
 		return s.encodeList(v)
+	case v.Kind() == reflect.Map:
+		return s.encodeMap(v)
 	case v.Kind() == reflect.String:
 		return stringNode(v.String()), nil
 	case v.Kind() == reflect.Bool:
@@ -81,6 +85,20 @@ func (s *Schema) encodeStruct(v reflect.Value) (*yaml.Node, error) {
 			return nil, fmt.Errorf("%s: %w", f.name, err)
 		}
 		n.Content = append(n.Content, stringNode(f.name), child)
+	}
+	return n, nil
+}
+
+func (s *Schema) encodeMap(v reflect.Value) (*yaml.Node, error) {
+	n := &yaml.Node{Kind: yaml.MappingNode}
+	keys := v.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	for _, key := range keys {
+		child, err := s.encode(v.MapIndex(key))
+		if err != nil {
+			return nil, err
+		}
+		n.Content = append(n.Content, stringNode(key.String()), child)
 	}
 	return n, nil
 }

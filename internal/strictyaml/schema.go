@@ -17,7 +17,7 @@ import (
 //	bare:"true"            the field that a lone value, given for the struct, goes to
 //
 // Strings, booleans, numbers, time.Duration, encoding.TextUnmarshaler, pointers,
-// slices and structs need no Rule. A Schema is safe for concurrent use.
+// slices, maps and structs need no Rule. A Schema is safe for concurrent use.
 type Schema struct {
 	rules map[reflect.Type]Rule
 }
@@ -89,14 +89,20 @@ func ParseEnum[T ~string](text string, values []T) (T, error) {
 }
 
 // Object is the rule for a free-form mapping, held as compact JSON with sorted keys.
-func Object[T ~string]() Rule {
+func Object[T ~string]() Rule { return freeForm[T](false) }
+
+// ObjectOrList is Object for a value that may also be a list.
+func ObjectOrList[T ~string]() Rule { return freeForm[T](true) }
+
+func freeForm[T ~string](orList bool) Rule {
 	return Rule{
 		typ: reflect.TypeFor[T](),
 		decode: func(d *Document, n *yaml.Node, path string, v reflect.Value) {
-			if n.Kind != yaml.MappingNode {
+			if n.Kind != yaml.MappingNode && (!orList || n.Kind != yaml.SequenceNode) {
 				d.refuse(n, path, "must be an object written out in place, not a list, a text or a file's name")
 				return
 			}
+			d.checkVariables(n, path)
 			text, err := appendJSON(nil, d.canonical(n, path))
 			if err != nil {
 				d.refuse(n, path, "cannot be sent as JSON: %v", err)

@@ -23,6 +23,16 @@ type Value struct {
 // Number returns the value of a whole number.
 func Number(n int64) Value { return Value{strconv.FormatInt(n, 10), true} }
 
+// Replace returns text with each $(NAME) that valueOf knows filled in.
+func Replace(text string, valueOf func(name string) (string, bool)) string {
+	return reference.ReplaceAllStringFunc(text, func(written string) string {
+		if value, known := valueOf(written[2 : len(written)-1]); known {
+			return value
+		}
+		return written
+	})
+}
+
 // Template is a JSON document with holes.
 type Template struct {
 	holes []hole

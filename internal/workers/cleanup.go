@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,8 +23,10 @@ func (h *Host) Cleanup(ctx context.Context) (inTarget, inRunner error) {
 	if h.launched {
 		inRunner, reports = h.removeJob(ctx), []kube.Place{configMapKind.In(h.assignment.Home)}
 	}
-	inRunner = errors.Join(inRunner, h.runner.Remove(ctx, h.ID(), reports, h.madeInRunner))
-	inTarget = errors.Join(h.target.Remove(ctx, h.ID(), nil, h.madeInTarget), h.Session.Cleanup(ctx))
+	inRunner = errors.Join(inRunner, h.runner.Remove(ctx, kube.Removal{RunID: h.ID(), Places: reports, Named: h.madeInRunner, Spare: func(o kube.Object) bool {
+		return !strings.HasPrefix(o.Name, h.assignment.name("ready-")) && !strings.HasPrefix(o.Name, h.assignment.name("result-"))
+	}}))
+	inTarget = errors.Join(h.target.Remove(ctx, kube.Removal{RunID: h.ID(), Named: h.madeInTarget}), h.Session.Cleanup(ctx))
 	if h.Runner == nil {
 		return errors.Join(inRunner, inTarget), nil
 	}
@@ -37,7 +40,7 @@ func (h *Host) removeJob(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
 	for empty := 0; ; {
-		if err := h.runner.Remove(ctx, a.RunID, nil, doomed); err != nil {
+		if err := h.runner.Remove(ctx, kube.Removal{RunID: a.RunID, Named: doomed}); err != nil {
 			return err
 		}
 		found := 0

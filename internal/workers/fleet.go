@@ -113,7 +113,9 @@ func (f *Fleet) lead() time.Duration {
 	return 3*time.Second + time.Duration(f.Count)*10*time.Millisecond
 }
 
-func (f *Fleet) loadTime() time.Duration { return f.Profile.Duration() + f.Profile.Spec.Drain }
+func (f *Fleet) loadTime() time.Duration {
+	return f.Profile.Duration() + f.Profile.Spec.Drain + f.Profile.LongestAwait()
+}
 
 // lifetime is the longest that a worker can have work to do.
 func (f *Fleet) lifetime() time.Duration {

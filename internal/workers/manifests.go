@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -81,6 +82,7 @@ type layout struct {
 func (f *Fleet) layout(session *load.Session) layout {
 	a := assignment{
 		RunID: session.ID(), Count: f.Count, Version: f.Load.Version, Namespace: f.Load.Namespace, AllowUnsafe: f.Load.AllowUnsafe,
+		Reuse: f.Load.Reuse, Endpoints: f.Load.Endpoints, Verify: f.Load.Verify, Transport: f.Load.Transport,
 		WaitSeconds: int64((f.Timeout + time.Minute).Seconds()),
 	}
 	a.Home = cmp.Or(a.Namespace, a.name("workers"))
@@ -169,8 +171,8 @@ func (l layout) profileFiles(profile *profiles.Profile) (objects []object, sourc
 	if err != nil {
 		return nil, nil, err
 	}
-	// A template is the one place where a profile may hold anything at all.
-	private := slices.ContainsFunc(profile.Spec.Objects, func(set profiles.ObjectSet) bool { return set.Template != "" })
+	// Templates, bodies and their parameters are where a profile may hold anything at all.
+	private := !reflect.DeepEqual(profile, profile.Redacted()) || slices.ContainsFunc(profile.Spec.Objects, func(set profiles.ObjectSet) bool { return set.Template != "" })
 	chunks, packed := [][]byte{data}, len(data) > chunkSize
 	if packed {
 		chunks = pack(data)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 const (
@@ -52,6 +53,11 @@ type assignment struct {
 	Home        string `json:"home"`
 	Namespace   string `json:"namespace,omitempty"`
 	AllowUnsafe bool   `json:"allowUnsafe,omitempty"`
+	// These are the options of those names in load.Options.
+	Reuse     string           `json:"reuse,omitempty"`
+	Endpoints []string         `json:"endpoints,omitempty"`
+	Verify    bool             `json:"verify,omitempty"`
+	Transport result.Transport `json:"transport,omitempty"`
 	// WaitSeconds is how long a worker lives without a time to start.
 	WaitSeconds int64 `json:"waitSeconds"`
 }

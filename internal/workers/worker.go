@@ -121,6 +121,7 @@ func (w *worker) run(ctx context.Context) (*load.Run, error) {
 	plan, err := load.Prepare(ctx, w.target, profile, load.Options{
 		Shard:     &load.Shard{Index: w.index, Count: w.Count, RunID: w.RunID},
 		Namespace: w.Namespace, AllowUnsafe: w.AllowUnsafe, Version: w.version,
+		Reuse: w.Reuse, Endpoints: w.Endpoints, Verify: w.Verify, Transport: w.Transport,
 	})
 	if err != nil {
 		return nil, err

@@ -11,12 +11,18 @@ metadata:
   name: client-throttling
   description: A client held back by its own QPS limit, beside one that is not
 spec:
+  params:                     # change one with --set NAME=VALUE
+    objects: 20
+    size: 1Ki
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
   objects:
-    - {name: config, resource: configmaps, count: 20, size: 1Ki}
+    - {name: config, resource: configmaps, count: $(params.objects), size: $(params.size)}
   duration: 8s
   drain: 30s                    # time for the queue to empty; the run ends as soon as it has
   clients:
     - name: throttled
+      as: &identity {user: $(params.user), groups: [$(params.group)]}
       qps: 5
       burst: 10
       rate: 10
@@ -24,6 +30,7 @@ spec:
       requests:
         - {verb: get, objects: config}
     - name: unthrottled
+      as: *identity
       qps: -1                   # no limit
       rate: 10
       arrivals: uniform

@@ -9,12 +9,19 @@ metadata:
   name: field-fight
   description: Two writers that keep undoing each other's change to a field
 spec:
+  params:                     # change one with --set NAME=VALUE
+    objects: 5
+    size: 512
+    clients: 2
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
   objects:
-    - {name: contested, resource: configmaps, count: 5, size: 512}
+    - {name: contested, resource: configmaps, count: $(params.objects), size: $(params.size)}
   duration: 10s
   clients:
     - name: rivals
-      count: 2
+      as: {user: $(params.user), groups: [$(params.group)]}
+      count: $(params.clients)
       qps: 20                   # all that bounds the fight
       burst: 30
       fight: {objects: contested, verb: apply, force: true}

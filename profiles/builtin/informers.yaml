@@ -9,31 +9,43 @@ metadata:
   name: informers
   description: Shared informers against one each, list against watch-list, and a restart
 spec:
+  params:                     # change one with --set NAME=VALUE
+    objects: 100
+    size: 1Ki
+    clients: 2                # in each group of informers
+    consumers: 5
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
   objects:
-    - {name: config, resource: configmaps, count: 100, size: 1Ki}
+    - {name: config, resource: configmaps, count: $(params.objects), size: $(params.size)}
   duration: 10s
   clients:
     - name: writer
+      as: &identity {user: $(params.user), groups: [$(params.group)]}
       qps: -1                   # no client-side limit
       rate: 10
       arrivals: uniform
       requests:
         - {verb: patch, objects: config}
     - name: shared              # one list, watch and cache for each client
-      count: 2
+      as: *identity
+      count: $(params.clients)
       contentType: protobuf
-      informers: {objects: config, consumers: 5, restartAt: [5s]}
+      informers: {objects: config, consumers: $(params.consumers), restartAt: [5s]}
     - name: one-each            # five of each
-      count: 2
+      as: *identity
+      count: $(params.clients)
       contentType: protobuf
-      informers: {objects: config, consumers: 5, shared: false, restartAt: [5s]}
+      informers: {objects: config, consumers: $(params.consumers), shared: false, restartAt: [5s]}
     - name: streaming           # no list: the objects come down the watch
-      count: 2
+      as: *identity
+      count: $(params.clients)
       contentType: protobuf
-      informers: {objects: config, consumers: 5, sync: watch-list, restartAt: [5s]}
+      informers: {objects: config, consumers: $(params.consumers), sync: watch-list, restartAt: [5s]}
     - name: trimmed             # drops managedFields and the payload before caching
-      count: 2
+      as: *identity
+      count: $(params.clients)
       contentType: protobuf
-      informers: {objects: config, consumers: 5, trim: true, restartAt: [5s]}
+      informers: {objects: config, consumers: $(params.consumers), trim: true, restartAt: [5s]}
   thresholds:                   # the exit code is 3 if one is broken
     - {failed: 1%}

@@ -8,12 +8,19 @@ metadata:
   name: leader-failover
   description: A leader dies, and the time until the next is ready is split into its parts
 spec:
+  params:                     # change one with --set NAME=VALUE
+    objects: 200
+    size: 1Ki
+    clients: 3
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
   objects:
-    - {name: config, resource: configmaps, count: 200, size: 1Ki}
+    - {name: config, resource: configmaps, count: $(params.objects), size: $(params.size)}
   duration: 30s
   clients:
     - name: replicas
-      count: 3
+      as: {user: $(params.user), groups: [$(params.group)]}
+      count: $(params.clients)
       election:
         leaseDuration: 15s
         renewDeadline: 10s

@@ -2,23 +2,31 @@
 # same objects in different ways while a bystander sends small gets, and then
 # every rate triples. Compare the groups, and the bystander between the stages.
 #
-# For a real storm, raise the set's count or run with --scale.
+# For a real storm, run with --set objects=10000 or with --scale.
 apiVersion: cpload/v1
 kind: LoadProfile
 metadata:
   name: list-storm
   description: Whole, paged, cached and metadata-only lists, beside a bystander's gets
 spec:
-  namespaces: 5
+  params:                     # change one with --set NAME=VALUE
+    namespaces: 5
+    objects: 500
+    size: 1Ki
+    clients: 2                # in each group
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
+  namespaces: $(params.namespaces)
   objects:
-    - {name: config, resource: configmaps, count: 500, size: 1Ki}
+    - {name: config, resource: configmaps, count: $(params.objects), size: $(params.size)}
   stages:
     - {name: calm, duration: 4s}
     - {name: storm, duration: 8s, scale: 3}
   clients:
     - &lister                   # a YAML anchor: the next groups copy these settings
       name: whole               # everything in one response
-      count: 2
+      as: &identity {user: $(params.user), groups: [$(params.group)]}
+      count: $(params.clients)
       qps: -1                   # no client-side limit, so all waiting is the server's
       rate: 1
       arrivals: uniform
@@ -37,7 +45,8 @@ spec:
       requests:
         - {verb: list, objects: config, scope: cluster, metadataOnly: true}
     - name: bystander
-      count: 2
+      as: *identity
+      count: $(params.clients)
       qps: -1
       rate: 15
       requests:

@@ -10,16 +10,26 @@ metadata:
   name: mixed
   description: Reads, writes, lists and watches together, at a gentle rate
 spec:
-  namespaces: 4                 # made for the run, and removed after it
+  params:                     # change one with --set NAME=VALUE
+    namespaces: 4
+    objects: 200
+    size: 1Ki
+    pods: 40
+    clients: 10
+    watchers: 5
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
+  namespaces: $(params.namespaces)  # made for the run, and removed after it
   objects:                      # created before timing starts
-    - {name: config, resource: configmaps, count: 200, size: 1Ki}
-    - {name: pods, resource: pods, count: 40}       # never scheduled, so nothing runs
+    - {name: config, resource: configmaps, count: $(params.objects), size: $(params.size)}
+    - {name: pods, resource: pods, count: $(params.pods)}  # never scheduled, so nothing runs
   stages:
     - {name: warmup, duration: 1s, measure: false}  # left out of the totals
     - {name: main, duration: 9s}
   clients:
     - name: controllers
-      count: 10                 # each has its own connection and token bucket
+      as: &identity {user: $(params.user), groups: [$(params.group)]}
+      count: $(params.clients)  # each has its own connection and token bucket
       qps: 20                   # each client's own limit, as in client-go
       burst: 30
       rate: 100                 # requests a second from the whole group, however slow the server is
@@ -32,6 +42,7 @@ spec:
         - {verb: create, objects: config, weight: 1}  # creates and deletes have a pool of their own,
         - {verb: delete, objects: config, weight: 1}  # so a get never meets a deleted object
     - name: dashboard
+      as: *identity
       count: 2
       rate: 6
       arrivals: uniform         # evenly spaced; the default is random, as independent clients are
@@ -39,7 +50,8 @@ spec:
         - {verb: list, objects: config, read: cached}
         - {verb: list, objects: pods, scope: cluster}
     - name: agents
-      count: 5
+      as: *identity
+      count: $(params.watchers)
       watches:                  # held open for the whole run
         - {objects: config, scope: cluster}
   thresholds:                   # the exit code is 3 if one is broken

@@ -11,15 +11,21 @@ metadata:
   name: node-agents
   description: Fifty kubelet-like agents with leases, pod status patches and watches
 spec:
+  params:                     # change one with --set NAME=VALUE
+    nodes: 50
+    pods: 4
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
   duration: 10s
   clients:
     - name: agents
-      count: 50
+      as: {user: $(params.user), groups: [$(params.group)]}
+      count: $(params.nodes)
       qps: 50                   # a kubelet's own limits
       burst: 100
       contentType: protobuf
       nodeAgent:
-        pods: 4                 # for each agent
+        pods: $(params.pods)    # for each agent
         leaseInterval: 2s
         statusInterval: 2s
   thresholds:                   # the exit code is 3 if one is broken

@@ -7,28 +7,38 @@ metadata:
   name: read-heavy
   description: Consistent against cached reads, with a trickle of writes
 spec:
-  namespaces: 10
+  params:                     # change one with --set NAME=VALUE
+    namespaces: 10
+    objects: 300
+    size: 1Ki
+    clients: 10               # in each group of readers
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
+  namespaces: $(params.namespaces)
   objects:
-    - {name: config, resource: configmaps, count: 300, size: 1Ki}
+    - {name: config, resource: configmaps, count: $(params.objects), size: $(params.size)}
   stages:
     - {name: warmup, duration: 1s, measure: false}
     - {name: main, duration: 10s}
   clients:
     - name: consistent
-      count: 10
+      as: &identity {user: $(params.user), groups: [$(params.group)]}
+      count: $(params.clients)
       qps: -1                   # no client-side limit, so all waiting is the server's
       rate: 120                 # requests a second from the whole group; --scale 5 gives 600
       requests:
         - {verb: get, objects: config, weight: 19}
         - {verb: list, objects: config, weight: 1}  # one namespace: 30 objects
     - name: cached
-      count: 10
+      as: *identity
+      count: $(params.clients)
       qps: -1
       rate: 120
       requests:
         - {verb: get, objects: config, weight: 19, read: cached}
         - {verb: list, objects: config, weight: 1, read: cached}
     - name: writer              # keeps the data moving, as it does in a live cluster
+      as: *identity
       qps: -1
       rate: 10
       requests:

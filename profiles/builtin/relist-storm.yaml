@@ -13,13 +13,20 @@ metadata:
   name: relist-storm
   description: Idle watchers with and without bookmarks, while churn expires the history
 spec:
+  params:                     # change one with --set NAME=VALUE
+    objects: 100
+    size: 1Ki
+    watchers: 20              # in each group
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
   namespaces: 1
   objects:
-    - {name: idle, resource: configmaps, count: 100, size: 1Ki}
+    - {name: idle, resource: configmaps, count: $(params.objects), size: $(params.size)}
     - {name: busy, resource: configmaps, count: 50, size: 128}
   duration: 15s
   clients:
     - name: churn
+      as: &identity {user: $(params.user), groups: [$(params.group)]}
       count: 2
       qps: -1                   # no client-side limit
       rate: 200
@@ -27,11 +34,13 @@ spec:
       requests:
         - {verb: patch, objects: busy}
     - name: bookmarks
-      count: 20
+      as: *identity
+      count: $(params.watchers)
       watches:                  # an informer's timeout is 5 to 10 minutes
         - {objects: idle, timeout: 4s}
     - name: no-bookmarks
-      count: 20
+      as: *identity
+      count: $(params.watchers)
       watches:
         - {objects: idle, timeout: 4s, bookmarks: false}
   thresholds:                   # the exit code is 3 if one is broken

@@ -7,12 +7,20 @@ metadata:
   name: watch-fanout
   description: A few writes fanned out to 200 watches, with lag and missed events
 spec:
-  namespaces: 4
+  params:                     # change one with --set NAME=VALUE
+    namespaces: 4
+    objects: 100
+    size: 512
+    watchers: 20              # the cluster-wide clients
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
+  namespaces: $(params.namespaces)
   objects:
-    - {name: config, resource: configmaps, count: 100, size: 512}
+    - {name: config, resource: configmaps, count: $(params.objects), size: $(params.size)}
   duration: 10s
   clients:
     - name: writer
+      as: &identity {user: $(params.user), groups: [$(params.group)]}
       count: 2
       qps: -1                   # no client-side limit
       rate: 20
@@ -20,14 +28,17 @@ spec:
       requests:
         - {verb: patch, objects: config}
     - name: cluster-wide        # 20 clients x 5 watches, each seeing every write
-      count: 20
+      as: *identity
+      count: $(params.watchers)
       watches:
         - {objects: config, scope: cluster, count: 5}
     - name: per-namespace       # a client's watches take the namespaces in turn; each sees a quarter
+      as: *identity
       count: 10
       watches:
         - {objects: config, scope: namespace, count: 4}
     - name: selective           # objects are labelled cpload/bucket=0 to 9, so each sees a tenth
+      as: *identity
       count: 10
       watches:
         - {objects: config, scope: cluster, count: 6, labelSelector: cpload/bucket=0}

@@ -7,17 +7,26 @@ metadata:
   name: write-heavy
   description: All five kinds of write, ramping up to a steady rate
 spec:
-  namespaces: 4
+  params:                     # change one with --set NAME=VALUE
+    namespaces: 4
+    objects: 200
+    size: 2Ki
+    leases: 50
+    clients: 10               # in each group
+    user: ""                  # to impersonate; {n} in it is the client's number
+    group: ""
+  namespaces: $(params.namespaces)
   objects:
-    - {name: config, resource: configmaps, count: 200, size: 2Ki}
-    - {name: leases, resource: leases, count: 50}
+    - {name: config, resource: configmaps, count: $(params.objects), size: $(params.size)}
+    - {name: leases, resource: leases, count: $(params.leases)}
     - {name: events, resource: events, count: 0}    # only created and deleted, so none is needed at the start
   stages:                       # a stage's scale multiplies every group's rate
     - {name: ramp, duration: 3s, scale: 0.2, rampTo: 1}
     - {name: steady, duration: 8s}
   clients:
     - name: controllers
-      count: 10
+      as: &identity {user: $(params.user), groups: [$(params.group)]}
+      count: $(params.clients)
       qps: -1                   # no client-side limit, so all waiting is the server's
       rate: 60                  # requests a second from the whole group
       requests:
@@ -27,7 +36,8 @@ spec:
         - {verb: create, objects: events, weight: 2}
         - {verb: delete, objects: events, weight: 2}
     - name: heartbeats          # small, regular writes, like nodes renewing their leases
-      count: 10
+      as: *identity
+      count: $(params.clients)
       rate: 25
       arrivals: uniform
       contentType: protobuf     # as Kubernetes' own components use

@@ -2,6 +2,7 @@
 package oncore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -11,12 +12,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/runner"
 	"github.com/cpload/kubectl-cpload/core"
 	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // Core is a target that starts a core in this process for each run, and injects its faults during the load.
@@ -32,9 +36,15 @@ type Core struct {
 // Target returns a core with these settings.
 func Target(config core.Config) *Core { return &Core{Config: config} }
 
-// Start implements [runner.Target].
-func (c *Core) Start(ctx context.Context, planning bool) (*runner.Server, error) {
+// usualNodes is how many stand-in nodes a core gets when it needs some.
+const usualNodes = 10
+
+// Start implements [runner.Target]. If the profile awaits pods, a core with no nodes is given some.
+func (c *Core) Start(ctx context.Context, profile *profiles.Profile, planning bool) (*runner.Server, error) {
 	config := c.Config
+	if config.Nodes.Count == 0 && slices.ContainsFunc(profile.Spec.Objects, awaitsPods) {
+		config.Nodes.Count = usualNodes
+	}
 	settings, err := json.Marshal(config)
 	if err != nil {
 		return nil, err
@@ -62,6 +72,11 @@ func (c *Core) Start(ctx context.Context, planning bool) (*runner.Server, error)
 		target.During = func(ctx context.Context, session *load.Session) { injectFaults(ctx, server, config.Faults, session) }
 	}
 	return target, nil
+}
+
+func awaitsPods(set profiles.ObjectSet) bool {
+	named := cmp.Or(set.Resource, strings.ToLower(gjson.Get(string(set.Template), "kind").Str))
+	return len(set.Await) > 0 && slices.Contains([]string{"pods", "pod", "po"}, named)
 }
 
 // forPlanning returns settings that serve what the run's core will, but write to no etcd that has yet to be confirmed.

@@ -134,7 +134,7 @@ func (c *Conn) Do(r *Request) Reply {
 			Method: r.Method, Path: c.base.EscapedPath() + r.Path, Header: x.request.Header[:0], Body: r.Body, Deadline: r.Deadline, Cancel: r.Cancel,
 		},
 	}
-	x.Sent = time.Now()
+	x.Server, x.Sent = c.Server, time.Now()
 	err := c.send(x)
 	x.Answered = time.Now()
 	x.Failure = x.finish(err, c.Closed() || !r.Deadline.IsZero() && !x.Answered.Before(r.Deadline))

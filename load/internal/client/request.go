@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http2/hpack"
+
+	"github.com/cpload/kubectl-cpload/load/internal/wire"
 )
 
 // The encodings on the wire.
@@ -35,6 +37,8 @@ type Expect struct {
 	Kinds []string
 	// Text lets it be anything but a web page, which is how a proxy asks for a login.
 	Text bool
+	// Meta asks for the metadata of the object that a success brings.
+	Meta bool
 	// Read, if not nil, is given a success's body, decompressed, and need not read it all. It has
 	// returned by the time Do does. With Refusals it is given the body of any other answer too.
 	Read     func(body io.Reader) error
@@ -52,6 +56,8 @@ type Stream interface {
 
 // Reply is how one attempt went.
 type Reply struct {
+	// Server is the address that was asked.
+	Server string
 	// Code is 0 without a response.
 	Code int
 	// These are the headers of those names. Priority and Fairness gives its two as UIDs.
@@ -61,6 +67,8 @@ type Reply struct {
 	// Sent and Answered are the ends of the attempt. Credentials is the part of it that was spent in a credential plugin.
 	Sent, Answered time.Time
 	Credentials    time.Duration
+	// Meta is empty unless it was asked for.
+	wire.Meta
 	// Failure is nil on success.
 	Failure *Failure
 }

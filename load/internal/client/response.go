@@ -86,6 +86,8 @@ func (r *response) Data(p []byte) error {
 		if r.hold(p, maxRefusal) < len(p) {
 			return ErrEnough
 		}
+	case r.Expect.Meta:
+		r.hold(p, wire.MaxObject)
 	case r.Read == nil:
 		r.hold(p, wire.HeadSize)
 	default:
@@ -172,6 +174,9 @@ func (r *response) finish(err error, gaveUp bool) *Failure {
 	}
 	if err := r.checkKind(); err != nil {
 		return r.unfit(err)
+	}
+	if r.Expect.Meta {
+		r.Reply.Meta = wire.ReadMeta(r.head(wire.MaxObject)).Clone()
 	}
 	if r.Read != nil && r.pipe == nil {
 		readErr = r.decompressed(bytes.NewReader(r.held), r.Read)

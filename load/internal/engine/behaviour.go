@@ -45,10 +45,10 @@ func (g *group) newBehaviour(spec actor.Behaviour) *behaviour {
 	b.env = actor.Env{
 		Size: g.Count, Clients: map[int]actor.Client{}, Sets: map[string]*actor.Set{}, Seed: e.plan.Seed(spec.Kind + "/" + g.Name),
 		Setup:     &rest.Config{Host: setup.Server, Transport: setup.HTTP.Transport, QPS: -1, UserAgent: e.setupAgent(), WarningHandler: rest.NoWarnings{}},
-		NodeName:  func(n int) string { return objects.NodeName(e.fixture.RunID, index, n) },
+		NodeName:  func(n int) string { return objects.NodeName(e.fixture.DataID, index, n) },
 		Measuring: e.Measuring, Figures: b,
 		ChangeOf: func(obj metav1.Object) actor.Change {
-			stamp := objects.ParseStamp(obj.GetAnnotations()[wire.StampAnnotation])
+			stamp := e.clock.Parse(obj.GetAnnotations()[wire.StampAnnotation])
 			ours := e.clock.Made(stamp)
 			return actor.Change{ID: stamp.ID, Sent: e.clock.Origin.Add(stamp.Sent), Measured: stamp.Measured && ours, Elsewhere: stamp.Measured && !ours}
 		},

@@ -18,6 +18,8 @@ import (
 // simulatedClient is one of a group's clients: a connection and a token bucket.
 type simulatedClient struct {
 	conn *client.Conn
+	// endpoint counts among the run's, if it has any.
+	endpoint int
 	// margin is the least time that a request has left after waiting for its token.
 	margin time.Duration
 
@@ -108,7 +110,7 @@ func (c *call) attempted(reply *client.Reply) {
 	c.parts.Credentials += reply.Credentials
 	c.parts.Server += reply.Answered.Sub(reply.Sent) - reply.Credentials
 	c.last = record.Attempt{
-		Series: c.series, End: reply.Answered.Sub(e.start), Bytes: reply.Bytes, PlainBytes: reply.PlainBytes,
+		Series: c.series, Endpoint: c.client.endpoint, End: reply.Answered.Sub(e.start), Bytes: reply.Bytes, PlainBytes: reply.PlainBytes,
 		Warning: reply.Warning, FlowSchema: reply.FlowSchema, PriorityLevel: reply.PriorityLevel, Failure: reply.Failure,
 	}
 	c.recordAttempt()
@@ -149,7 +151,7 @@ func (c *call) withdraw() {
 // finish records the call's end, and returns when that was on the run's clock.
 func (c *call) finish(outcome record.Outcome) time.Duration {
 	e := c.group.engine
-	s := record.Sample{Due: c.due.Sub(e.start), End: time.Since(e.start), Outcome: outcome, Parts: c.parts}
+	s := record.Sample{Endpoint: c.client.endpoint, Due: c.due.Sub(e.start), End: time.Since(e.start), Outcome: outcome, Parts: c.parts}
 	if c.series == nil && c.waitsForAnswers {
 		c.carryOver(s.Due, s.End)
 	}

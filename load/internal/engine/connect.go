@@ -19,8 +19,11 @@ import (
 // contactTimeout is how long a client's first request may take.
 const contactTimeout = 30 * time.Second
 
-// Connect does the clients' part of what must not be timed: it opens every connection, and then every watch.
+// Connect does the clients' part of what must not be timed: once the objects are as awaited, it opens every connection, and then every watch.
 func (e *Engine) Connect(ctx context.Context) error {
+	if err := e.awaitSetUp(ctx); err != nil {
+		return err
+	}
 	for _, spec := range e.plan.Profile.Spec.Clients {
 		if e.part.OfGroup(spec).Empty() {
 			continue
@@ -59,11 +62,12 @@ func (g *group) connect(ctx context.Context) error {
 		if !g.part.Owns(n) {
 			return nil
 		}
-		conn, err := client.New(e.plan.ClientConfig(g.Group, n), client.Options{HTTP2: g.HTTP2, Transport: e.plan.Transport})
+		endpoint := e.plan.EndpointOf(g.Group, n)
+		conn, err := client.New(e.plan.At(endpoint, e.plan.ClientConfig(g.Group, n)), client.Options{HTTP2: g.HTTP2, Transport: e.plan.Transport})
 		if err != nil {
 			return err
 		}
-		g.clients[n] = &simulatedClient{conn: conn, margin: min(time.Second, g.Timeout/4)}
+		g.clients[n] = &simulatedClient{conn: conn, endpoint: endpoint, margin: min(time.Second, g.Timeout/4)}
 		if g.QPS > 0 {
 			g.clients[n].bucket = rate.NewLimiter(rate.Limit(g.QPS), g.Burst)
 		}
@@ -110,11 +114,15 @@ func (g *group) addWatchers(spec profiles.Watch) error {
 			conns[n] = c.conn
 		}
 	}
-	watchers, err := g.watchStats.Add(&watch.Kind{
+	kind := &watch.Kind{
 		Watch: spec, Set: set.Set, Ledger: set.ledger,
 		Header:     client.NewHeader(g.agent, client.Accept(protobuf, spec.MetadataOnly, false), "", false),
 		ListHeader: client.NewHeader(g.agent, client.Accept(protobuf, spec.MetadataOnly, true), "", g.Gzip),
-	}, conns)
+	}
+	if set.checker != nil {
+		kind.Listen = set.checker.Listen(spec.Selection)
+	}
+	watchers, err := g.watchStats.Add(kind, conns)
 	g.watchers = append(g.watchers, watchers...)
 	return err
 }

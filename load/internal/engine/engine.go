@@ -49,6 +49,8 @@ type Engine struct {
 	guards   []*guard
 	sets     map[string]*set
 	groups   []*group
+	// timer carries the watches by which objects are awaited. It is nil without any.
+	timer *client.Conn
 	// sleep waits until a moment, and reports false if ctx ended first.
 	sleep func(ctx context.Context, until time.Time) bool
 
@@ -78,11 +80,14 @@ type Engine struct {
 func New(ctx context.Context, p *plan.Plan, f *fixture.Fixture, part shard.Part, listener Listener) *Engine {
 	e := &Engine{
 		plan: p, stages: p.Stages, fixture: f, part: part, shared: p.Shard != nil || part.Empty(), listener: listener,
-		clock: &objects.Clock{Origin: time.Now(), Part: part}, recorder: record.New(p.Stages, p.Profile.Spec.Drain, 0),
+		clock: &objects.Clock{Origin: time.Now(), Part: part}, recorder: record.New(p.Stages, p.Profile.Spec.Drain, len(p.Endpoints)),
 		upkeep: newUpkeep(), guards: newGuards(p.Profile), sets: map[string]*set{}, sleep: alarm.Sleep,
 	}
 	if p.Config.Transport != nil || p.Config.Dial != nil { // a caller's own network may run on a fake clock, as in testing/synctest
 		e.sleep = pause.Until
+	}
+	if p.Reuse != "" {
+		e.clock.Epoch = "." + f.RunID
 	}
 	e.interrupted, e.abort = context.WithCancelCause(ctx)
 	e.watching, e.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
@@ -92,7 +97,7 @@ func New(ctx context.Context, p *plan.Plan, f *fixture.Fixture, part shard.Part,
 	return e
 }
 
-// Run offers the load from start, and returns when every call has ended and the watchers have caught up.
+// Run offers the load from start, and returns when every call has ended the watchers have caught up and nothing is awaited.
 func (e *Engine) Run(start time.Time) {
 	planned := e.stages.Duration()
 	e.start, e.drained = start, start.Add(planned+e.plan.Profile.Spec.Drain)
@@ -133,6 +138,7 @@ func (e *Engine) Run(start time.Time) {
 		g.metered.close()
 	}
 	e.awaitWatchers()
+	e.awaitObjects(e.interrupted)
 	if !e.part.Empty() { // a host's load lasts until its shards are done
 		e.Finish()
 	}
@@ -191,7 +197,9 @@ func (e *Engine) EndedEarly() bool {
 }
 
 // QuietAt returns when every shard that started with this one is sure to be done with the objects.
-func (e *Engine) QuietAt() time.Time { return e.drained.Add(2 * watchGrace) }
+func (e *Engine) QuietAt() time.Time {
+	return e.drained.Add(2*watchGrace + e.plan.Profile.LongestAwait())
+}
 
 // errFinished ends a load that has nothing more to do. An interruption after it does not spoil the run.
 var errFinished = errors.New("the load is over")
@@ -205,6 +213,9 @@ func (e *Engine) Close() {
 	e.watchers.Wait()
 	e.upkeep.finish()
 	e.closeConnections()
+	if e.timer != nil {
+		e.timer.Close()
+	}
 	e.abort(errFinished)
 }
 

@@ -8,8 +8,11 @@ import (
 	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load/internal/schedule"
+	"github.com/cpload/kubectl-cpload/load/internal/verify"
 	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // stopError is why the engine itself had to stop the load, which makes the run invalid.
@@ -47,7 +50,7 @@ func (e *Engine) Fill(run *result.Run) error {
 		}
 	}
 	run.MeasuredSeconds = measured.Seconds()
-	e.recorder.Fill(run, loaded, nil)
+	e.recorder.Fill(run, loaded, e.plan.Endpoints)
 	if e.paused > measured/100 {
 		run.Warn(result.WarnFellBehind, "the generator fell behind: its process did not run for %s, which its requests would show as the server's time; "+
 			"give it more CPU, and keep the machine awake", e.paused.Round(time.Millisecond))
@@ -55,10 +58,22 @@ func (e *Engine) Fill(run *result.Run) error {
 	for _, g := range e.groups {
 		g.fill(run, loaded)
 	}
-	for _, set := range e.fixture.Sets {
+	var checkers []*verify.Checker
+	for _, of := range e.fixture.Sets {
+		set := e.sets[of.Name]
 		if set.Spares != nil {
 			run.Pools = append(run.Pools, set.Spares.Stats())
 		}
+		if set.tracker != nil {
+			set.tracker.Fill(run)
+		}
+		if set.checker != nil {
+			checkers = append(checkers, set.checker)
+		}
+		set.warnOfConflicts(run)
+	}
+	if e.plan.Verify {
+		verify.Fill(run, e.start, checkers)
 	}
 
 	cause := context.Cause(e.interrupted)
@@ -71,6 +86,21 @@ func (e *Engine) Fill(run *result.Run) error {
 		run.Status = result.Interrupted
 	}
 	return nil
+}
+
+// warnOfConflicts explains the conflicts of updates that never overlap each other.
+func (s *set) warnOfConflicts(run *result.Run) {
+	var conflicts int64
+	for _, series := range run.Series {
+		if i := slices.IndexFunc(s.engine.groups, func(g *group) bool { return g.Name == series.Clients }); series.Objects == s.Name &&
+			series.Verb == profiles.Update && s.Exclusive() && len(s.engine.groups[i].behaviours) == 0 {
+			conflicts += series.Rejections[result.CauseConflict]
+		}
+	}
+	if conflicts > 0 {
+		run.Warn("controller-conflicts", "objects %q: %s met a conflict, because something else, such as their controller, writes to them too; a patch carries no version, and would not",
+			s.Name, figure.Counted(conflicts, "update"))
+	}
 }
 
 func (g *group) fill(run *result.Run, loaded time.Duration) {

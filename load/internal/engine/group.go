@@ -152,7 +152,7 @@ func (g *group) newCall(n uint64, by *simulatedClient, due time.Time, stage int)
 	index, pick := g.mixer.deal(n)
 	op := g.operations[index]
 	return &call{
-		group: g, client: by, op: op, pick: pick, verb: op.Verb, objects: op.Objects,
+		group: g, client: by, op: op, pick: pick, verb: op.Verb, objects: op.Subject(),
 		series: op.series[stage], due: due, deadline: g.deadline(due), waitsForAnswers: g.Rate == 0,
 	}
 }

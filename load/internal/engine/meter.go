@@ -20,9 +20,6 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-// maxKeptBody bounds a response that a behaviour decodes. An informer's first list may be the whole collection.
-const maxKeptBody = 2 << 30
-
 // meter is the transport of a behaviour's client. Below client-go's silent
 // retries, it sees each HTTP request, and makes it a call like any other.
 type meter struct {
@@ -50,7 +47,7 @@ func (m meter) Disconnect() {
 func (m meter) RoundTrip(in *http.Request) (*http.Response, error) {
 	var body []byte
 	r := client.Request{Method: in.Method, Path: in.URL.RequestURI(), Expect: client.Expect{Refusals: true, Read: func(from io.Reader) (err error) {
-		body, err = wire.ReadAll(from, maxKeptBody)
+		body, err = wire.ReadAll(from, wire.MaxList)
 		return err
 	}}}
 	if in.Body != nil {

@@ -61,7 +61,7 @@ type eventPipe struct {
 func (p *eventPipe) add(event wire.Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.unread.Len() > maxKeptBody {
+	if p.unread.Len() > wire.MaxList {
 		return errors.New("the informer fell too far behind its watch")
 	}
 	p.unread.Write(watch.AppendFrame(p.unread.AvailableBuffer(), event.Frame, p.protobuf))

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/client"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
@@ -16,7 +18,7 @@ import (
 var (
 	methods = map[profiles.Verb]string{
 		profiles.Get: http.MethodGet, profiles.List: http.MethodGet, profiles.Create: http.MethodPost, profiles.Update: http.MethodPut,
-		profiles.Patch: http.MethodPatch, profiles.Apply: http.MethodPatch, profiles.Delete: http.MethodDelete,
+		profiles.Patch: http.MethodPatch, profiles.Apply: http.MethodPatch, profiles.Delete: http.MethodDelete, profiles.DeleteCollection: http.MethodDelete,
 	}
 	patchMedia = map[profiles.PatchType]string{
 		profiles.MergePatch:     "application/merge-patch+json",
@@ -30,12 +32,12 @@ const applyMedia = "application/apply-patch+yaml"
 // operation is what all the requests made from one entry in a group's mix share.
 type operation struct {
 	profiles.Request
-	set    *set
+	set    *set // nil for a get of a path
+	writer *objects.Writer
 	method string
 	// suffix follows the object's or the collection's path: any subresource, and the query.
 	// laterSuffix is a list's, after its first page.
 	suffix, laterSuffix string
-	protobufBody        bool
 	kinds               []string
 	// measured and unmeasured differ in the User-Agent.
 	measured, unmeasured *client.Header
@@ -44,9 +46,26 @@ type operation struct {
 
 func (g *group) newOperation(r profiles.Request) *operation {
 	e := g.engine
-	set := e.sets[r.Objects]
-	protobuf, streamed := set.Protobuf(g.Group), r.Read == profiles.WatchList
-	op := &operation{Request: r, set: set, method: methods[r.Verb], kinds: set.Kinds(r.Verb == profiles.List)}
+	op := &operation{Request: r, set: e.sets[r.Objects], method: methods[r.Verb], series: make([]*record.Series, len(e.stages))}
+	for i, stage := range e.stages {
+		if g.SendsIn(stage.Name) {
+			op.series[i] = e.recorder.Series(record.Key{Stage: i, Clients: g.Name, Objects: r.Subject(), Verb: r.Verb})
+		}
+	}
+	accept, contentType := client.JSON+", */*", ""
+	if op.set != nil {
+		accept, contentType = op.address(g.Group)
+	}
+	gzip := g.Gzip && r.Read != profiles.WatchList
+	op.measured, op.unmeasured = client.NewHeader(g.agent, accept, contentType, gzip), client.NewHeader(e.setupAgent(), accept, contentType, gzip)
+	return op
+}
+
+// address works out the path's suffix and what may come back, and returns the media types.
+func (op *operation) address(g profiles.Group) (accept, contentType string) {
+	r, set := op.Request, op.set
+	protobuf, streamed := set.Protobuf(g), r.Read == profiles.WatchList
+	op.kinds = set.Kinds(r.Verb == profiles.List)
 	query, contentType := url.Values{}, client.JSON
 	switch r.Verb {
 	case profiles.Get:
@@ -58,7 +77,7 @@ func (g *group) newOperation(r profiles.Request) *operation {
 		}
 		op.laterSuffix = "?" + query.Encode() + "&continue="
 	case profiles.Create, profiles.Update:
-		if op.protobufBody = protobuf; protobuf {
+		if protobuf {
 			contentType = client.Protobuf
 		}
 	case profiles.Patch:
@@ -67,6 +86,17 @@ func (g *group) newOperation(r profiles.Request) *operation {
 		query, contentType = url.Values{"fieldManager": {kube.FieldManager}, "force": {"true"}}, applyMedia
 	case profiles.Delete:
 		op.kinds = append(op.kinds, "Status")
+	case profiles.DeleteCollection:
+		op.kinds = nil // a list of any name, or a Status
+	}
+	if r.Verb.Class() == profiles.ClassMutating {
+		op.writer = set.Writer(r, contentType == client.Protobuf)
+	}
+	if r.DryRun {
+		query.Set("dryRun", metav1.DryRunAll)
+	}
+	if r.Subresource == profiles.Scale {
+		op.kinds = []string{"Scale", "PartialObjectMetadata"}
 	}
 	if r.Read == profiles.Cached {
 		query.Set("resourceVersion", "0")
@@ -82,24 +112,20 @@ func (g *group) newOperation(r profiles.Request) *operation {
 	if len(query) > 0 {
 		op.suffix += "?" + query.Encode()
 	}
-
-	accept, gzip := client.Accept(protobuf, r.MetadataOnly, r.Verb == profiles.List && !streamed), g.Gzip && !streamed
-	op.measured, op.unmeasured = client.NewHeader(g.agent, accept, contentType, gzip), client.NewHeader(e.setupAgent(), accept, contentType, gzip)
-	op.series = make([]*record.Series, len(e.stages))
-	for i, stage := range e.stages {
-		if g.SendsIn(stage.Name) {
-			op.series[i] = e.recorder.Series(record.Key{Stage: i, Clients: g.Name, Objects: r.Objects, Verb: r.Verb})
-		}
-	}
-	return op
+	return client.Accept(protobuf, r.MetadataOnly, r.Verb == profiles.List && !streamed), contentType
 }
 
 // pathOf is that of a request about one object.
-func (op *operation) pathOf(o objects.Object) string {
-	if op.Verb == profiles.Create {
-		return op.set.PlaceOf(o).Path() + op.suffix
+func (op *operation) pathOf(o objects.Object) string { return op.set.PathOf(o) + op.suffix }
+
+func (op *operation) writePath(batch []objects.Object) string {
+	switch op.Verb {
+	case profiles.Create:
+		return op.set.PlaceOf(batch[0]).Path() + op.suffix
+	case profiles.DeleteCollection:
+		return op.set.PlaceOf(batch[0]).Path() + "?" + op.set.Query(objects.Only(batch)).Encode()
 	}
-	return op.set.PathOf(o) + op.suffix
+	return op.pathOf(batch[0])
 }
 
 // listPath is that of a list's first page or, with a token, of a later one.

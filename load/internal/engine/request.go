@@ -2,9 +2,8 @@ package engine
 
 import (
 	"bytes"
-	"context"
-	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,15 +11,15 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/load/internal/client"
-	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/load/internal/record"
+	"github.com/cpload/kubectl-cpload/load/internal/verify"
 	"github.com/cpload/kubectl-cpload/load/internal/watch"
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-// This file holds what a call from a group's mix does for each verb.
+// This file holds what a call from a group's mix does to read, and how it retries.
 
 // run carries the call out, and returns when it ended on the run's clock.
 func (c *call) run() time.Duration {
@@ -53,22 +52,47 @@ func (c *call) send(r *client.Request) client.Reply {
 }
 
 func (c *call) get() record.Outcome {
-	r := c.request(c.op.pathOf(c.op.set.Pick(c.pick)))
-	return c.persist(func() *client.Failure { return c.send(&r).Failure })
+	op := c.op
+	if op.set == nil {
+		r := c.request(op.Path)
+		r.Text = true
+		return c.persist(func() *client.Failure { return c.send(&r).Failure })
+	}
+	o := op.set.Pick(c.pick)
+	r := c.request(op.pathOf(o))
+	r.Meta = op.set.checker != nil
+	return c.persist(func() *client.Failure {
+		reply := c.send(&r)
+		if op.set.checker != nil {
+			op.set.checker.Got(o, op.Read == profiles.Cached, &reply)
+		}
+		return reply.Failure
+	})
+}
+
+// listing returns nil unless the run verifies.
+func (c *call) listing() *verify.Listing {
+	if set := c.op.set; set.checker != nil {
+		return set.checker.List(set.Scoped(c.op.Scope, c.pick), c.op.Request)
+	}
+	return nil
 }
 
 func (c *call) list() record.Outcome {
-	var page wire.ListMeta
-	for {
+	var page wire.List
+	for listing := c.listing(); ; {
 		r := c.request(c.op.listPath(c.pick, page.Continue))
-		if c.op.Limit > 0 {
-			r.Read = func(body io.Reader) (err error) {
-				page, err = wire.ReadListMeta(body)
-				return err
-			}
+		if c.op.Limit > 0 || listing != nil {
+			r.Read = page.Reader(listing != nil && c.op.Read != profiles.Cached)
 		}
-		outcome := c.persist(func() *client.Failure { return c.send(&r).Failure })
-		if !outcome.Succeeded() || page.Continue == "" {
+		outcome := c.persist(func() *client.Failure {
+			reply := c.send(&r)
+			if reply.Failure == nil && listing != nil {
+				listing.Page(page.ListMeta, page.Metas(), &reply)
+			}
+			return reply.Failure
+		})
+		if !outcome.Succeeded() || page.Continue == "" || c.op.Limit == 0 {
 			return outcome
 		}
 		if !c.nextToken() {
@@ -79,90 +103,26 @@ func (c *call) list() record.Outcome {
 
 // streamList reads a watch-list to the end of its initial events, and hangs up.
 func (c *call) streamList() *client.Failure {
-	complete := false
+	complete, listing := false, c.listing()
+	var meta wire.ListMeta
+	var items []wire.Meta
 	reply := watch.Follow(c.client.conn, c.request(c.op.listPath(c.pick, "")), watch.Handler{Event: func(event wire.Event) error {
 		if complete = event.Type == wire.Bookmark && bytes.Contains(event.Frame, []byte(metav1.InitialEventsAnnotationKey)); complete {
+			meta.Version = strings.Clone(event.Version)
 			return client.ErrEnough
+		}
+		if listing != nil && event.Type == wire.Added {
+			items = append(items, event.Clone())
 		}
 		return nil
 	}})
 	if reply.Failure == nil && !complete {
 		reply.Failure = client.NewFailure(result.CauseWatchEnded, reply.Code, "the server ended the watch-list before its initial events were done")
 	}
-	c.attempted(&reply)
+	if c.attempted(&reply); reply.Failure == nil && listing != nil {
+		listing.Page(meta, slices.Values(items), &reply)
+	}
 	return reply.Failure
-}
-
-func (c *call) write() record.Outcome {
-	op, set := c.op, c.op.set
-	o, ok := c.acquire()
-	if !ok {
-		return c.gaveUp(result.UnsentPool)
-	}
-	var answer objects.Answer
-	r := c.request(op.pathOf(o))
-	if !o.Pooled && set.Exclusive() {
-		r.Read = func(body io.Reader) error {
-			object, err := wire.ReadAll(body, wire.MaxObject)
-			answer.Version = strings.Clone(wire.ReadMeta(object).Version)
-			return err
-		}
-	}
-	unsure := false // whether the object may not be as we last knew it
-	outcome := c.persist(func() *client.Failure {
-		// A watcher finds no stamp on a write to a subresource, so the ledger must not expect it.
-		w := objects.Write{Verb: op.Verb, Object: o, Stamp: c.group.engine.clock.Stamp(c.series != nil && op.Subresource == "")}
-		var err error
-		if r.Body, err = set.Body(op.Request, o, w.Stamp, op.protobufBody); err != nil {
-			return client.NewFailure(result.CauseOther, 0, "the object cannot be encoded: "+err.Error())
-		}
-		set.sending(w)
-		answer.Reply = c.send(&r)
-		for _, f := range set.followers {
-			f.Answered(w, answer)
-		}
-		f := answer.Failure
-		unsure = unsure || f != nil && (f.MayHaveLanded() || f.Code == http.StatusConflict || f.Code == http.StatusNotFound)
-		return f
-	})
-	c.release(o, outcome.Succeeded(), unsure, answer.Version)
-	return outcome
-}
-
-// acquire finds an object that this write cannot fail on for any fault of ours.
-func (c *call) acquire() (objects.Object, bool) {
-	set := c.op.set
-	var wait func(context.Context, *time.Duration) (objects.Object, bool)
-	switch {
-	case c.verb == profiles.Create:
-		wait = set.Spares.Fresh
-	case c.verb == profiles.Delete:
-		wait = set.Spares.Take
-	case set.Exclusive():
-		wait = set.Take
-	default:
-		return set.Pick(c.pick), true
-	}
-	ctx, cancel := context.WithDeadline(c.group.engine.sending, c.deadline)
-	defer cancel()
-	return wait(ctx, &c.parts.Pool)
-}
-
-func (c *call) release(o objects.Object, written, unsure bool, version string) {
-	set := c.op.set
-	switch {
-	case o.Pooled && !written && unsure:
-		set.Spares.Discard(o)
-	case o.Pooled:
-		if exists := written == (c.verb == profiles.Create); exists {
-			set.Spares.Put(o)
-		}
-	case !set.Exclusive():
-	case !written && unsure:
-		set.refresh(o)
-	default:
-		set.Release(o, version)
-	}
 }
 
 // persist makes an attempt, whose token the caller has, and the retries that the group allows.

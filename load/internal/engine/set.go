@@ -6,7 +6,10 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/client"
+	"github.com/cpload/kubectl-cpload/load/internal/lifecycle"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
+	"github.com/cpload/kubectl-cpload/load/internal/verify"
 	"github.com/cpload/kubectl-cpload/load/internal/watch"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -15,14 +18,18 @@ import (
 type set struct {
 	*objects.Set
 	engine    *Engine
-	ledger    *watch.Ledger // nil without watches
+	ledger    *watch.Ledger      // nil without watches
+	tracker   *lifecycle.Tracker // nil without awaits
+	checker   *verify.Checker    // nil unless the run verifies
 	followers []follower
+	// refreshing holds the contended objects that are being read again.
+	refreshing sync.Map
 }
 
 // follower is told of each write before it leaves, and of how it went.
 type follower interface {
 	Sending(objects.Write)
-	Answered(objects.Write, objects.Answer)
+	Answered(objects.Write, *client.Reply)
 }
 
 func (e *Engine) newSet(of *objects.Set) *set {
@@ -33,6 +40,14 @@ func (e *Engine) newSet(of *objects.Set) *set {
 	if s.Watched && !s.Existing {
 		s.ledger = watch.NewLedger(of, e.clock)
 		s.followers = append(s.followers, s.ledger)
+	}
+	if len(s.Await) > 0 {
+		s.tracker = lifecycle.New(of, e.clock)
+		s.followers = append(s.followers, s.tracker)
+	}
+	if e.plan.Verify {
+		s.checker = verify.New(of)
+		s.followers = append(s.followers, s.checker)
 	}
 	return s
 }
@@ -54,18 +69,23 @@ func (s *set) Create(o objects.Object, done func(error)) {
 // Delete implements objects.Upkeep.
 func (s *set) Delete(o objects.Object, done func(error)) {
 	s.engine.upkeep.start(func(ctx context.Context) {
-		s.sending(objects.Write{Verb: profiles.Delete, Object: o, Stamp: s.engine.clock.Stamp(false)})
+		s.sending(objects.Write{Verb: profiles.Delete, Object: o, Stamp: s.engine.clock.Stamp(false), Upkeep: true})
 		done(s.engine.fixture.Client.Delete(ctx, s.PlaceOf(o), s.NameOf(o), ""))
 	})
 }
 
-// refresh reads a held object again, and then releases it. After an error the next update conflicts, and comes back here.
+// refresh reads an object again, and then releases it if it is held. After an error the next update conflicts, and comes back here.
 func (s *set) refresh(o objects.Object) {
+	if _, underWay := s.refreshing.LoadOrStore(o, true); underWay {
+		return
+	}
 	s.engine.upkeep.start(func(ctx context.Context) {
 		if stored, err := s.engine.fixture.Client.Get(ctx, s.PathOf(o)); err == nil {
 			s.Learn(o, stored)
 		}
-		s.Release(o, "")
+		if s.refreshing.Delete(o); s.Exclusive() {
+			s.Release(o)
+		}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/record"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 // supervise does the run's housekeeping, and notices when this process is not running. A closed
 // loop or a watcher is never late by its own account, and would book such a pause to the server.
 func (e *Engine) supervise(running context.Context) {
+	tracked, sampled := e.tracked(), time.Duration(0)
+	step := record.Step(e.stages.Duration() + e.plan.Profile.LongestAwait())
 	for alive := true; alive; {
 		due := time.Now().Add(supervisionInterval)
 		alive = pause.Until(running, due)
@@ -24,6 +27,13 @@ func (e *Engine) supervise(running context.Context) {
 			e.paused += late
 		}
 		e.recorder.Compress()
+		moment := time.Since(e.start).Truncate(step)
+		for _, s := range tracked {
+			if s.tracker.Expire(); moment > sampled {
+				s.tracker.Sample(moment)
+			}
+		}
+		sampled = moment
 		if e.loading.Err() == nil && late <= leastPause {
 			e.checkGuards()
 		}

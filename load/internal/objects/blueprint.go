@@ -2,26 +2,33 @@ package objects
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/internal/variables"
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 const (
 	setLabel          = "cpload/set"
 	bucketLabel       = "cpload/bucket"
+	numberLabel       = "cpload/number"
 	ownerLabel        = "cpload/owner"
 	payloadAnnotation = "cpload/payload"
 	buckets           = 10
@@ -41,12 +48,17 @@ const (
 	ownRun       = own + "run"
 	ownSet       = own + "set"
 	ownBucket    = own + "bucket"
+	ownNumber    = own + "number"
 	ownStamp     = own + "stamp"
 	ownPayload   = own + "payload"
 	ownNode      = own + "node"
 )
 
 func variable(name string) string { return "$(" + name + ")" }
+
+func compile(document []byte) *variables.Template {
+	return variables.Compile(document, func(name string) bool { return strings.HasPrefix(name, own) || profiles.IsVariable(name) })
+}
 
 // blueprint makes the objects of one generated set. All that they share is worked out once.
 type blueprint struct {
@@ -60,6 +72,7 @@ type blueprint struct {
 type particulars struct {
 	name, namespace, runID, set string
 	n                           int
+	pooled                      bool
 	stamp                       Stamp
 }
 
@@ -72,13 +85,16 @@ func (s *Spec) Design(seed uint64) error {
 	if s.Size > maxAnnotationPayload && s.payloadPath() != "data.payload" {
 		return errors.New("its size is over 250Ki, the most that fits in an annotation; lower it, or put the bulk in a template")
 	}
-	s.blueprint = &blueprint{spec: s, template: variables.Compile(draft, func(name string) bool { return strings.HasPrefix(name, own) })}
+	s.blueprint = &blueprint{spec: s, template: compile(draft)}
+	if err := s.checkReferences(s.blueprint.template); err != nil {
+		return err
+	}
 	if s.Size > 0 {
 		s.blueprint.text = randomText(payloadSpread+int(s.Size), seed)
 	}
 	if s.Type.BuiltIn() {
 		if _, err := typed(s.Type, s.Sample()); err != nil {
-			return fmt.Errorf("its template is not a valid %s: %w", s.Type.Kind, err)
+			return fmt.Errorf("its template is not a valid %s: %w%s", s.Type.Kind, err, typeHint(s.blueprint.template, err))
 		}
 	}
 	return nil
@@ -86,7 +102,41 @@ func (s *Spec) Design(seed uint64) error {
 
 // Sample returns an object like those that a run will make.
 func (s *Spec) Sample() []byte {
-	return s.blueprint.make(particulars{name: "cpload", namespace: metav1.NamespaceDefault, runID: "sample", set: strconv.Itoa(s.Index)})
+	return s.blueprint.make(sampleOf(0))
+}
+
+// Fingerprint differs between sets whose templates, or the parameters in them, do.
+func (s *Spec) Fingerprint() string {
+	sum := sha256.Sum256(s.blueprint.fill(compile([]byte(s.Template)), sampleOf(0)))
+	return hex.EncodeToString(sum[:8])
+}
+
+func sampleOf(n int) particulars {
+	return particulars{name: "cpload", namespace: metav1.NamespaceDefault, runID: "sample", set: "sample", n: n, stamp: Stamp{ID: uint64(n)}}
+}
+
+// checkReferences makes sure that every $(sets.NAME.name) has an object to name.
+func (s *Spec) checkReferences(template *variables.Template) error {
+	for _, variable := range template.Names() {
+		if name, is := profiles.SetOf(variable); is && s.Others[name].Count < s.Others[name].Spread {
+			return fmt.Errorf("$(%s) needs one of that set in each namespace; raise its count to %d", variable, s.Others[name].Spread)
+		}
+	}
+	return nil
+}
+
+// matching names the standing object that object n of another set refers to. The two are in the same namespace.
+func (s *Spec) matching(runID string, n int) string {
+	first := n % s.Spread
+	inNamespace := (s.Count - first + s.Spread - 1) / s.Spread
+	return s.prefix(runID) + strconv.Itoa(first+s.Spread*(n/s.Spread%inNamespace))
+}
+
+func (s *Spec) prefix(runID string) string {
+	if s.AsNodes {
+		return strings.TrimSuffix(NodeName(runID, s.Group, 0), "0")
+	}
+	return kube.Name(runID, strconv.Itoa(s.Index)+"-")
 }
 
 // draft returns the template with the run's own marks, as variables.
@@ -118,6 +168,9 @@ func (s *Spec) draft() ([]byte, error) {
 	put("metadata.labels."+setLabel, variable(ownSet))
 	put("metadata.labels."+bucketLabel, variable(ownBucket))
 	put(stampPath, variable(ownStamp))
+	if s.Verbs[profiles.DeleteCollection] {
+		put("metadata.labels."+numberLabel, variable(ownNumber))
+	}
 	if s.Size > 0 {
 		put(s.payloadPath(), variable(ownPayload))
 	}
@@ -151,12 +204,26 @@ func (s *Spec) payloadPath() string {
 	return "metadata.annotations." + payloadAnnotation
 }
 
-func (b *blueprint) make(p particulars) []byte {
-	return b.template.Fill(func(name string) (v variables.Value) {
+func (b *blueprint) make(p particulars) []byte { return b.fill(b.template, p) }
+
+func (b *blueprint) fill(template *variables.Template, p particulars) []byte {
+	return template.Fill(func(name string) (v variables.Value) {
+		if param, is := profiles.ParamOf(name); is {
+			return variables.Value{Text: b.spec.Params[param].Text(), Bare: !b.spec.Params[param].IsText()}
+		}
+		if other, is := profiles.SetOf(name); is {
+			return variables.Value{Text: b.spec.Others[other].matching(p.runID, p.n)}
+		}
 		switch name {
-		case ownName:
+		case profiles.ObjectIndex:
+			return variables.Number(int64(p.n))
+		case profiles.WriteNumber:
+			return variables.Number(int64(p.stamp.ID))
+		case ownNumber:
+			v.Text = numberOf(Object{p.n, p.pooled})
+		case ownName, profiles.ObjectName:
 			v.Text = p.name
-		case ownNamespace:
+		case ownNamespace, profiles.ObjectNamespace:
 			v.Text = p.namespace
 		case ownRun:
 			v.Text = p.runID
@@ -178,16 +245,25 @@ func (b *blueprint) make(p particulars) []byte {
 	})
 }
 
+// typeHint explains the one way in which a variable makes a template invalid.
+func typeHint(template *variables.Template, err error) string {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.String && slices.ContainsFunc(template.Names(), profiles.IsVariable) {
+		return "; a variable that stands alone keeps its type, so put a letter before one that is a number"
+	}
+	return ""
+}
+
 // NodeName names the nth node of a group of node agents, which no real one is called.
 func NodeName(runID string, group, n int) string {
 	return kube.Name(runID, "g"+strconv.Itoa(group)+"-node-"+strconv.Itoa(n))
 }
 
-// Bare returns an object that has nothing but a name and the run's label.
-func Bare(r kube.Resource, name, runID string) []byte {
+// Bare returns an object that has nothing but some metadata and the run's label.
+func Bare(r kube.Resource, meta metav1.ObjectMeta, runID string) []byte {
+	meta.Labels = labels.Merge(meta.Labels, labels.Set{kube.RunIDLabel: runID})
 	object, _ := json.Marshal(metav1.PartialObjectMetadata{ // it has only strings
 		TypeMeta:   metav1.TypeMeta{APIVersion: r.GVK().GroupVersion().String(), Kind: r.Kind},
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{kube.RunIDLabel: runID}},
+		ObjectMeta: meta,
 	})
 	return object
 }

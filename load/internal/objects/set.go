@@ -2,19 +2,15 @@
 package objects
 
 import (
-	"context"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/tidwall/sjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/shard"
-	"github.com/cpload/kubectl-cpload/load/internal/wire"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -24,7 +20,14 @@ type Spec struct {
 	profiles.ObjectSet
 	Index int
 	Type  kube.Resource
-	// Verbs are those of the requests that go to the set. Watched leaves out behaviours' watches.
+	// Spread is how many namespaces the objects are dealt among, and at least 1.
+	Spread int
+	// Params and Others are what its variables may name.
+	Params map[string]profiles.Param
+	Others map[string]*Spec
+	// Contended says that its updates carry a version, and do not wait for each other.
+	Contended bool
+	// Verbs are those of the requests that go to the set, less the creates and deletes that are dry runs. Watched leaves out behaviours' watches.
 	Verbs   map[profiles.Verb]bool
 	Watched bool
 
@@ -37,14 +40,16 @@ type Spec struct {
 
 // PoolSeed is how many objects the pool starts with.
 func (s *Spec) PoolSeed() int {
-	if s.Verbs[profiles.Delete] {
+	if s.Verbs[profiles.Delete] || s.Verbs[profiles.DeleteCollection] {
 		return (s.Pool + 1) / 2
 	}
 	return 0
 }
 
 // Exclusive reports whether updates must carry a version, so that each object can take only one write at a time.
-func (s *Spec) Exclusive() bool { return s.Verbs[profiles.Update] && !s.Type.UnconditionalUpdate() }
+func (s *Spec) Exclusive() bool {
+	return s.Verbs[profiles.Update] && !s.Contended && !s.Type.UnconditionalUpdate()
+}
 
 // Protobuf reports whether a group speaks protobuf to the set.
 func (s *Spec) Protobuf(group profiles.Group) bool {
@@ -76,30 +81,17 @@ type Set struct {
 	Spares *Pool
 
 	prefix string
-	// stored is each standing object as the server last gave it, kept only for
-	// updates, which must repeat what the server defaulted. In an exclusive set an
-	// entry belongs to whoever took its number from free; otherwise it is fixed.
-	stored [][]byte
-	free   chan int
-
-	mu sync.Mutex
-	// sample is one object as the server stored it, for evaluating selectors.
-	sample []byte
-	// newest is the highest resourceVersion that set-up saw.
-	newest uint64
+	known
 }
 
 // NewSet takes the namespaces that the run makes.
 func NewSet(spec *Spec, runID string, namespaces []string, writers shard.Part) *Set {
-	s := &Set{Spec: spec, RunID: runID, Namespaces: namespaces, Writers: writers, prefix: kube.Name(runID, strconv.Itoa(spec.Index)+"-")}
-	if spec.AsNodes {
-		s.prefix = strings.TrimSuffix(NodeName(runID, spec.Group, 0), "0")
-	}
+	s := &Set{Spec: spec, RunID: runID, Namespaces: namespaces, Writers: writers, prefix: spec.prefix(runID)}
 	if spec.Namespace != "" || !spec.Type.Namespaced {
 		s.Namespaces = []string{spec.Namespace}
 	}
 	if spec.Verbs[profiles.Update] {
-		s.stored = make([][]byte, spec.Count)
+		s.stored = make([]storedObject, spec.Count)
 	}
 	if spec.Exclusive() {
 		s.free = make(chan int, spec.Count)
@@ -114,13 +106,17 @@ func NewSet(spec *Spec, runID string, namespaces []string, writers shard.Part) *
 
 // NameOf returns an object's name.
 func (s *Set) NameOf(o Object) string {
-	switch {
-	case s.Existing:
+	if s.Existing {
 		return s.Found[o.N].Name
-	case o.Pooled:
-		return s.prefix + "p" + strconv.Itoa(o.N)
 	}
-	return s.prefix + strconv.Itoa(o.N)
+	return s.prefix + numberOf(o)
+}
+
+func numberOf(o Object) string {
+	if o.Pooled {
+		return "p" + strconv.Itoa(o.N)
+	}
+	return strconv.Itoa(o.N)
 }
 
 // Parse is the inverse of NameOf, for a generated set.
@@ -135,6 +131,9 @@ func (s *Set) Parse(name string) (Object, bool) {
 func (s *Set) NamespaceOf(o Object) string {
 	if s.Existing {
 		return s.Found[o.N].Namespace
+	}
+	if o.Pooled && s.Verbs[profiles.DeleteCollection] { // which reaches into one namespace
+		return s.Namespaces[0]
 	}
 	return s.Namespaces[o.N%len(s.Namespaces)]
 }
@@ -164,7 +163,16 @@ func (s *Set) Pick(random uint64) Object {
 
 // Manifest returns an object as it is created.
 func (s *Set) Manifest(o Object, stamp Stamp) []byte {
-	return s.blueprint.make(particulars{s.NameOf(o), s.NamespaceOf(o), s.RunID, strconv.Itoa(s.Index), o.N, stamp})
+	return s.blueprint.make(s.particulars(o, stamp))
+}
+
+func (s *Set) particulars(o Object, stamp Stamp) particulars {
+	return particulars{s.NameOf(o), s.NamespaceOf(o), s.RunID, strconv.Itoa(s.Index), o.N, o.Pooled, stamp}
+}
+
+// Only returns the selection of exactly these pooled objects.
+func Only(batch []Object) profiles.Selection {
+	return profiles.Selection{LabelSelector: numberLabel + " in (" + strings.Join(fold.Map(batch, numberOf), ",") + ")"}
 }
 
 // Outsider returns an object of the set's kind that carries the run's ID, but that the set's selectors leave out.
@@ -197,62 +205,4 @@ func (s *Set) Kinds(list bool) []string {
 		return []string{s.Type.Kind + "List", "PartialObjectMetadataList"}
 	}
 	return nil
-}
-
-// Take waits for a standing object of an exclusive set that has no write in flight. Release must follow.
-func (s *Set) Take(ctx context.Context, waited *time.Duration) (Object, bool) {
-	select {
-	case n := <-s.free:
-		return Object{N: n}, true
-	default:
-	}
-	began := time.Now()
-	defer func() { *waited += time.Since(began) }()
-	select {
-	case n := <-s.free:
-		return Object{N: n}, true
-	case <-ctx.Done():
-		return Object{}, false
-	}
-}
-
-// Release gives an object back, with its new version if it has one.
-func (s *Set) Release(o Object, version string) {
-	if version != "" {
-		s.stored[o.N], _ = sjson.SetBytes(s.stored[o.N], "metadata.resourceVersion", version) // it is an object
-	}
-	s.free <- o.N
-}
-
-// Needs reports whether this process must know a standing object as the server stored it.
-func (s *Set) Needs(n int) bool {
-	updates := s.stored != nil && !s.Writers.Empty() && (s.free == nil || s.Writers.Owns(n))
-	return updates || n == 0 && s.Watched
-}
-
-// Learn takes what is needed from an object as the server stored it. In an
-// exclusive set, the caller must hold the object once the load has begun.
-func (s *Set) Learn(o Object, stored []byte) {
-	version, _ := strconv.ParseUint(wire.ReadMeta(stored).Version, 10, 64)
-	s.mu.Lock()
-	s.sample, s.newest = stored, max(s.newest, version)
-	s.mu.Unlock()
-	if s.stored == nil || o.Pooled {
-		return
-	}
-	dropped := []string{"status", "metadata.managedFields"}
-	if !s.Exclusive() {
-		dropped = append(dropped, "metadata.resourceVersion")
-	}
-	for _, path := range dropped {
-		stored, _ = sjson.DeleteBytes(stored, path) // the paths are plain
-	}
-	s.stored[o.N] = stored
-}
-
-// Newest returns the highest resourceVersion that Learn has seen.
-func (s *Set) Newest() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return strconv.FormatUint(s.newest, 10)
 }

@@ -16,6 +16,7 @@ type Stamp struct {
 	ID       uint64        // from 1; 0 is no stamp
 	Sent     time.Duration // on the Clock
 	Measured bool
+	epoch    string
 }
 
 func (s Stamp) String() string {
@@ -23,26 +24,29 @@ func (s Stamp) String() string {
 	if s.Measured {
 		kind = "m."
 	}
-	return kind + strconv.FormatUint(s.ID, 10) + "." + strconv.FormatInt(int64(s.Sent), 10)
+	return kind + strconv.FormatUint(s.ID, 10) + "." + strconv.FormatInt(int64(s.Sent), 10) + s.epoch
 }
 
-// ParseStamp returns the zero Stamp for text that is not one.
-func ParseStamp(text string) Stamp {
+// Parse returns the zero Stamp for text that is not one of this run's.
+func (c *Clock) Parse(text string) Stamp {
+	text, ours := strings.CutSuffix(text, c.Epoch)
 	kind, rest, _ := strings.Cut(text, ".")
 	first, second, _ := strings.Cut(rest, ".")
 	id, badID := strconv.ParseUint(first, 10, 64)
 	sent, badTime := strconv.ParseInt(second, 10, 64)
-	if badID != nil || badTime != nil {
+	if !ours || badID != nil || badTime != nil {
 		return Stamp{}
 	}
-	return Stamp{ID: id, Sent: time.Duration(sent), Measured: kind == "m"}
+	return Stamp{ID: id, Sent: time.Duration(sent), Measured: kind == "m", epoch: c.Epoch}
 }
 
 // Clock is a session's monotonic time, and the source of its stamps.
 type Clock struct {
 	Origin time.Time
 	// Part keeps the IDs of each process apart.
-	Part   shard.Part
+	Part shard.Part
+	// Epoch ends each stamp, and tells it from those that earlier runs left in kept objects. It does not start with a digit.
+	Epoch  string
 	stamps atomic.Uint64
 }
 
@@ -51,7 +55,7 @@ func (c *Clock) Now() time.Duration { return time.Since(c.Origin) }
 
 // Stamp returns a new one, for a write that is about to be sent.
 func (c *Clock) Stamp(measured bool) Stamp {
-	return Stamp{ID: uint64(c.Part.Nth(int(c.stamps.Add(1)))), Sent: c.Now(), Measured: measured}
+	return Stamp{ID: uint64(c.Part.Nth(int(c.stamps.Add(1)))), Sent: c.Now(), Measured: measured, epoch: c.Epoch}
 }
 
 // Made reports whether a stamp is from this process, and so whether its time is on this clock.

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -11,8 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
-	"github.com/cpload/kubectl-cpload/load/internal/client"
-	"github.com/cpload/kubectl-cpload/load/internal/wire"
+	"github.com/cpload/kubectl-cpload/internal/variables"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -21,32 +21,72 @@ type Write struct {
 	Verb profiles.Verb
 	Object
 	Stamp
+	// Timed says that it is in a measured stage. Its Stamp says so only if a watcher will find that in the object.
+	Timed bool
+	// Upkeep marks one of the pool's, of whose answer nobody is told.
+	Upkeep bool
+	// Base is the version that an update was made against, if any.
+	Base string
 }
 
-// Answer is how a request about one object went.
-type Answer struct {
-	client.Reply
-	// Version is the object's, if the answer was read.
-	Version string
+// Deletes reports whether the write removes its object.
+func (w Write) Deletes() bool {
+	return w.Verb == profiles.Delete || w.Verb == profiles.DeleteCollection
 }
 
-var deleteOptions = kube.DeleteOptions("")
+// Writer makes the bodies for one entry in a group's mix.
+type Writer struct {
+	set     *Set
+	request profiles.Request
+	// protobuf holds only for a create or an update.
+	protobuf bool
+	patch    *variables.Template // nil unless the request is a patch with a fixed form
+}
 
-// Body returns what a write to an object sends. Only a create or an update can be in protobuf.
-func (s *Set) Body(r profiles.Request, o Object, stamp Stamp, asProtobuf bool) (body []byte, err error) {
-	switch {
-	case r.Verb == profiles.Delete:
-		return deleteOptions, nil
-	case r.Subresource == profiles.Status:
-		body, err = s.statusBody(r, o, stamp)
-	case r.Verb == profiles.Patch:
-		body = stampPatch(r.PatchType, stamp)
-	case r.Verb == profiles.Update:
-		body, err = sjson.SetBytes(s.stored[o.N], stampPath, stamp.String())
-	default:
-		body = s.Manifest(o, stamp)
+// Writer takes a request that [Spec.Forms] has accepted.
+func (s *Set) Writer(r profiles.Request, asProtobuf bool) *Writer {
+	return &Writer{s, r, asProtobuf, patchOf(r)}
+}
+
+// patchOf returns a patch's body with the stamp added, where the server will store one.
+func patchOf(r profiles.Request) *variables.Template {
+	if r.Verb != profiles.Patch || r.Body == "" && r.Subresource == profiles.Status {
+		return nil
 	}
-	if err != nil || !asProtobuf {
+	empty, path, stamp := "{}", stampPath, string(quote(variable(ownStamp)))
+	if r.PatchType == profiles.JSONPatch { // every object is made with a stamp, so the annotations exist
+		empty, path, stamp = "[]", "-1", `{"op":"add","path":"/metadata/annotations/cpload~1stamp","value":`+stamp+"}"
+	}
+	body := cmp.Or(string(r.Body), empty)
+	if r.Subresource == "" {
+		body, _ = sjson.SetRaw(body, path, stamp) // the path is plain
+	}
+	return compile([]byte(body))
+}
+
+var deleteOptions = map[bool][]byte{false: kube.DeleteOptions("", false), true: kube.DeleteOptions("", true)}
+
+// Body returns what a write sends, and sets its Base.
+func (wr *Writer) Body(w *Write) (body []byte, err error) {
+	s, r := wr.set, wr.request
+	if r.Verb == profiles.Update {
+		if body, w.Base, err = s.current(w.Object); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case w.Deletes():
+		return deleteOptions[r.DryRun], nil
+	case wr.patch != nil:
+		return s.blueprint.fill(wr.patch, s.particulars(w.Object, w.Stamp)), nil
+	case r.Subresource == profiles.Status:
+		body, err = s.statusBody(r, w, body)
+	case r.Verb == profiles.Update:
+		body, err = sjson.SetBytes(body, stampPath, w.Stamp.String())
+	default:
+		body = s.Manifest(w.Object, w.Stamp)
+	}
+	if err != nil || !wr.protobuf {
 		return body, err
 	}
 	object, err := typed(s.Type, body)
@@ -69,23 +109,15 @@ func typed(r kube.Resource, manifest []byte) (runtime.Object, error) {
 	return object, json.Unmarshal(manifest, object)
 }
 
-func stampPatch(kind profiles.PatchType, stamp Stamp) []byte {
-	if kind == profiles.JSONPatch {
-		// Every object is made with a stamp, so the annotations exist.
-		return []byte(`[{"op":"add","path":"/metadata/annotations/cpload~1stamp","value":"` + stamp.String() + `"}]`)
-	}
-	return []byte(`{"metadata":{"annotations":{"` + wire.StampAnnotation + `":"` + stamp.String() + `"}}}`)
-}
-
-func (s *Set) statusBody(r profiles.Request, o Object, stamp Stamp) ([]byte, error) {
-	status := statusFor(s.Type, stamp)
+func (s *Set) statusBody(r profiles.Request, w *Write, stored []byte) ([]byte, error) {
+	status := statusFor(s.Type, w.Stamp)
 	switch {
 	case r.Verb == profiles.Update:
-		return sjson.SetRawBytes(s.stored[o.N], "status", []byte(status))
+		return sjson.SetRawBytes(stored, "status", []byte(status))
 	case r.Verb == profiles.Apply:
 		kind := s.Type.GVK()
 		return []byte(`{"apiVersion":` + string(quote(kind.GroupVersion().String())) + `,"kind":` + string(quote(kind.Kind)) +
-			`,"metadata":{"name":"` + s.NameOf(o) + `"},"status":` + status + `}`), nil
+			`,"metadata":{"name":"` + s.NameOf(w.Object) + `"},"status":` + status + `}`), nil
 	case r.PatchType == profiles.JSONPatch:
 		return []byte(`[{"op":"add","path":"/status","value":` + status + `}]`), nil
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"math"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 const (
 	// serverAdditions estimates what the server adds to an object: UID, times and managedFields.
 	serverAdditions = 600
+	// maxHeld bounds the objects of one set that are being awaited.
+	maxHeld = 1_000_000
 	// orphanGrace is how long the pod garbage collector waits for a pod's node to appear.
 	orphanGrace = 40 * time.Second
 )
@@ -32,7 +35,7 @@ func ObjectBytes(set *objects.Spec) int64 {
 	return int64(len(set.Sample())) + serverAdditions
 }
 
-func (p *Plan) estimate() {
+func (p *Plan) estimate() error {
 	p.PeakRate = p.Profile.PeakRate()
 	for _, group := range p.Profile.Spec.Clients {
 		p.Clients += group.Count
@@ -42,8 +45,13 @@ func (p *Plan) estimate() {
 		p.estimateBehaviours(group)
 	}
 	for _, set := range p.Sets {
+		if p.Held(set) > maxHeld {
+			return fmt.Errorf("%w: objects %q are kept until they have been timed, which could be more than %d at once; "+
+				"give the clients that create them a lower rate, a qps or a total, or shorten the await's timeout", profiles.ErrUnfit, set.Name, maxHeld)
+		}
 		p.estimateWrites(set)
 	}
+	return nil
 }
 
 func (p *Plan) addWrites(n float64, set *objects.Spec) {
@@ -63,7 +71,7 @@ func (p *Plan) estimateBehaviours(group profiles.Group) {
 		p.PeakRate += b.Rate
 		for _, use := range b.Uses {
 			if set := p.Set(use.Objects); set != nil {
-				p.addWrites(min(use.WriteRate*p.Stages.Duration().Seconds(), p.mostTokens(group)), set)
+				p.addWrites(min(use.WriteRate*p.Stages.Duration().Seconds(), p.mostTokens(group, p.Stages.Duration())), set)
 			}
 		}
 	}
@@ -73,38 +81,50 @@ func (p *Plan) estimateWrites(set *objects.Spec) {
 	if set.Existing {
 		return
 	}
-	is := func(verb profiles.Verb) func(profiles.Verb) bool {
-		return func(v profiles.Verb) bool { return v == verb }
-	}
 	// Upkeep makes up for creates and deletes that do not balance, whichever is ahead.
 	excess := func(sign float64) float64 {
 		return p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
-			return sign * float64(g.Rate) * scale * (shareOf(g, set.Name, is(profiles.Create)) - shareOf(g, set.Name, is(profiles.Delete)))
+			return sign * float64(g.Rate) * scale * (shareOf(g, set.Name, creates) - shareOf(g, set.Name, deletes))
 		})
 	}
 	p.UpkeepRate += max(excess(1), excess(-1))
-	p.addWrites(float64(set.Count+set.PoolSeed()), set)
-	p.addWrites(max(p.mostRequests(set, profiles.Create), p.mostRequests(set, profiles.Delete)), set)
-	for _, verb := range []profiles.Verb{profiles.Update, profiles.Patch, profiles.Apply} {
-		p.addWrites(p.mostRequests(set, verb), set)
+	if p.Reuse == "" {
+		p.addWrites(float64(set.Count), set)
 	}
-	stored := set.Count
+	p.addWrites(float64(set.PoolSeed()), set)
+	p.addWrites(max(p.mostWrites(set, creates, p.Stages.Duration()), p.mostWrites(set, deletes, p.Stages.Duration())), set)
+	p.addWrites(p.mostWrites(set, changes, p.Stages.Duration()), set)
+	stored := set.Count + p.Held(set)
 	if set.Pool > 0 {
 		stored += set.Pool + objects.UpkeepLimit(set.Pool)
 	}
 	p.StoredBytes += int64(stored) * ObjectBytes(set)
 }
 
-// mostRequests is those with a verb that the groups send to a set. It is infinite for a closed loop without a QPS limit.
-func (p *Plan) mostRequests(set *objects.Spec, verb profiles.Verb) (sum float64) {
+// Held is the most objects that a set can have made and still be awaiting, beside its pool.
+func (p *Plan) Held(set *objects.Spec) int {
+	var longest time.Duration
+	for _, await := range set.Await {
+		if goal, _ := await.Goal(); !goal.Deleted() {
+			longest = max(longest, await.Timeout)
+		}
+	}
+	if longest == 0 {
+		return 0
+	}
+	return int(min(math.Ceil(p.mostWrites(set, creates, longest)), maxHeld+1))
+}
+
+// mostWrites is how many the groups can make to a set within a time. It is infinite for a closed loop without a QPS limit.
+func (p *Plan) mostWrites(set *objects.Spec, writes weigh, within time.Duration) (sum float64) {
 	for _, group := range p.Profile.Spec.Clients {
-		share := shareOf(group, set.Name, func(v profiles.Verb) bool { return v == verb })
+		share := shareOf(group, set.Name, writes)
 		if share == 0 {
 			continue
 		}
-		requests := p.mostTokens(group)
-		if group.Rate > 0 {
-			requests = min(requests, float64(group.Rate)*p.Stages.Only(group.Stages).Area())
+		requests := p.mostTokens(group, within)
+		if stages := p.Stages.Only(group.Stages); group.Rate > 0 {
+			requests = min(requests, float64(group.Rate)*min(stages.Area(), stages.Peak()*within.Seconds()))
 		}
 		if group.Total > 0 {
 			requests = min(requests, float64(group.Total))
@@ -114,11 +134,11 @@ func (p *Plan) mostRequests(set *objects.Spec, verb profiles.Verb) (sum float64)
 	return sum
 }
 
-// mostTokens is the requests that a group's QPS limit lets through.
-func (p *Plan) mostTokens(group profiles.Group) float64 {
+// mostTokens is the requests that a group's QPS limit lets through within a time of load.
+func (p *Plan) mostTokens(group profiles.Group, within time.Duration) float64 {
 	if group.QPS < 0 {
 		return math.Inf(1)
 	}
-	seconds := (p.Stages.Duration() + p.Profile.Spec.Drain).Seconds()
+	seconds := (min(within, p.Stages.Duration()) + p.Profile.Spec.Drain).Seconds()
 	return float64(group.Count) * (float64(group.QPS)*seconds + float64(group.Burst))
 }

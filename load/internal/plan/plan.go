@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -35,6 +36,10 @@ type Options struct {
 	SharedProcess  bool
 	Version        string
 	Transport      result.Transport
+	Keep           bool
+	Reuse          string
+	Endpoints      []string
+	Verify         bool
 }
 
 // Plan is a profile that has been checked against a server.
@@ -56,6 +61,8 @@ type Plan struct {
 
 	byName map[string]*objects.Spec
 	uses   map[*objects.Spec][]use
+	// serverNames has, for each endpoint, the name to expect in its certificate, or "" for its own.
+	serverNames []string
 }
 
 // New stores nothing on the server.
@@ -64,9 +71,10 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 	if p.Profile, err = profile.With(profiles.Overrides{}); err != nil {
 		return nil, fmt.Errorf("%w: %w", profiles.ErrUnfit, err)
 	}
-	if err := options.checkShard(); err != nil {
+	if err := cmp.Or(options.checkShard(), options.checkKeeping()); err != nil {
 		return nil, err
 	}
+	p.Verify = p.Verify || profile.Spec.Verify
 	c, err := p.Connect(config)
 	if err != nil {
 		return nil, err
@@ -77,13 +85,15 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 		p.note("profile", "%s", message)
 	}
 	for _, step := range []func(context.Context, *kube.Client) error{
-		p.checkContexts, p.identify, p.planSets, p.checkHazards, p.checkNamespace, p.checkRights,
+		p.checkContexts, p.identify, p.checkEndpoints, p.planSets, p.fitKept, p.checkHazards, p.checkNamespace, p.checkRights, p.checkPaths,
 	} {
 		if err := step(ctx, c); err != nil {
 			return nil, err
 		}
 	}
-	p.estimate()
+	if err := p.estimate(); err != nil {
+		return nil, err
+	}
 	if options.Shard != nil {
 		notes, err := p.CheckDivision(options.Shard.Count)
 		if err != nil {

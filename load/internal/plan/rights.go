@@ -27,13 +27,14 @@ func (p *Plan) ownUses(set *objects.Spec, guest bool) (uses []use) {
 		}
 	}
 	add(len(set.Names) == 0 || set.Watched, "list")
+	add(len(set.Await) > 0, "watch")
 	if guest {
 		add(!set.Existing && (set.Watched || set.Verbs[profiles.Update] || set.Pool > 0), "get")
 		add(set.Pool > 0, "create", "delete")
 		add(set.Nodes > 0, "create") // to replace the pods that a cluster collects
 	} else {
 		add(!set.Existing, "create", "delete")
-		add(set.Exclusive(), "get")
+		add(set.Versioned() || p.Reuse != "" && !set.Existing, "get")
 	}
 	for _, u := range p.uses[set] {
 		if u.group.As == nil && u.group.Context == "" {
@@ -45,7 +46,7 @@ func (p *Plan) ownUses(set *objects.Spec, guest bool) (uses []use) {
 
 func (p *Plan) ownRights() (needed kube.Rights) {
 	guest := p.Shard != nil && p.Shard.Index > 0
-	if p.Namespaces > 0 && !guest {
+	if p.Namespaces > 0 && !guest && p.Reuse == "" {
 		needed.Add(kube.Namespaces.In(""), "", "create", "delete")
 	}
 	for _, set := range p.Sets {

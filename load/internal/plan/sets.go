@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -13,8 +14,8 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/actor"
+	"github.com/cpload/kubectl-cpload/load/internal/lifecycle"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
-	"github.com/cpload/kubectl-cpload/load/internal/shard"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -49,6 +50,7 @@ func (p *Plan) planSets(ctx context.Context, c *kube.Client) error {
 	p.Sets, p.byName = p.unresolvedSets(), map[string]*objects.Spec{}
 	for i, set := range p.Sets {
 		set.Index, set.Verbs, p.byName[set.Name] = i, map[profiles.Verb]bool{}, set
+		set.Params, set.Others = p.Profile.Spec.Params, p.byName
 	}
 	p.listUses()
 	for _, set := range p.Sets {
@@ -56,10 +58,19 @@ func (p *Plan) planSets(ctx context.Context, c *kube.Client) error {
 			if len(silent) > 0 {
 				err = fmt.Errorf("%w (discovery got no answer from %s)", err, strings.Join(silent, ", "))
 			}
-			return fmt.Errorf("%w: objects %q: %w", profiles.ErrUnfit, set.Name, err)
+			return unfitSet(set, err)
+		}
+	}
+	for _, set := range p.Sets { // once all are resolved, since a template may name another set's objects
+		if err := p.design(set); err != nil {
+			return unfitSet(set, err)
 		}
 	}
 	return nil
+}
+
+func unfitSet(set *objects.Spec, err error) error {
+	return fmt.Errorf("%w: objects %q: %w", profiles.ErrUnfit, set.Name, err)
 }
 
 func (p *Plan) resolve(set *objects.Spec, known kube.Catalog) (err error) {
@@ -73,6 +84,7 @@ func (p *Plan) resolve(set *objects.Spec, known kube.Catalog) (err error) {
 	if set.Namespace = cmp.Or(set.Namespace, p.Namespace); !r.Namespaced {
 		set.Namespace = ""
 	}
+	set.Spread = 1
 	switch {
 	case len(set.Names) > 0 && r.Namespaced && set.Namespace == "":
 		return fmt.Errorf("%s are in namespaces, so names needs one; give the set a namespace", r)
@@ -81,14 +93,27 @@ func (p *Plan) resolve(set *objects.Spec, known kube.Catalog) (err error) {
 	case !r.Supports("create", "list", "delete"):
 		return fmt.Errorf("%s cannot be created, listed and deleted, so a run cannot make them; set existing: true to read them", r)
 	case r.Namespaced && p.Namespace == "":
-		p.Namespaces = p.Profile.Spec.Namespaces
+		p.Namespaces, set.Spread = p.Profile.Spec.Namespaces, p.Profile.Spec.Namespaces
 	}
-	if !set.Verbs[profiles.Create] && !set.Verbs[profiles.Delete] {
+	return nil
+}
+
+// design sizes a generated set's pool, and works out how its objects are made.
+func (p *Plan) design(set *objects.Spec) error {
+	if set.Existing {
+		return nil
+	}
+	for _, await := range set.Await {
+		if err := lifecycle.Check(await); err != nil {
+			return err
+		}
+	}
+	if !slices.ContainsFunc(p.requestsTo(set), profiles.Request.UsesPool) {
 		set.Pool = 0
 	} else if set.Pool == 0 {
 		// It holds the creates and deletes that may be under way within two seconds.
 		churn := p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
-			return (2*float64(g.Rate) + 4*float64(g.Concurrency)) * scale * shareOf(g, set.Name, shard.UsesPool)
+			return (2*float64(g.Rate) + 4*float64(g.Concurrency)) * scale * (shareOf(g, set.Name, creates) + shareOf(g, set.Name, deletes))
 		})
 		set.Pool = int(min(max(math.Ceil(churn), objects.MinPool), maxPool))
 	}
@@ -101,10 +126,29 @@ func (p *Plan) checkHazards(context.Context, *kube.Client) error {
 		if set.Existing || set.AsNodes || set.Nodes > 0 { // node agents' objects are our own design
 			continue
 		}
-		if reason := kube.Hazard(set.Type, set.Sample()); reason != "" {
+		forms, err := set.Forms(p.requestsTo(set))
+		var reason string
+		if errors.Is(err, objects.ErrUnjudged) {
+			reason = err.Error()
+		} else if err != nil {
+			return unfitSet(set, err)
+		}
+		for i, form := range forms {
+			if reason == "" {
+				if reason = kube.Hazard(set.Type, form); reason != "" && i > 0 {
+					reason = "once it has been filled in and patched, " + reason
+				}
+			}
+		}
+		if reason != "" {
 			hazards = append(hazards, fmt.Sprintf("objects %q (%s): %s", set.Name, set.Type, reason))
 		} else if !set.Type.BuiltIn() {
 			p.note("custom-resource", "a controller of %s may act on the objects that this run makes", set.Type)
+		}
+	}
+	for _, get := range p.pathGets() {
+		if reason := get.hazard(); reason != "" {
+			hazards = append(hazards, fmt.Sprintf("a get of %s: %s", get.path, reason))
 		}
 	}
 	if len(hazards) > 0 && !p.AllowUnsafe {

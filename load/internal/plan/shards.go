@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -76,13 +77,22 @@ func (p *Plan) ShardRules(own []string) map[string][]rbacv1.PolicyRule {
 			if set.Namespace == "" && set.Type.Namespaced && !set.Existing && u.scope != profiles.ClusterScope {
 				namespaces = own
 			}
-			key := grantKey{group: set.Type.Group, resource: strings.TrimSuffix(set.Type.Name+"/"+u.subresource, "/")}
+			key := grantKey{group: set.Type.Group, resource: path.Join(set.Type.Name, u.subresource)}
 			if u.verb == "get" {
 				key.names = strings.Join(set.Names, "/")
 			}
 			for _, namespace := range namespaces {
 				g.add(namespace, key, u.verb)
 			}
+		}
+	}
+	for _, get := range p.pathGets() {
+		switch {
+		case get.group.As != nil:
+		case get.IsResourceRequest:
+			g.add(get.Namespace, grantKey{group: get.APIGroup, resource: path.Join(get.Resource, get.Subresource), names: get.Name}, get.Verb)
+		default:
+			g.add("", grantKey{path: get.Path}, get.Verb)
 		}
 	}
 	for _, group := range p.Profile.Spec.Clients {
@@ -102,6 +112,8 @@ type grants map[string]map[grantKey]map[string]bool
 
 type grantKey struct {
 	group, resource string
+	// path takes the place of those two for what is not a resource.
+	path string
 	// names are the only objects meant, with slashes between; empty means all.
 	names         string
 	impersonation bool
@@ -133,6 +145,9 @@ func (g grants) rules() map[string][]rbacv1.PolicyRule {
 			rule := rbacv1.PolicyRule{APIGroups: []string{key.group}, Resources: []string{key.resource}, Verbs: slices.Sorted(maps.Keys(words))}
 			if key.names != "" {
 				rule.ResourceNames = strings.Split(key.names, "/")
+			}
+			if key.path != "" {
+				rule = rbacv1.PolicyRule{NonResourceURLs: []string{key.path}, Verbs: rule.Verbs}
 			}
 			if key.impersonation {
 				rule.Verbs, rule.ResourceNames = []string{"impersonate"}, rule.Verbs

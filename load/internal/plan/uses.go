@@ -31,7 +31,14 @@ func (p *Plan) listUses() {
 	for i := range p.Profile.Spec.Clients {
 		group := &p.Profile.Spec.Clients[i]
 		for _, r := range group.Requests {
-			p.Set(r.Objects).Verbs[r.Verb] = true
+			if r.Path != "" {
+				continue
+			}
+			set := p.Set(r.Objects)
+			if changesCount := r.Verb == profiles.Create || r.Verb == profiles.Delete; !changesCount || !r.DryRun {
+				set.Verbs[r.Verb] = true
+			}
+			set.Contended = set.Contended || r.Conditional
 			add(r.Objects, use{group: group, subresource: string(r.Subresource), scope: r.Scope, request: &r}, apiVerb(r))
 		}
 		for _, w := range group.Watches {
@@ -80,6 +87,8 @@ func (p *Plan) checkUses(set *objects.Spec) error {
 		case u.request == nil:
 		case u.subresource != "" && !slices.Contains(r.Subresources, u.subresource):
 			return fmt.Errorf("%s have no %s subresource; remove subresource from the request", r, u.subresource)
+		case u.request.Subresource == profiles.Scale && u.request.Verb == profiles.Patch && u.request.Body == "":
+			p.note("scale-unchanged", "a patch of the scale of %s with no body changes nothing, and so costs less; give it one, such as {spec: {replicas: 0}}", r)
 		case r.BuiltIn():
 		case u.request.PatchType == profiles.StrategicPatch:
 			return fmt.Errorf("%s take no strategic merge patch; use patchType: merge", r)
@@ -90,16 +99,45 @@ func (p *Plan) checkUses(set *objects.Spec) error {
 	return nil
 }
 
-// shareOf is the part of a group's requests that go to a set with one of some verbs.
-func shareOf(group profiles.Group, set string, counts func(profiles.Verb) bool) float64 {
+// weigh says how many objects a request counts for in some reckoning.
+type weigh func(profiles.Request) float64
+
+// stored weighs the requests with one of some verbs by the objects that each changes.
+func stored(verbs ...profiles.Verb) weigh {
+	return func(r profiles.Request) float64 {
+		if r.DryRun || !slices.Contains(verbs, r.Verb) {
+			return 0
+		}
+		return float64(max(r.Limit, 1))
+	}
+}
+
+var (
+	creates = stored(profiles.Create)
+	deletes = stored(profiles.Delete, profiles.DeleteCollection)
+	changes = stored(profiles.Update, profiles.Patch, profiles.Apply)
+)
+
+// shareOf is how many of a set's objects a group's average request counts for.
+func shareOf(group profiles.Group, set string, objects weigh) float64 {
 	var part, sum float64
 	for _, r := range group.Requests {
-		if sum += r.Weight; r.Objects == set && counts(r.Verb) {
-			part += r.Weight
+		if sum += r.Weight; r.Objects == set {
+			part += r.Weight * objects(r)
 		}
 	}
 	if part == 0 {
 		return 0
 	}
 	return part / sum
+}
+
+// requestsTo returns those that go to a set.
+func (p *Plan) requestsTo(set *objects.Spec) (requests []profiles.Request) {
+	for _, u := range p.uses[set] {
+		if u.request != nil {
+			requests = append(requests, *u.request)
+		}
+	}
+	return requests
 }

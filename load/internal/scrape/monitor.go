@@ -31,21 +31,21 @@ const (
 	usualSamples, maxSamples = 150, 10_000
 )
 
-// Options say what a Monitor reads.
+// Options say what is read.
 type Options struct {
 	// Metrics turns the scrapes on. Interval is the time between them, or zero for the usual one.
 	Metrics  bool
 	Interval time.Duration
 	// ProfileDir is a folder for pprof profiles, whose names start with ProfilePrefix. Empty takes none.
 	ProfileDir, ProfilePrefix string
-	// Endpoint names the replica, if the run was given any.
-	Endpoint string
 	// Sampled is told the server's memory at each scrape of a measured stage.
 	Sampled func(stage string, memoryBytes int64)
 }
 
-// Monitor follows one server through one run. Call Open, Begin, Finish and Fill, in that order.
-type Monitor struct {
+// monitor follows one server through one run.
+type monitor struct {
+	// endpoint names the replica, if the run was given any.
+	endpoint string
 	client   *kube.Client
 	stages   schedule.Schedule
 	options  Options
@@ -77,23 +77,20 @@ func (r reading) slow(window time.Duration) bool {
 	return r.answered.Sub(r.due) > max(window/2, time.Second/2)
 }
 
-// NewMonitor sends nothing to the server.
-func NewMonitor(client *kube.Client, stages schedule.Schedule, options Options) *Monitor {
+func newMonitor(client *kube.Client, stages schedule.Schedule, options Options) *monitor {
 	length := stages.Duration()
 	options.Interval = max(cmp.Or(options.Interval, max(usualInterval, length/usualSamples)), length/maxSamples)
-	return &Monitor{client: client, stages: stages, options: options, profiler: profiler{client: client, dir: options.ProfileDir, prefix: options.ProfilePrefix}}
+	return &monitor{client: client, stages: stages, options: options, profiler: profiler{client: client, dir: options.ProfileDir, prefix: options.ProfilePrefix}}
 }
 
-// Open takes the reading with which the first stage starts.
-func (m *Monitor) Open(ctx context.Context) {
+func (m *monitor) open(ctx context.Context) {
 	if m.stages[0].Measure {
 		m.first = m.read(ctx, time.Now(), true)
 		m.first.due = m.first.answered // the load waits for it, so it cannot be late
 	}
 }
 
-// Begin follows the stages from start.
-func (m *Monitor) Begin(ctx context.Context, start time.Time) {
+func (m *monitor) begin(ctx context.Context, start time.Time) {
 	loading, stop := context.WithCancel(ctx)
 	m.start, m.stop = start, stop
 	m.running.Go(func() { m.follow(ctx, loading) })
@@ -103,8 +100,8 @@ func (m *Monitor) Begin(ctx context.Context, start time.Time) {
 	}
 }
 
-// follow leaves the stage in which the load ends for Finish to close, after the drain.
-func (m *Monitor) follow(ctx, loading context.Context) {
+// follow leaves the stage in which the load ends for finish to close, after the drain.
+func (m *monitor) follow(ctx, loading context.Context) {
 	for i, stage := range m.stages {
 		if i > 0 {
 			edge := m.start.Add(stage.Start)
@@ -134,8 +131,7 @@ func (m *Monitor) follow(ctx, loading context.Context) {
 	}
 }
 
-// Finish closes the stage in which the load ended. early says that this was before the last one's end.
-func (m *Monitor) Finish(ctx context.Context, early bool) {
+func (m *monitor) finish(ctx context.Context, early bool) {
 	if early {
 		m.stop()
 	}
@@ -148,7 +144,7 @@ func (m *Monitor) Finish(ctx context.Context, early bool) {
 	}
 }
 
-func (m *Monitor) note(now reading) {
+func (m *monitor) note(now reading) {
 	if now.scrape == nil {
 		return
 	}
@@ -160,7 +156,7 @@ func (m *Monitor) note(now reading) {
 	}
 }
 
-func (m *Monitor) closeStage(end reading) {
+func (m *monitor) closeStage(end reading) {
 	stage := m.stages[m.stage]
 	if !stage.Measure || m.first.scrape == nil || end.scrape == nil {
 		return
@@ -176,7 +172,7 @@ func (m *Monitor) closeStage(end reading) {
 		figures = serverStage(stage.Name, figures.Seconds, m.first.scrape, end.scrape)
 		figures.Samples = m.samples
 	}
-	figures.Endpoint = m.options.Endpoint
+	figures.Endpoint = m.endpoint
 	for _, sample := range figures.Samples {
 		if peak := figures.PeakMemoryBytes; sample.MemoryBytes != nil && (peak == nil || *sample.MemoryBytes > *peak) {
 			figures.PeakMemoryBytes = sample.MemoryBytes
@@ -186,7 +182,7 @@ func (m *Monitor) closeStage(end reading) {
 }
 
 // read tries once: a later reading would put one stage's work in another.
-func (m *Monitor) read(ctx context.Context, due time.Time, atEdge bool) reading {
+func (m *monitor) read(ctx context.Context, due time.Time, atEdge bool) reading {
 	r := reading{due: due, sent: time.Now()}
 	if !m.options.Metrics || apierrors.IsForbidden(m.failure) {
 		return r
@@ -217,11 +213,10 @@ func fetch[T any](ctx context.Context, request *rest.Request, read func(io.Reade
 	return read(body)
 }
 
-// Fill adds the figures, and the warnings about them, to run.
-func (m *Monitor) Fill(run *result.Run) {
+func (m *monitor) fill(run *result.Run) {
 	server := "the server"
-	if m.options.Endpoint != "" {
-		server = m.options.Endpoint
+	if m.endpoint != "" {
+		server = m.endpoint
 	}
 	run.Server = append(run.Server, m.done...)
 	var restarted []string

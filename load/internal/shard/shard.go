@@ -49,13 +49,10 @@ func (p Part) OfWriters(profile *profiles.Profile, set string, pooled bool) Part
 	shards := 1
 	for _, g := range profile.Spec.Clients {
 		for _, r := range g.Requests {
-			if r.Objects == set && r.Verb.Class() == profiles.ClassMutating && UsesPool(r.Verb) == pooled {
+			if r.Objects == set && r.Verb.Class() == profiles.ClassMutating && r.UsesPool() == pooled {
 				shards = max(shards, p.OfGroup(g).Count)
 			}
 		}
 	}
 	return p.Among(shards)
 }
-
-// UsesPool reports whether a verb works on a set's pool, and leaves its standing objects alone.
-func UsesPool(verb profiles.Verb) bool { return verb == profiles.Create || verb == profiles.Delete }

@@ -1,13 +1,12 @@
 package watch
 
 import (
-	"strconv"
 	"sync"
 
+	"github.com/cpload/kubectl-cpload/load/internal/client"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/load/internal/recent"
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
-	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // Ledger compares the writes to one set that the server acknowledged with the
@@ -60,7 +59,7 @@ func (l *Ledger) addWatcherSet(namespace string, covers func(objects.Object) boo
 func (l *Ledger) Sending(w objects.Write) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if w.Verb == profiles.Delete {
+	if w.Deletes() {
 		l.deletes.Put(w.N, w.Stamp)
 	}
 	if w.Measured {
@@ -69,7 +68,7 @@ func (l *Ledger) Sending(w objects.Write) {
 }
 
 // Answered takes how a write went.
-func (l *Ledger) Answered(w objects.Write, answer objects.Answer) {
+func (l *Ledger) Answered(w objects.Write, answer *client.Reply) {
 	o, s := w.Object, w.Stamp
 	if !s.Measured {
 		return
@@ -105,8 +104,8 @@ func (l *Ledger) saw(ws *watcherSet, event wire.Event) (objects.Stamp, bool) {
 	if !ours {
 		return objects.Stamp{}, false
 	}
-	s := objects.ParseStamp(event.Stamp)
-	version, _ := strconv.ParseUint(event.Version, 10, 64)
+	s := l.clock.Parse(event.Stamp)
+	version := wire.Revision(event.Version)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -34,17 +33,30 @@ type Kind struct {
 	Ledger *Ledger
 	// Header is for the watch, and ListHeader for the list after a 410.
 	Header, ListHeader *client.Header
+	// Listen, if not nil, returns a listener for the watcher of a place.
+	Listen func(kube.Place) Listener
+	// ListFirst has each watcher begin with a list, and not at the set's version.
+	ListFirst bool
+}
+
+// Listener hears all that one watcher is told, in order. It borrows its arguments, and must not block.
+type Listener interface {
+	Opened(*client.Reply)
+	Event(wire.Event)
+	// Listed takes a page of a list from whose version the watch goes on. After a failure, the pages begin again.
+	Listed(page wire.List, reply *client.Reply, first bool)
 }
 
 // Watcher keeps one watch open as an informer would: it resumes from the last
 // version that it saw, and lists again when the server no longer has that.
 type Watcher struct {
 	*Kind
-	group   *Group
-	conn    *client.Conn
-	path    string
-	peers   *watcherSet // nil on an existing set
-	version []byte
+	group    *Group
+	conn     *client.Conn
+	path     string
+	peers    *watcherSet // nil on an existing set
+	version  []byte
+	listener Listener // may be nil
 }
 
 // Add returns a watcher for each connection that is not nil. The nth covers the nth of its scope's namespaces.
@@ -68,20 +80,30 @@ func (g *Group) Add(kind *Kind, conns []*client.Conn) (watchers []*Watcher, err 
 			}
 			peers[at.Namespace].watchers++
 		}
-		watchers = append(watchers, &Watcher{kind, g, conn, at.Path(), peers[at.Namespace], []byte(kind.Set.Version)})
+		w := &Watcher{Kind: kind, group: g, conn: conn, path: at.Path(), peers: peers[at.Namespace], version: []byte(kind.Set.Version)}
+		if kind.Listen != nil {
+			w.listener = kind.Listen(at)
+		}
+		watchers = append(watchers, w)
 	}
 	return watchers, nil
 }
 
 // Run watches until ctx ends. opened, which needs room for one, is told how the first stream went.
 func (w *Watcher) Run(ctx context.Context, opened chan<- error) {
-	handler := Handler{Event: w.event, Opened: func(*client.Reply) {
+	handler := Handler{Event: w.event, Opened: func(reply *client.Reply) {
+		if w.listener != nil {
+			w.listener.Opened(reply)
+		}
 		if opened != nil {
 			w.group.count(func(s *result.WatchStats) { s.Opened++ })
 			opened <- nil
 			opened = nil
 		}
 	}}
+	if w.ListFirst {
+		w.relist(ctx)
+	}
 	for flaps := 0; ; flaps++ {
 		reply := w.group.follow(ctx, w.conn, w.request(), w.Timeout, handler)
 		f := reply.Failure
@@ -130,6 +152,9 @@ func (w *Watcher) event(event wire.Event) error {
 		return nil
 	}
 	w.version = append(w.version[:0], event.Version...)
+	if w.listener != nil {
+		w.listener.Event(event)
+	}
 	var cause objects.Stamp
 	var ours bool
 	if w.peers != nil && event.Type != wire.Bookmark {
@@ -144,15 +169,15 @@ func (w *Watcher) relist(ctx context.Context) {
 	query := w.Set.Query(w.Selection)
 	query.Set("limit", pageSize)
 	for failures := 0; ; {
-		var page wire.ListMeta
+		var page wire.List
 		reply := w.conn.Do(&client.Request{
 			Method: http.MethodGet, Path: w.path + "?" + query.Encode(), Header: w.ListHeader, Cancel: ctx.Done(),
-			Expect: client.Expect{Kinds: w.Set.Kinds(true), Read: func(body io.Reader) (err error) {
-				page, err = wire.ReadListMeta(body)
-				return err
-			}},
+			Expect: client.Expect{Kinds: w.Set.Kinds(true), Read: page.Reader(w.listener != nil)},
 		})
 		w.group.count(func(s *result.WatchStats) { s.Attempts, s.Bytes = s.Attempts+1, s.Bytes+reply.Bytes })
+		if reply.Failure == nil && w.listener != nil {
+			w.listener.Listed(page, &reply, !query.Has("continue"))
+		}
 		switch {
 		case ctx.Err() != nil || w.conn.Closed():
 			return

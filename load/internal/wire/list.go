@@ -5,6 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
 )
 
 // ListMeta is what the engine reads of a list.
@@ -66,4 +70,46 @@ func skipJSONArray(in *json.Decoder, scratch *json.RawMessage) error {
 	}
 	_, err := in.Token()
 	return err
+}
+
+// List is one page of a list.
+type List struct {
+	ListMeta
+	body []byte
+}
+
+// Reader returns what reads a response into l. Only withItems does it hold the page in memory.
+func (l *List) Reader(withItems bool) func(io.Reader) error {
+	return func(body io.Reader) (err error) {
+		if withItems {
+			if l.body, err = ReadAll(body, MaxList); err != nil {
+				return err
+			}
+			body = bytes.NewReader(l.body)
+		}
+		l.ListMeta, err = ReadListMeta(body)
+		return err
+	}
+}
+
+// Items yields each item's metadata and, from a list in JSON, the item. Both borrow the list.
+func (l List) Items() iter.Seq2[Meta, []byte] {
+	return func(yield func(Meta, []byte) bool) {
+		if !IsProtobuf(l.body) {
+			gjson.Get(view(l.body), "items").ForEach(func(_, item gjson.Result) bool {
+				return yield(jsonMeta(item.Get("metadata")), unsafe.Slice(unsafe.StringData(item.Raw), len(item.Raw)))
+			})
+			return
+		}
+		for number, item := range protobufFields(ProtobufObject(l.body)) {
+			if number == fieldListItem && !yield(protobufMeta(item), nil) {
+				return
+			}
+		}
+	}
+}
+
+// Metas is Items without the items.
+func (l List) Metas() iter.Seq[Meta] {
+	return func(yield func(Meta) bool) { l.Items()(func(meta Meta, _ []byte) bool { return yield(meta) }) }
 }

@@ -21,6 +21,7 @@ const (
 	fieldListVersion    = 2
 	fieldListContinue   = 3
 	fieldMetaName       = 1
+	fieldMetaUID        = 5
 	fieldMetaVersion    = 6
 	fieldMetaDeletion   = 9
 	fieldMetaAnnotation = 12

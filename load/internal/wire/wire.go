@@ -5,6 +5,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
@@ -19,8 +20,26 @@ func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 // Meta is what the engine reads of an object. Its strings are views of
 // the bytes that it was read from: clone one to keep it.
 type Meta struct {
-	Name, Version, Stamp string
-	Deleting             bool
+	Name, UID, Version, Stamp string
+	Deleting                  bool
+}
+
+// Clone returns a Meta that may be kept.
+func (m Meta) Clone() Meta {
+	all := m.Name + m.UID + m.Version + m.Stamp + " " // one allocation, and never one of the views itself
+	for _, field := range []*string{&m.Name, &m.UID, &m.Version, &m.Stamp} {
+		*field, all = all[:len(*field)], all[len(*field):]
+	}
+	return m
+}
+
+// Revision returns a resourceVersion as a number, which those of one resource are. It is 0 for any other text.
+func Revision(version string) uint64 {
+	n, err := strconv.ParseUint(version, 10, 64)
+	if err != nil {
+		return 0
+	}
+	return n
 }
 
 // ReadMeta leaves empty what the object lacks.
@@ -36,6 +55,8 @@ func protobufMeta(message []byte) (meta Meta) {
 		switch number {
 		case fieldMetaName:
 			meta.Name = view(value)
+		case fieldMetaUID:
+			meta.UID = view(value)
 		case fieldMetaVersion:
 			meta.Version = view(value)
 		case fieldMetaDeletion:
@@ -54,6 +75,8 @@ func jsonMeta(metadata gjson.Result) (meta Meta) {
 		switch key.Str {
 		case "name":
 			meta.Name = value.Str
+		case "uid":
+			meta.UID = value.Str
 		case "resourceVersion":
 			meta.Version = value.Str
 		case "deletionTimestamp":

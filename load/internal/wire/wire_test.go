@@ -44,7 +44,7 @@ func TestReadingAgreesWithUpstreamsEncoders(t *testing.T) {
 	}
 	list := &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: "43", Continue: "next"}, Items: []corev1.ConfigMap{item}}
 	for _, protobuf := range []bool{false, true} {
-		check.Equal(t, "object", ReadMeta(encoded(t, &item, protobuf)), Meta{"a", "42", "m.1.2", true})
+		check.Equal(t, "object", ReadMeta(encoded(t, &item, protobuf)), Meta{"a", "", "42", "m.1.2", true})
 		meta, err := ReadListMeta(bytes.NewReader(encoded(t, list, protobuf)))
 		check.Equal(t, "list", meta, ListMeta{"43", "next"})
 		check.Equal(t, "error", err, nil)

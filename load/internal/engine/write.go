@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/load/internal/client"
+	"github.com/cpload/kubectl-cpload/load/internal/objects"
+	"github.com/cpload/kubectl-cpload/load/internal/record"
+	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
+)
+
+// neverMade is where the numbers of dry runs' objects begin, beyond any that a pool reaches.
+const neverMade = 1 << 40
+
+// write carries out a call that changes one object or, as a deletecollection, several.
+func (c *call) write() record.Outcome {
+	op, set := c.op, c.op.set
+	batch, ok := c.acquire()
+	if !ok {
+		c.release(batch, false, false)
+		return c.gaveUp(result.UnsentPool)
+	}
+	followers := set.followers
+	if op.DryRun {
+		followers = nil
+	}
+	r := c.request(op.writePath(batch))
+	r.Meta = !op.DryRun && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil)
+	writes := make([]objects.Write, len(batch))
+	unsure := false // whether the objects may not be as we last knew them
+	outcome := c.persist(func() *client.Failure {
+		for i, o := range batch {
+			// A watcher finds no stamp on a write to a subresource, so the ledger must not expect it.
+			writes[i] = objects.Write{Verb: op.Verb, Object: o, Timed: c.series != nil, Stamp: c.group.engine.clock.Stamp(c.series != nil && op.Subresource == "")}
+		}
+		var err error
+		if r.Body, err = op.writer.Body(&writes[0]); err != nil {
+			return client.NewFailure(result.CauseOther, 0, "the object cannot be encoded: "+err.Error())
+		}
+		tell(followers, writes, follower.Sending)
+		reply := c.send(&r)
+		set.Advance(batch[0], reply.Version)
+		tell(followers, writes, func(f follower, w objects.Write) { f.Answered(w, &reply) })
+		f := reply.Failure
+		unsure = unsure || f != nil && (f.MayHaveLanded() || f.Code == http.StatusConflict || f.Code == http.StatusNotFound || len(batch) > 1)
+		return f
+	})
+	c.release(batch, outcome.Succeeded(), unsure)
+	return outcome
+}
+
+func tell(followers []follower, writes []objects.Write, news func(follower, objects.Write)) {
+	for _, f := range followers {
+		for _, w := range writes {
+			news(f, w)
+		}
+	}
+}
+
+// acquire finds objects that this write cannot fail on for any fault of ours. Even without ok, release must follow.
+func (c *call) acquire() (batch []objects.Object, ok bool) {
+	op, set := c.op, c.op.set
+	var take func(context.Context, *time.Duration) (objects.Object, bool)
+	switch {
+	case op.Verb == profiles.Create && op.DryRun:
+		return []objects.Object{{N: neverMade + int(c.pick%neverMade), Pooled: true}}, true
+	case op.Verb == profiles.Create:
+		take = set.Spares.Fresh
+	case op.UsesPool():
+		take = set.Spares.Take
+	case set.Exclusive():
+		take = set.Take
+	default:
+		return []objects.Object{set.Pick(c.pick)}, true
+	}
+	ctx, cancel := context.WithDeadline(c.group.engine.sending, c.deadline)
+	defer cancel()
+	for range max(op.Limit, 1) {
+		o, ok := take(ctx, &c.parts.Pool)
+		if !ok {
+			return batch, false
+		}
+		batch = append(batch, o)
+	}
+	return batch, true
+}
+
+func (c *call) release(batch []objects.Object, written, unsure bool) {
+	op, set := c.op, c.op.set
+	for _, o := range batch {
+		created := written && op.Verb == profiles.Create
+		switch {
+		case o.Pooled && op.DryRun:
+		case o.Pooled && !written && unsure:
+			set.Spares.Discard(o)
+		case created && set.tracker != nil: // nothing may delete it before that
+			set.tracker.WhenTimed(o, func() { set.Spares.Put(o) })
+		case created, o.Pooled && !written && op.Verb != profiles.Create:
+			set.Spares.Put(o)
+		case o.Pooled || !set.Versioned():
+		case !written && unsure:
+			set.refresh(o)
+		case set.Exclusive():
+			set.Release(o)
+		}
+	}
+}
