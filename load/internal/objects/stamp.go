@@ -24,7 +24,9 @@ func (s Stamp) String() string {
 	if s.Measured {
 		kind = "m."
 	}
-	return kind + strconv.FormatUint(s.ID, 10) + "." + strconv.FormatInt(int64(s.Sent), 10) + s.epoch
+	text := strconv.AppendUint(append(make([]byte, 0, 64), kind...), s.ID, 10)
+	text = strconv.AppendInt(append(text, '.'), int64(s.Sent), 10)
+	return string(append(text, s.epoch...))
 }
 
 // Parse returns the zero Stamp for text that is not one of this run's.
