@@ -14,12 +14,14 @@ LINT_VERSION       := v2.15.0
 ACTIONLINT_VERSION := v1.7.12
 KREW_VERSION       := v0.4.3
 VEGETA_VERSION     := v12.13.0
+KWOK_VERSION       := v0.8.0
 # The version is part of the path, so a new pin installs again.
 LINT       := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 ACTIONLINT := .tools/actionlint-$(ACTIONLINT_VERSION)/actionlint
 KREW_DIR   := .tools/krew-$(KREW_VERSION)
 KREW       := $(KREW_DIR)/krew $(KREW_DIR)/validate-krew-manifest
 VEGETA     := .tools/vegeta-$(VEGETA_VERSION)/vegeta
+KWOK       := .tools/kwok-$(KWOK_VERSION)/kwok
 
 BINARY        := bin/kubectl-cpload
 WORKFLOWS     := $(wildcard .github/workflows/*.yml examples/github/*.yml)
@@ -51,10 +53,10 @@ docs:
 	$(GO) test ./internal/cli -run Reference -update
 
 # E2E_FLAGS='-run Watch -v' narrows the suite. Its archive stays out of dist/, which may hold a release.
-e2e: build $(KREW)
+e2e: build $(KREW) $(KWOK)
 	$(PACK) -out bin/dist -platforms "$$($(GO) env GOHOSTOS)/$$($(GO) env GOHOSTARCH)"
-	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_DIST='$(CURDIR)/bin/dist' CPLOAD_KREW='$(CURDIR)/$(KREW_DIR)' \
-		$(GO) test -tags e2e -count=1 -p 1 -timeout 30m ./test/... $(E2E_FLAGS)
+	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_DIST='$(CURDIR)/bin/dist' CPLOAD_KREW='$(CURDIR)/$(KREW_DIR)' CPLOAD_KWOK='$(CURDIR)/$(KWOK)' \
+		$(GO) test -tags e2e -count=1 -p 1 -timeout 40m ./test/... $(E2E_FLAGS)
 	$(GO) test -tags e2e -count=1 -run E2E ./core/internal/etcd $(E2E_FLAGS)
 
 # The speed table, on Linux. It needs an otherwise idle machine. BENCH_FLAGS='-run SpeedOfGets -rounds 5' narrows it.
@@ -102,3 +104,6 @@ $(KREW):
 
 $(VEGETA):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/tsenart/vegeta/v12@$(VEGETA_VERSION)
+
+$(KWOK):
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install sigs.k8s.io/kwok/cmd/kwok@$(KWOK_VERSION)

@@ -43,7 +43,7 @@ func (k kubectl) settles(t *testing.T, args, want string) {
 func TestTheRealControllersRunOnTheCore(t *testing.T) {
 	s := serve(t, "--core-config", coreSettings(t, "{nodes: {count: 3}}"))
 	cluster.RunControllerManager(t, s.kubeconfig)
-	cluster.RunScheduler(t, s.kubeconfig)
+	cluster.RunScheduler(t, s.kubeconfig, cluster.SchedulerName)
 	k := newKubectl(t, cluster.Newest, s.kubeconfig)
 	k.says(t, "create -f -", deploymentOf("web", 4)+
 		workload("apps/v1", "StatefulSet", "db", "replicas: 2, SELECTOR, template: {POD}}")+

@@ -4,10 +4,10 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -22,10 +22,9 @@ func TestTheRecipeForAControllerInCIRunsAsWritten(t *testing.T) {
 	for name, c := range map[string]struct {
 		script string
 		exit   int
-		says   string
 	}{
-		"as written":              {recipe, 0, `All are Available after \d+ s and \d{3,4} writes`},
-		"with an idle controller": {strings.NewReplacer("deployment,replicaset", "replicaset", "-lt 60", "-lt 1").Replace(recipe), 1, "Only 0 of 100"},
+		"as written":                     {recipe, 0},
+		"with a controller that is idle": {strings.NewReplacer("deployment,replicaset", "replicaset", "timeout: 30s", "timeout: 1s", "duration: 10s", "duration: 4s").Replace(recipe), 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := t.TempDir()
@@ -36,9 +35,19 @@ func TestTheRecipeForAControllerInCIRunsAsWritten(t *testing.T) {
 			cmd.Env = []string{"HOME=" + home, "PATH=" + strings.Join([]string{home, binaries, os.Getenv("PATH")}, string(os.PathListSeparator))}
 			script, err := child.Start(cmd)
 			must(t, err)
-			equal(t, "the exit code", script.ExitCode(), c.exit)
-			equal(t, "it says "+c.says, regexp.MustCompile(c.says).Match(output.Bytes()), true)
-			t.Log(output.String())
+			if equal(t, "the exit code", script.ExitCode(), c.exit); t.Failed() {
+				t.Fatal(output.String())
+			}
+			var result struct {
+				Runs []struct {
+					Lifecycle []struct{ Expected, Reached int }
+				}
+			}
+			data, err := os.ReadFile(filepath.Join(home, "result.json"))
+			must(t, err)
+			must(t, json.Unmarshal(data, &result))
+			timed := result.Runs[0].Lifecycle[0]
+			equal(t, "every Deployment became Available", timed.Expected > 0 && timed.Reached == timed.Expected, c.exit == 0)
 		})
 	}
 }

@@ -5,15 +5,17 @@ package release
 import (
 	context "context"
 	json "encoding/json"
+	testing "testing"
+	time "time"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	rest "k8s.io/client-go/rest"
+
 	bench "github.com/cpload/kubectl-cpload/bench"
 	core "github.com/cpload/kubectl-cpload/core"
 	load "github.com/cpload/kubectl-cpload/load"
 	profiles "github.com/cpload/kubectl-cpload/profiles"
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	rest "k8s.io/client-go/rest"
-	testing "testing"
-	time "time"
 )
 
 func TestNamesOfRelease_e646f66(t *testing.T) {

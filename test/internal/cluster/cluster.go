@@ -15,12 +15,10 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -160,13 +158,11 @@ func (c *Cluster) startServer(o Options) error {
 			return err
 		}
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := freePort()
 	if err != nil {
 		return err
 	}
-	address := listener.Addr().String()
-	listener.Close()
-	c.URL = "https://" + address
+	c.URL = "https://127.0.0.1:" + port
 
 	// No controller makes the default service accounts that this plugin waits for.
 	admission := "--disable-admission-plugins=ServiceAccount"
@@ -176,7 +172,7 @@ func (c *Cluster) startServer(o Options) error {
 	c.arguments = append([]string{
 		"--etcd-servers=" + c.EtcdURL(),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-		"--secure-port=" + strings.TrimPrefix(address, "127.0.0.1:"),
+		"--secure-port=" + port,
 		"--cert-dir=" + c.path("certs"),
 		"--token-auth-file=" + c.path("tokens.csv"), "--authorization-mode=RBAC",
 		"--service-account-key-file=" + c.path("sa.key"), "--service-account-signing-key-file=" + c.path("sa.key"),

@@ -12,7 +12,7 @@ import (
 	"github.com/cpload/kubectl-cpload/test/internal/child"
 )
 
-// SchedulerName is the name by which a pod asks for the scheduler of [RunScheduler].
+// SchedulerName is one that the core's stand-in nodes do not answer to.
 const SchedulerName = "real"
 
 // RunControllerManager runs the newest kube-controller-manager, with its default controllers, against
@@ -23,8 +23,8 @@ func RunControllerManager(t testing.TB, kubeconfig string) {
 		"--controller-start-interval=0s", "--kube-api-qps=200", "--kube-api-burst=400")
 }
 
-// RunScheduler does the same for kube-scheduler.
-func RunScheduler(t testing.TB, kubeconfig string) {
+// RunScheduler does the same for kube-scheduler, which takes the pods that ask for it by a name.
+func RunScheduler(t testing.TB, kubeconfig, name string) {
 	t.Helper()
 	config := filepath.Join(t.TempDir(), "scheduler.yaml")
 	must(t, os.WriteFile(config, fmt.Appendf(nil, `
@@ -32,7 +32,7 @@ apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q}
 profiles: [{schedulerName: %s}]
-`, kubeconfig, SchedulerName), 0o600))
+`, kubeconfig, name), 0o600))
 	runComponent(t, "kube-scheduler", "--config="+config)
 }
 

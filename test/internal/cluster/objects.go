@@ -23,6 +23,17 @@ const CustomGroup = "e2e.cpload.test"
 // resource is the kind in lower case with an s; scope is Namespaced or Cluster.
 func (c *Cluster) Define(t testing.TB, kind, scope string) {
 	t.Helper()
+	c.define(t, kind, scope, "{}")
+}
+
+// DefineWithStatus is Define for a namespaced kind whose status is a subresource, so that only its spec raises its generation.
+func (c *Cluster) DefineWithStatus(t testing.TB, kind string) {
+	t.Helper()
+	c.define(t, kind, "Namespaced", "{status: {}}")
+}
+
+func (c *Cluster) define(t testing.TB, kind, scope, subresources string) {
+	t.Helper()
 	plural := strings.ToLower(kind) + "s"
 	client := c.Client.Discovery().RESTClient()
 	err := client.Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
@@ -38,8 +49,9 @@ spec:
     - name: v1
       served: true
       storage: true
+      subresources: %[5]s
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-`, plural, CustomGroup, kind, scope)).Do(t.Context()).Error()
+`, plural, CustomGroup, kind, scope, subresources)).Do(t.Context()).Error()
 	if apierrors.IsAlreadyExists(err) {
 		return
 	}

@@ -77,6 +77,9 @@ func DelayEvents(d time.Duration) Fault {
 // DropEvent removes the kth change, from 1, from a JSON watch.
 func DropEvent(k int) Fault { return atChange(k, drop) }
 
+// RepeatEvent sends the kth change, from 1, of a JSON watch twice.
+func RepeatEvent(k int) Fault { return atChange(k, repeat) }
+
 // CloseAtEvent ends a JSON watch cleanly in place of its kth change, from 1.
 func CloseAtEvent(k int) Fault { return atChange(k, hangUp) }
 
@@ -86,6 +89,7 @@ const (
 	forward verdict = iota
 	drop
 	hangUp
+	repeat
 )
 
 func atChange(k int, v verdict) Fault {
@@ -140,6 +144,9 @@ func (f *eventFilter) Write(data []byte) (int, error) {
 		case hangUp:
 			f.closed = true
 			return 0, io.ErrClosedPipe
+		case repeat:
+			event = bytes.Repeat(event, 2)
+			fallthrough
 		case forward:
 			if _, err := f.ResponseWriter.Write(event); err != nil {
 				return 0, err

@@ -42,7 +42,32 @@ type Run struct {
 		Cause   string
 		Samples []string
 	}
-	Workers []Worker
+	Workers  []Worker
+	Findings []struct{ Code, Evidence string }
+	Server   []struct {
+		Stage, Endpoint string
+		PeakMemoryBytes int
+	}
+	Endpoints []struct {
+		URL string
+		Stats
+	}
+	Lifecycle   []Lifecycle
+	Consistency struct {
+		Checked, Violations map[string]int
+		Examples            []struct {
+			Check, Text string
+			Requests    []struct{ Verb, Version, Endpoint, AuditID string }
+		}
+	}
+}
+
+// Lifecycle is how one await went after one kind of write.
+type Lifecycle struct {
+	Objects, Name, After          string
+	Expected, Reached, Unfinished int
+	Latency, Lag                  Histogram
+	Stragglers                    []struct{ Object, Status string }
 }
 
 // Worker is the health of one of the processes that shared a run.

@@ -1,0 +1,199 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/cpload/kubectl-cpload/test/internal/child"
+
+	"github.com/cpload/kubectl-cpload/test/internal/plugin"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/cpload/kubectl-cpload/test/internal/cluster"
+	"github.com/cpload/kubectl-cpload/test/internal/faults"
+)
+
+const operatorDelay = 300 * time.Millisecond
+
+// operate defines a kind, and readies each generation of its objects after operatorDelay, but for those that
+// ignores picks by their spec.index. A Ready stays in place while the next generation is being worked on.
+func operate(t *testing.T, c *cluster.Cluster, kind string, observes bool, ignores func(index int64) bool) {
+	t.Helper()
+	c.DefineWithStatus(t, kind)
+	client := dynamic.NewForConfigOrDie(c.Config(cluster.Admin))
+	resource := schema.GroupVersionResource{Group: cluster.CustomGroup, Version: "v1", Resource: strings.ToLower(kind) + "s"}
+	reconcile := func(o *unstructured.Unstructured) {
+		status := `"conditions":[{"type":"Ready","status":"True"}],"phase":"Up"`
+		if index, _, _ := unstructured.NestedInt64(o.Object, "spec", "index"); ignores(index) {
+			status = `"phase":"OutOfDisk"`
+		}
+		if observes {
+			status += fmt.Sprintf(`,"observedGeneration":%d`, o.GetGeneration())
+		}
+		time.AfterFunc(operatorDelay, func() { // the object may be gone by then
+			_, _ = client.Resource(resource).Namespace(o.GetNamespace()).
+				Patch(t.Context(), o.GetName(), types.MergePatchType, []byte(`{"status":{`+status+`}}`), metav1.PatchOptions{}, "status")
+		})
+	}
+	// A server ends the watches that were opened while the definition was still settling.
+	first, err := client.Resource(resource).List(t.Context(), metav1.ListOptions{})
+	must(t, err)
+	events, err := watchtools.NewRetryWatcherWithContext(t.Context(), first.GetResourceVersion(), &cache.ListWatch{WatchFuncWithContext: client.Resource(resource).Watch})
+	must(t, err)
+	go func() {
+		handled := map[types.UID]int64{}
+		for event := range events.ResultChan() {
+			if o, ok := event.Object.(*unstructured.Unstructured); ok && event.Type != watch.Deleted && handled[o.GetUID()] < o.GetGeneration() {
+				handled[o.GetUID()] = o.GetGeneration()
+				reconcile(o)
+			}
+		}
+	}()
+}
+
+func awaited(kind string, count int, awaits, rest string) string {
+	return fmt.Sprintf(`
+  objects:
+    - name: dbs
+      count: %d
+      template: {apiVersion: %s/v1, kind: %s, spec: {index: $(object.index)}}
+      await: [%s]`, count, cluster.CustomGroup, kind, awaits) + rest
+}
+
+func timing(t *testing.T, r plugin.Run, name, after string) plugin.Lifecycle {
+	t.Helper()
+	i := slices.IndexFunc(r.Lifecycle, func(l plugin.Lifecycle) bool { return l.Name == name && l.After == after })
+	if i < 0 {
+		t.Fatalf("%s was not timed after a %s: %+v", name, after, r.Lifecycle)
+	}
+	return r.Lifecycle[i]
+}
+
+// tookTheOperatorsTime allows for the way to the operator and back, which is about twice the lag.
+func tookTheOperatorsTime(t *testing.T, l plugin.Lifecycle) {
+	t.Helper()
+	least := float64(operatorDelay.Milliseconds())
+	between(t, l.Name+"'s p50 after a "+l.After, l.Latency.P50Ms, least, least+4*l.Lag.P90Ms+20)
+}
+
+func TestAwaitTimesAnOperatorAndCountsWhatItNeverReadies(t *testing.T) {
+	c := newest(t)
+	operate(t, c, "Database", true, func(index int64) bool { return index%10 == 9 })
+	file := filepath.Join(t.TempDir(), "result.json")
+	p := cpload(t, c.Endpoint, awaited("Database", 0, `{for: condition=Ready, timeout: 2s}, {name: up, for: 'jsonpath={.status.phase}=Up', timeout: 2s}`, `
+  namespaces: 2
+  duration: 2s
+  clients: [{name: users, STEADY, rate: 25, requests: [{verb: create, objects: dbs}]}]
+  thresholds: [{objects: dbs, timing: ready, p50: 5s}, {objects: dbs, timing: ready, p99: 5s}]`), "run", "-", "--yes", "--out", file)
+	p.Exits(3).Says("up to 50 more while they are awaited")
+	result := plugin.ReadResult(t, file)
+	for _, name := range []string{"ready", "up"} {
+		l := timing(t, result.Runs[0], name, "create")
+		equal(t, name, [4]int{l.Expected, l.Reached, l.Unfinished, l.Latency.Count}, [4]int{50, 45, 5, 50})
+		tookTheOperatorsTime(t, l)
+	}
+	// The unfinished ones were waited for only 2 s, and still break a limit of 5 s.
+	equal(t, "the p50 and the p99 held", [2]bool{result.Thresholds[0].Passed, result.Thresholds[1].Passed}, [2]bool{true, false})
+	for _, text := range []string{"-p9", "OutOfDisk"} {
+		equal(t, "the summary names "+text, strings.Contains(p.Stdout(), text), true)
+	}
+	leavesNothing(t, c, result.Runs[0].ID)
+}
+
+const changes = `
+  duration: 2s
+  clients:
+    - {name: users, STEADY, rate: 10, requests: [{verb: patch, objects: dbs, body: {spec: {size: $(write.number)}}}]}
+    - {name: annotators, STEADY, rate: 10, requests: [{verb: patch, objects: dbs}]}
+    - {name: removers, STEADY, rate: 5, requests: [{verb: delete, objects: dbs}]}`
+
+func TestAwaitDoesNotTakeTheReadyOfTheGenerationBefore(t *testing.T) {
+	c := newest(t)
+	operate(t, c, "Cache", true, func(int64) bool { return false })
+	r := run(t, c.Endpoint, awaited("Cache", 40, `{for: condition=Ready, timeout: 5s}, {for: delete}`, changes))
+	flawless(t, r)
+	l := timing(t, r, "ready", "change")
+	equal(t, "changes of the spec, and those that were reached", [2]int{l.Expected, l.Reached}, [2]int{20, 20})
+	tookTheOperatorsTime(t, l)
+	equal(t, "deletions", timing(t, r, "deleted", "delete").Reached, 10)
+}
+
+func TestAwaitGivesNoFigureForChangesWithoutAnObservedGeneration(t *testing.T) {
+	c := newest(t)
+	operate(t, c, "Queue", false, func(int64) bool { return false })
+	r := run(t, c.Endpoint, awaited("Queue", 10, `{for: condition=Ready}`, changes))
+	equal(t, "timings", len(r.Lifecycle), 0)
+	equal(t, "warned", strings.Contains(fmt.Sprint(r.Warnings), "no-observed-generation"), true)
+}
+
+func TestAwaitOutlivesA410(t *testing.T) {
+	c := newest(t)
+	operate(t, c, "Topic", true, func(int64) bool { return false })
+	// The first watch is cut short, the second cannot resume, and the objects are readied meanwhile.
+	rule := &faults.Rule{Group: "setup", Watches: true, Fault: faults.Script(faults.CloseAtEvent(3), func(n int, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		time.Sleep(time.Second)
+		faults.Expired(n, w, r, next)
+	})}
+	r := run(t, faults.Proxy(t, c.Endpoint, rule), awaited("Topic", 0, `{for: condition=Ready, timeout: 20s}`, `
+  duration: 1s
+  clients: [{name: users, STEADY, rate: 20, requests: [{verb: create, objects: dbs}]}]`))
+	l := timing(t, r, "ready", "create")
+	equal(t, "reached", l.Reached, 20)
+	between(t, "the slowest, which is an upper bound", l.Latency.MaxMs, 1000, 20_000)
+}
+
+func TestPodsAndDeploymentsAreTimedThroughTheRealControllersAndKwok(t *testing.T) {
+	c, err := cluster.Start(cluster.Options{Version: cluster.Newest})
+	must(t, err)
+	t.Cleanup(c.Close)
+	kubeconfig := c.Kubeconfig(t)
+	cluster.RunControllerManager(t, kubeconfig)
+	cluster.RunScheduler(t, kubeconfig, "default-scheduler")
+	// These are the guide's commands. Without a server address, kwok opens no port.
+	k := newKubectl(t, cluster.Newest, kubeconfig)
+	nodes, err := os.ReadFile("../../examples/kwok/nodes.yaml")
+	must(t, err)
+	k.says(t, "create -f -", string(nodes), "node/kwok-0 created")
+	kwok := exec.Command(os.Getenv("CPLOAD_KWOK"), "--kubeconfig", kubeconfig, "--config", "../../examples/kwok/stages.yaml",
+		"--manage-nodes-with-label-selector", "type=kwok", "--node-lease-duration-seconds", "40")
+	kwok.Env = []string{"HOME=" + t.TempDir()}
+	process, err := child.Start(kwok)
+	must(t, err)
+	t.Cleanup(process.Kill)
+	k.settles(t, "get nodes -o jsonpath={.items[*].status.conditions[*].status}{.items[*].spec.taints}", "True")
+
+	deployments, err := filepath.Abs("../../examples/deployments.yaml")
+	must(t, err)
+	for name, test := range map[string]struct {
+		timings []string
+		writes  int
+	}{"pod-startup": {[]string{"scheduled", "ready"}, 10}, deployments: {[]string{"available"}, 4}} {
+		args := []string{"run", name, "--yes", "--duration", "2s", "-o", "json"}
+		cpload(t, c.Endpoint, "", args...).Exits(1).Says("--allow-unsafe")
+		r := cpload(t, c.Endpoint, "", append(args, "--allow-unsafe")...).Exits(0).Result().Runs[0]
+		flawless(t, r)
+		for _, name := range test.timings {
+			l := timing(t, r, name, "create")
+			equal(t, name, l.Reached, test.writes)
+			between(t, name+" takes longer than the write's own event", l.Latency.P50Ms, l.Lag.P50Ms+0.1, 10_000)
+		}
+	}
+}
