@@ -242,6 +242,7 @@ func TestZeroProfileSurvivesJSON(t *testing.T) {
 
 // FuzzParse holds that whatever Parse accepts is valid, and reads back from both encodings.
 func FuzzParse(f *testing.F) {
+	f.Add([]byte(withParams(f)))
 	f.Add([]byte(sampleText(f)))
 	f.Add([]byte(minimal))
 	for _, b := range Builtins() {

@@ -37,6 +37,7 @@ func TestWorkers(t *testing.T) {
 	t.Cleanup(strict.Close)
 	c := jobCluster{strict, standin.Start(t, strict)}
 	t.Run("the merged result matches the audit log and the profile", c.matchesTheAuditLog)
+	t.Run("they await, verify and reuse", c.awaitVerifyAndReuse)
 	t.Run("a killed worker makes the run invalid", c.killedWorker)
 	t.Run("an interrupt collects from every worker", c.interrupt)
 	t.Run("the load ends without the plugin", c.killedPlugin)
