@@ -56,7 +56,7 @@ linters:
           deny:
             - {pkg: k8s.io, desc: the HTTP/2 client knows nothing of Kubernetes}
         generator:
-          files: ["${config-path}/profiles/**", "${config-path}/load/**", "${config-path}/bench/**", "${config-path}/internal/kube/**", "${config-path}/internal/workers/**", "!${config-path}/bench/runner/oncore/**", "!${config-path}/bench/runner/*_test.go"]
+          files: ["${config-path}/profiles/**", "${config-path}/load/**", "${config-path}/bench/**", "${config-path}/internal/kube/**", "${config-path}/internal/workers/**", "!${config-path}/bench/runner/oncore/**", "!${config-path}/bench/runner/*_test.go", "!${config-path}/internal/kube/*_test.go"]
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/core, desc: load meets core only in bench/runner/oncore}
             - {pkg: k8s.io/apiserver, desc: the generator must not link a server}

@@ -52,6 +52,9 @@ func server(all *result.Run, runs []result.Run) page.Section {
 			cells(known(s.Etcd, meanTime), known(slowest, meanTime), known(s.TerminatedWatchers, figure.Count), known(s.DatabaseBytes, figure.Size)))
 	}
 	t.DropEmpty(slices.Concat([]string{"endpoint"}, headings(costColumns), headings(details))...)
+	if len(t.Columns) == 1 { // it has only the stages' names
+		return page.Section{}
+	}
 	whole := result.MergeServers(measure.Servers(runs...)...)
 	s := page.Section{Title: "Server", Aside: "its own metrics, of all its users; times are means", Rank: page.Detail, Table: t}
 	if scrapes, ms := scrapeCost(whole); scrapes > 0 {

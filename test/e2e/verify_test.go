@@ -46,9 +46,10 @@ func rewriting(edit func(n int, body string) string) faults.Fault {
 func once(edit func(early, body string) (string, error)) faults.Fault {
 	var early string
 	return rewriting(func(n int, body string) string {
-		if n == 5 {
+		switch n {
+		case 5:
 			early = body
-		} else if n == 40 {
+		case 40:
 			body, _ = edit(early, body) // the paths are plain
 		}
 		return body

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/load/internal/client"
 	"github.com/cpload/kubectl-cpload/load/internal/record"
@@ -146,13 +147,7 @@ func verbOf(r *http.Request) profiles.Verb {
 		}
 		return profiles.Patch
 	}
-	// After /api/VERSION or /apis/GROUP/VERSION, a collection has one part, or three with its namespace.
-	parts := strings.Split(strings.Trim(r.URL.Path, "/"), "/")
-	rest := len(parts) - 3
-	if parts[0] == "api" {
-		rest++
-	}
-	if rest == 1 || rest == 3 && parts[len(parts)-3] == "namespaces" {
+	if target := kube.TargetOf(r.URL.Path); target.Resource != "" && target.Name == "" {
 		return profiles.List
 	}
 	return profiles.Get

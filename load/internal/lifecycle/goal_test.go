@@ -39,8 +39,12 @@ func FuzzGoal(f *testing.F) {
 	f.Add(`jsonpath={.status.conditions[?(@.type=="Ready")].status}=True`, pod)
 	f.Add("condition=Ready", pod)
 	f.Fuzz(func(t *testing.T, text, object string) {
-		if g, err := newGoal(profiles.Await{For: text}); err == nil && !g.Deleted() && g.judge(gjson.Parse(object)) != g.judge(gjson.Parse(object)) {
-			t.Error("the same object was judged in two ways")
+		g, err := newGoal(profiles.Await{For: text})
+		if err != nil || g.Deleted() {
+			return
+		}
+		if first := g.judge(gjson.Parse(object)); g.judge(gjson.Parse(object)) != first {
+			t.Error("a goal that has been used judges the same object otherwise")
 		}
 	})
 }

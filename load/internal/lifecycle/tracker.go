@@ -135,7 +135,7 @@ func (t *Tracker) Answered(w objects.Write, answer *client.Reply) {
 		if answer.Failure != nil || unchanged || g.Deleted() != (after == result.AfterDelete) {
 			continue
 		}
-		one := &wait{object: w.Object, goal: i, after: after, sent: w.Sent, version: version}
+		one := &wait{object: w.Object, goal: i, after: after, sent: w.Stamp.Sent, version: version}
 		if w.Timed {
 			one.tally = t.tallyOf(i, after)
 		}

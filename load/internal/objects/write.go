@@ -20,7 +20,7 @@ import (
 type Write struct {
 	Verb profiles.Verb
 	Object
-	Stamp
+	Stamp Stamp
 	// Timed says that it is in a measured stage. Its Stamp says so only if a watcher will find that in the object.
 	Timed bool
 	// Upkeep marks one of the pool's, of whose answer nobody is told.

@@ -136,6 +136,7 @@ func (p *Plan) findKept(ctx context.Context, c *kube.Client, made []*objects.Spe
 		}
 		for _, marker := range page.Items {
 			if json.Unmarshal([]byte(marker.Annotations[KeptAnnotation]), &there) == nil && len(there.Sets) > 0 {
+				p.keptAt = &at
 				return there, nil
 			}
 		}

@@ -3,15 +3,12 @@ package plan
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -21,17 +18,16 @@ import (
 type pathGet struct {
 	group profiles.Group
 	path  string
-	*request.RequestInfo
+	// route is the path without its query.
+	route string
+	kube.Target
 }
 
 func (p *Plan) pathGets() (gets []pathGet) {
-	resolver := request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 	for _, group := range p.Profile.Spec.Clients {
 		for _, r := range group.Requests {
 			if target, err := url.ParseRequestURI(r.Path); err == nil {
-				target.Path = path.Clean(target.Path)
-				info, _ := resolver.NewRequestInfo(&http.Request{Method: http.MethodGet, URL: target}) // the server refuses such a path too
-				gets = append(gets, pathGet{group, r.Path, info})
+				gets = append(gets, pathGet{group, r.Path, path.Clean(target.Path), kube.TargetOf(target.Path)})
 			}
 		}
 	}
@@ -43,7 +39,7 @@ func (g pathGet) hazard() string {
 	switch {
 	case g.Verb == "proxy" || slices.Contains([]string{"proxy", "exec", "attach", "portforward"}, g.Subresource):
 		return "the server passes it on to a workload or a node, which may act on it"
-	case strings.HasPrefix(g.Path, "/debug/"):
+	case strings.HasPrefix(g.route, "/debug/"):
 		return "profiling slows the server for everyone"
 	}
 	return ""

@@ -63,6 +63,8 @@ type Plan struct {
 	uses   map[*objects.Spec][]use
 	// serverNames has, for each endpoint, the name to expect in its certificate, or "" for its own.
 	serverNames []string
+	// keptAt is where the objects that are reused are described. It is nil without any.
+	keptAt *kube.Place
 }
 
 // New stores nothing on the server.

@@ -86,13 +86,22 @@ func (p *Plan) ShardRules(own []string) map[string][]rbacv1.PolicyRule {
 			}
 		}
 	}
+	if at := p.keptAt; at != nil {
+		namespace := at.Namespace
+		if !at.Resource.Namespaced {
+			namespace = ""
+		}
+		g.add(namespace, grantKey{group: at.Resource.Group, resource: at.Resource.Name}, "list")
+	}
 	for _, get := range p.pathGets() {
 		switch {
 		case get.group.As != nil:
-		case get.IsResourceRequest:
-			g.add(get.Namespace, grantKey{group: get.APIGroup, resource: path.Join(get.Resource, get.Subresource), names: get.Name}, get.Verb)
+		case get.Resource == "":
+			g.add("", grantKey{path: get.route}, "get")
+		case get.Name == "":
+			g.add(get.Namespace, grantKey{group: get.Group, resource: get.Resource}, "list")
 		default:
-			g.add("", grantKey{path: get.Path}, get.Verb)
+			g.add(get.Namespace, grantKey{group: get.Group, resource: path.Join(get.Resource, get.Subresource), names: get.Name}, "get")
 		}
 	}
 	for _, group := range p.Profile.Spec.Clients {

@@ -62,8 +62,8 @@ func (l *Ledger) Sending(w objects.Write) {
 	if w.Deletes() {
 		l.deletes.Put(w.N, w.Stamp)
 	}
-	if w.Measured {
-		l.pending[w.ID] = nil
+	if w.Stamp.Measured {
+		l.pending[w.Stamp.ID] = nil
 	}
 }
 
