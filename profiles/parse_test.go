@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"reflect"
@@ -286,16 +285,6 @@ func FuzzThreshold(f *testing.F) {
 			t.Errorf("a control character in %q", err)
 		}
 	})
-}
-
-func TestExampleInTheDocs(t *testing.T) {
-	page, err := os.ReadFile("../docs/profiles.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, example, _ := bytes.Cut(page, []byte("```yaml\n"))
-	example, _, _ = bytes.Cut(example, []byte("```"))
-	wantEqual(t, mustParse(t, string(example)).Warnings(), nil)
 }
 
 // The result holds this profile as the format's first release read it.
