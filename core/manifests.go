@@ -1,16 +1,13 @@
 package core
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
-	"os"
+	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,10 +16,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/core/internal/api"
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 // ErrManifest marks a file of Config.Manifests that cannot be read or is refused.
 var ErrManifest = errors.New("bad manifest")
+
+const maxManifestFile = 256 << 20
 
 type manifest struct {
 	place string // such as "flows.yaml, document 2"
@@ -32,10 +32,7 @@ type manifest struct {
 func readManifests(paths []string) ([]manifest, error) {
 	var all []manifest
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
-		if err == nil {
-			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-		}
+		data, err := textfile.Read(path, maxManifestFile)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrManifest, err)
 		}
@@ -49,8 +46,14 @@ func readManifests(paths []string) ([]manifest, error) {
 }
 
 func parseManifests(path string, data []byte) ([]manifest, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	// The decoder finds "---" only after a line feed, and would drop every later document.
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lines), 4096)
 	var found []manifest
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), 4096)
 	for n := 1; ; n++ {
 		place := fmt.Sprintf("%s, document %d", path, n)
 		var raw runtime.RawExtension
