@@ -36,19 +36,25 @@ func TestImportAuditOfEveryKindRuns(t *testing.T) {
 	kinds := strings.Fields(`configmaps secrets events leases.coordination.k8s.io serviceaccounts endpoints
 		endpointslices.discovery.k8s.io controllerrevisions.apps namespaces services pods deployments.apps replicasets.apps
 		statefulsets.apps daemonsets.apps jobs.batch cronjobs.batch podtemplates replicationcontrollers nodes widgets.example.com`)
-	requests := []string{"get", "list", "create", "update", "patch", "delete", "update/status", "patch/status"}
+	requests := []string{"get", "list", "create", "update", "patch", "delete", "update/status", "patch/status", "deletecollection",
+		"get/scale", "update/scale", "create?dryRun=All", "update?dryRun=All", "patch?dryRun=All&force=true", "delete?dryRun=All"}
 	var log strings.Builder
 	for _, kind := range kinds {
 		resource, group, _ := strings.Cut(kind, ".")
 		for i := range 2 * len(requests) {
-			verb, subresource, _ := strings.Cut(requests[i%len(requests)], "/")
-			fmt.Fprintf(&log, `{"kind":"Event","apiVersion":"audit.k8s.io/v1","auditID":"%s-%d","stage":"ResponseComplete","requestURI":"/",`+
+			request, query, _ := strings.Cut(requests[i%len(requests)], "?")
+			verb, subresource, _ := strings.Cut(request, "/")
+			fmt.Fprintf(&log, `{"kind":"Event","apiVersion":"audit.k8s.io/v1","auditID":"%s-%d","stage":"ResponseComplete","requestURI":"/?%s",`+
 				`"verb":%q,"user":{"username":"ann"},"userAgent":%q,"objectRef":{"resource":%q,"apiGroup":%q,"subresource":%q,"namespace":"a"},`+
-				`"requestReceivedTimestamp":"2025-06-01T09:00:0%[8]d.000000Z","stageTimestamp":"2025-06-01T09:00:0%[8]d.000000Z"}`+"\n",
-				kind, i, verb, resource, resource, group, subresource, i/4)
+				`"requestReceivedTimestamp":"2025-06-01T09:00:0%[9]d.000000Z","stageTimestamp":"2025-06-01T09:00:0%[9]d.000000Z"}`+"\n",
+				kind, i, query, verb, resource, resource, group, subresource, i/5)
 		}
 	}
-	p := importAudit(t, log.String(), "-", "--top=30").Exits(0).Says("(100%)", "ConfigMaps stand in for 2 of the 21 kinds")
+	for _, path := range strings.Fields("/healthz /livez /readyz /version /api /api/v1 /apis /healthz /livez /readyz /version /api /api/v1 /apis") {
+		fmt.Fprintf(&log, `{"auditID":"%d","stage":"ResponseComplete","requestURI":"%s?timeout=32s","verb":"get","user":{"username":"probe"},`+
+			`"requestReceivedTimestamp":"2025-06-01T09:00:01Z","stageTimestamp":"2025-06-01T09:00:01Z"}`+"\n", log.Len(), path)
+	}
+	p := importAudit(t, log.String(), "-", "--top=30").Exits(0).Says("Left out: 2.", "ConfigMaps stand in for 2 of the 21 kinds") // namespaces have no deletecollection
 	runsOnBothTargets(t, p.Stdout())
 }
 
@@ -78,7 +84,8 @@ func TestImportAuditRoundTrip(t *testing.T) {
     - {name: readers, STEADY, rate: 40, requests: [{verb: get, objects: configmaps, weight: 3, read: cached}, {verb: get, objects: pods},
         {verb: list, objects: configmaps, limit: 10}, {verb: list, objects: pods, read: cached, scope: cluster}]}
     - {name: writers, STEADY, rate: 20, requests: [{verb: patch, objects: pods, subresource: status, weight: 2},
-        {verb: apply, objects: configmaps}, {verb: create, objects: configmaps}, {verb: delete, objects: configmaps}]}
+        {verb: apply, objects: configmaps}, {verb: create, objects: configmaps}, {verb: delete, objects: configmaps},
+        {verb: deletecollection, objects: configmaps, limit: 1}, {verb: create, objects: pods, dryRun: true}]}
     - {name: watchers, watches: [{objects: pods, count: 4, scope: cluster, timeout: 3s}, {objects: configmaps, count: 2}]}`
 	c := newest(t)
 	logged := c.AuditLog(t)

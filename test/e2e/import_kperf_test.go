@@ -85,8 +85,12 @@ loadProfile:
   spec:
     {rate: 0, total: 100, conns: 2, client: 3, contentType: json, requests: [
       {shares: 1, quorumGet: {group: core, version: v1, resource: namespaces, name: default}},
-      {shares: 1, patch: {version: v1, resource: configmaps, name: a, keySpaceSize: 5, patchType: merge, body: "{}"}},
-      {shares: 2, postDel: {group: apps, version: v1, resource: deployments, deleteRatio: 0.5}}]}`)
+      {shares: 1, patch: {version: v1, resource: configmaps, name: a, keySpaceSize: 5, patchType: merge,
+        body: '{"metadata": {"labels": {"a": "b"}}, "data": {"c": "d"}}'}},
+      {shares: 1, patch: {version: v1, resource: pods, name: a, patchType: json,
+        body: '[{"op": "replace", "path": "/metadata/labels/a", "value": "b"}]'}},
+      {shares: 1, quorumGet: {version: v1, resource: namespaces, name: default/status}},
+      {shares: 4, postDel: {group: apps, version: v1, resource: deployments, deleteRatio: 0.5}}]}`)
 	sent := sentBy("main", audit)
 	equal(t, "requests", len(sent), 200)
 	for _, verb := range []string{"get", "patch", "create", "delete"} {

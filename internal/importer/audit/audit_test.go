@@ -91,20 +91,30 @@ func near(t *testing.T, what string, got, want float64) {
 
 func TestRequestsCarryOver(t *testing.T) {
 	for request, want := range map[string]string{
-		"get pods private/private":                                 "{verb: get, objects: pods}",
-		"get pods private/private ?resourceVersion=0":              "{verb: get, objects: pods, read: cached}",
-		"list pods - ?limit=500&resourceVersion=0":                 "{verb: list, objects: pods, read: cached, limit: 500, scope: cluster}",
-		"list pods private ?limit=5&resourceVersion=7":             "{verb: list, objects: pods, limit: 5}",
-		"list pods private ?labelSelector=app%3Dprivate":           "labelSelector: cpload/bucket=0}",
-		"list pods private ?fieldSelector=spec.nodeName%3Dprivate": "fieldSelector: metadata.name=cpload-none}",
-		"list pods private ?fieldSelector=status.phase!%3DFailed":  "{verb: list, objects: pods}",
-		"watch pods private ?watch=1&sendInitialEvents=true":       "{verb: list, objects: pods, read: watch-list}",
-		"patch pods private/private ?fieldManager=private":         "{verb: patch, objects: pods}",
-		"patch pods private/private ?fieldManager=m&force=false":   "{verb: apply, objects: pods}",
-		"update deployments.apps/status private/private":           "{verb: update, objects: deployments, subresource: status}",
-		"patch nodes/status -/private":                             "{verb: patch, objects: nodes}",
-		"create clusterroles.rbac.authorization.k8s.io":            "{name: clusterroles, resource: configmaps,",
-		"delete pods.example.com private/private":                  "{name: pods, resource: configmaps,",
+		"get pods private/private":                                     "{verb: get, objects: pods}",
+		"get pods private/private ?resourceVersion=0":                  "{verb: get, objects: pods, read: cached}",
+		"list pods - ?limit=500&resourceVersion=0":                     "{verb: list, objects: pods, read: cached, limit: 500, scope: cluster}",
+		"list pods private ?limit=5&resourceVersion=7":                 "{verb: list, objects: pods, limit: 5}",
+		"list pods private ?labelSelector=app%3Dprivate":               "labelSelector: cpload/bucket=0}",
+		"list pods private ?fieldSelector=spec.nodeName%3Dprivate":     "fieldSelector: metadata.name=cpload-none}",
+		"list pods private ?fieldSelector=status.phase!%3DFailed":      "{verb: list, objects: pods}",
+		"watch pods private ?watch=1&sendInitialEvents=true":           "{verb: list, objects: pods, read: watch-list}",
+		"patch pods private/private ?fieldManager=private":             "{verb: patch, objects: pods}",
+		"patch pods private/private ?fieldManager=m&force=false":       "{verb: apply, objects: pods}",
+		"update deployments.apps/status private/private":               "{verb: update, objects: deployments, subresource: status}",
+		"deletecollection pods private ?labelSelector=private&limit=9": "{verb: deletecollection, objects: pods, limit: 1}",
+		"create pods private ?dryRun=All":                              "{verb: create, objects: pods, dryRun: true}",
+		"patch pods private/private ?dryRun=All&force=true":            "{verb: apply, objects: pods, dryRun: true}",
+		"list pods private ?dryRun=All":                                "{verb: list, objects: pods}",
+		"get deployments.apps/scale private/private":                   "{verb: get, objects: deployments, subresource: scale}",
+		"update statefulsets.apps/scale private/private":               "{verb: patch, objects: statefulsets, subresource: scale}",
+		"patch jobs.batch/scale private/private":                       "{verb: patch, objects: jobs}",
+		"get deployments.example.com/scale private/private":            "{verb: get, objects: deployments}",
+		"get / - readyz?exclude=private&resourceVersion=0":             `{verb: get, path: "/readyz"}`,
+		"get / - version/":                              `{verb: get, path: "/version"}`,
+		"patch nodes/status -/private":                  "{verb: patch, objects: nodes}",
+		"create clusterroles.rbac.authorization.k8s.io": "{name: clusterroles, resource: configmaps,",
+		"delete pods.example.com private/private":       "{name: pods, resource: configmaps,",
 	} {
 		var l log
 		l.add("ann", request, 0, 0)
@@ -126,18 +136,19 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	l.add("system:apiserver", "get pods a/b", 1, 1)
 	l.add("ann", "get pods a/b", 99, 99)
 	for _, request := range []string{
-		"get", "get pods/log a/b", "deletecollection pods a", "create tokenreviews.authentication.k8s.io",
-		"create pods a ?dryRun=All", "proxy pods a/b", "list secrets a ?limit=1&continue=x",
+		"get / - apis/private.example/v1", "post / - healthz", "get pods/log a/b", "deletecollection pods a ?dryRun=All", "create tokenreviews.authentication.k8s.io",
+		"proxy pods a/b", "list secrets a ?limit=1&continue=x",
 	} {
 		l.add("ann", request, 1, 1)
 	}
 	spec, text := l.profile(t, Options{Top: 1, ExcludeUsers: []string{"e?*"}, Until: at(50)})
 	holds(t, text, "31 of the log's 43 requests (72%)", "10  as requests", "20  as the later pages", "1  as the openings", "Left out: 12.")
 	for _, why := range []reason{
-		briefWatch, quietGroup, otherUser, loopback, outsideWindow, nonResource, otherSubresource, deleteCollection, review, dryRun, otherVerb, strayPage,
+		briefWatch, quietGroup, otherUser, loopback, outsideWindow, otherSubresource, review, strayPage,
 	} {
 		holds(t, text, " 1  "+string(why))
 	}
+	holds(t, text, " 2  "+string(nonResource), " 2  "+string(otherVerb))
 	if got := spec.Objects[0].Count; got != 25 {
 		t.Errorf("three pages of 10 gave %d objects", got)
 	}

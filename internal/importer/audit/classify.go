@@ -21,11 +21,9 @@ const (
 	otherUser        reason = "from users that --user or --exclude-user leaves out"
 	loopback         reason = "the API server's requests to itself"
 	ownSetup         reason = "set-up and clean-up by kubectl cpload"
-	nonResource      reason = "non-resource URLs, such as discovery, health and metrics"
-	otherSubresource reason = "subresources other than status, such as log, exec, scale, binding and token"
-	deleteCollection reason = "deletecollection"
+	nonResource      reason = "non-resource URLs that not every server offers to every user, such as /metrics"
+	otherSubresource reason = "subresources other than status and scale, such as log, exec, binding and token"
 	review           reason = "reviews, which store nothing"
-	dryRun           reason = "dry runs, which store nothing"
 	otherVerb        reason = "verbs that a profile cannot send"
 	tooVaried        reason = "past the most clients, kinds or forms of request that are told apart; narrow the log with --user or --since"
 	quietGroup       reason = "from quieter groups; raise --top to keep them"
@@ -41,11 +39,21 @@ const (
 	page  profiles.Verb = "page"
 )
 
-// The verbs in a log that carry over.
+// What carries over from a log. Each value is taken from its list, so that none of an event's text is kept.
 var (
-	statusVerbs = []profiles.Verb{profiles.Get, profiles.Update, profiles.Patch}
-	objectVerbs = []profiles.Verb{profiles.Get, profiles.Update, profiles.Patch, profiles.Create, profiles.Delete, profiles.List, watch}
+	subresources     = []profiles.Subresource{"", profiles.Status, profiles.Scale}
+	subresourceVerbs = []profiles.Verb{profiles.Get, profiles.Update, profiles.Patch}
+	objectVerbs      = append([]profiles.Verb{profiles.Create, profiles.Delete, profiles.DeleteCollection, profiles.List, watch}, subresourceVerbs...)
+	// paths are on every server, the core included, and any user who is logged in may get them.
+	paths = []string{"/healthz", "/livez", "/readyz", "/version", "/api", "/api/v1", "/apis"}
 )
+
+func oneOf[T ~string](known []T, text string) (T, bool) {
+	if at := slices.Index(known, T(text)); at >= 0 {
+		return known[at], true
+	}
+	return "", false
+}
 
 // selectivity is all that is kept of a selector.
 type selectivity uint8
@@ -58,12 +66,14 @@ const (
 
 // shape is what tells one line of a group's requests or watches from another.
 type shape struct {
-	kind                             *kind
+	kind                             *kind // nil for a get of a path
+	path                             string
+	subresource                      profiles.Subresource
 	verb                             profiles.Verb
 	read                             profiles.Read
 	limit                            int32
 	selectivity                      selectivity
-	status, allNamespaces, bookmarks bool
+	dryRun, allNamespaces, bookmarks bool
 }
 
 var reviews = []string{
@@ -73,38 +83,44 @@ var reviews = []string{
 
 // classify leaves the shape's kind to the caller. The duration is a watch's timeout.
 func classify(e *auditlog.Event) (shape, time.Duration, reason) {
-	_, rawQuery, _ := strings.Cut(e.URI, "?")
+	route, rawQuery, _ := strings.Cut(e.URI, "?")
+	if e.Resource == "" {
+		if path, known := oneOf(paths, strings.TrimSuffix(route, "/")); known && e.Verb == "get" {
+			return shape{verb: profiles.Get, path: path}, 0, ""
+		}
+		return shape{}, 0, nonResource
+	}
 	query, _ := url.ParseQuery(rawQuery) // like the server, use the pairs that are well formed
-	s := shape{status: e.Subresource == "status"}
+	subresource, known := oneOf(subresources, e.Subresource)
+	s := shape{subresource: subresource}
 	switch {
-	case e.Resource == "":
-		return s, 0, nonResource
-	case e.Subresource != "" && !s.status:
+	case !known:
 		return s, 0, otherSubresource
-	case e.Verb == "deletecollection":
-		return s, 0, deleteCollection
 	case strings.HasSuffix(e.Group, ".k8s.io") && slices.Contains(reviews, e.Resource):
 		return s, 0, review
-	case query.Get("dryRun") != "":
-		return s, 0, dryRun
 	}
 	verbs := objectVerbs
-	if s.status {
-		verbs = statusVerbs
+	if subresource != "" {
+		verbs = subresourceVerbs
 	}
-	// Taking the verb from the list lets go of the event's text.
-	at := slices.Index(verbs, profiles.Verb(e.Verb))
-	if at < 0 {
+	if s.verb, known = oneOf(verbs, e.Verb); !known {
 		return s, 0, otherVerb
 	}
-	switch s.verb = verbs[at]; s.verb {
+	s.dryRun = query.Get("dryRun") != "" && s.verb != watch && s.verb.Class() == profiles.ClassMutating
+	switch s.verb {
 	case profiles.Get:
 		s.read = freshness(query)
-	case profiles.Patch:
-		// The content type is not logged, but only an apply may have this parameter.
-		if query.Has("force") {
+	case profiles.Update, profiles.Patch:
+		if subresource == profiles.Scale { // the only write to it that a profile has
+			s.verb = profiles.Patch
+		} else if s.verb == profiles.Patch && query.Has("force") { // the content type is not logged, but only an apply has this
 			s.verb = profiles.Apply
 		}
+	case profiles.DeleteCollection:
+		if s.dryRun || e.Resource == "namespaces" {
+			return s, 0, otherVerb
+		}
+		s.limit = 1 // a log does not say how many objects went
 	case profiles.List:
 		s.allNamespaces, s.selectivity = e.Namespace == "", selectivityOf(e, query)
 		s.limit, s.read = positive(query.Get("limit")), freshness(query)

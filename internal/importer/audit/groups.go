@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // Bounds that keep a profile short, and within what a profile may hold.
@@ -39,7 +41,7 @@ type openWatches struct {
 }
 
 func (l *line) order() string {
-	return fmt.Sprint(l.kind, l.verb, l.read, l.limit, l.selectivity, l.status, l.allNamespaces, l.bookmarks)
+	return fmt.Sprint(l.kind, l.path, l.verb, l.read, l.limit, l.selectivity, l.subresource, l.dryRun, l.allNamespaces, l.bookmarks)
 }
 
 // busiestGroups returns the busiest groups, and accounts for every request that is not in them.
@@ -104,7 +106,7 @@ func (im *Importer) newGroup(c *client, mostLines int) *group {
 }
 
 func (l *line) continues(list *line) bool {
-	return list.limit > 0 && list.limit == l.limit && list.kind == l.kind && list.allNamespaces == l.allNamespaces && list.selectivity == l.selectivity
+	return list.verb == profiles.List && list.limit > 0 && list.limit == l.limit && list.kind == l.kind && list.allNamespaces == l.allNamespaces && list.selectivity == l.selectivity
 }
 
 // stage is a stretch of the log.

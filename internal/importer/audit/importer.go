@@ -217,28 +217,39 @@ func (im *Importer) sender(e *auditlog.Event) sender {
 	return s
 }
 
-// line returns nil if that would take one more of something than is told apart.
-func (im *Importer) line(id identity, s shape, e *auditlog.Event) *line {
+// kind returns nil if that would be one more than is told apart.
+func (im *Importer) kind(e *auditlog.Event) *kind {
 	key := schema.GroupResource{Group: e.Group, Resource: e.Resource}
 	if key.Group == "events.k8s.io" && key.Resource == "events" {
 		key.Group = "" // two views of the same objects
 	}
-	if s.kind = im.kinds[key]; s.kind == nil {
+	if im.kinds[key] == nil {
 		key = schema.GroupResource{Group: importer.Clip(key.Group, maxText), Resource: importer.Clip(key.Resource, maxText)}
 		if im.kinds[key] == nil && len(im.kinds) < maxKinds {
 			im.kinds[key] = newKind(key)
 		}
-		s.kind = im.kinds[key]
+	}
+	return im.kinds[key]
+}
+
+// line returns nil if that would take one more of something than is told apart.
+func (im *Importer) line(id identity, s shape, e *auditlog.Event) *line {
+	if s.path == "" {
+		if s.kind = im.kind(e); s.kind == nil {
+			return nil
+		}
+		if !s.kind.has(s.subresource) {
+			s.subresource = ""
+		}
 	}
 	c := im.clients[id]
-	if s.kind == nil || c == nil && len(im.clients) >= maxClients {
+	if c == nil && len(im.clients) >= maxClients {
 		return nil
 	}
 	if c == nil {
 		c = &client{identity: id, lines: map[shape]*line{}}
 		im.clients[id], im.timeline.rows = c, append(im.timeline.rows, &c.arrived)
 	}
-	s.status = s.status && s.kind.hasStatus()
 	if c.lines[s] == nil {
 		used, most := &im.shapes, maxShapes
 		if s.verb == watch {
@@ -259,7 +270,7 @@ func (im *Importer) recordNames(l *line, e *auditlog.Event) {
 		c.setFirst(e)
 	}
 	l.client.members.add(e.User)
-	if e.Failed {
+	if e.Failed || l.kind == nil {
 		return
 	}
 	if e.Namespace != "" && e.Resource != "namespaces" {

@@ -38,11 +38,11 @@ func (k *kind) size() profiles.Bytes {
 	return defaultSize
 }
 
-// hasStatus reports whether what is generated for the kind has a status subresource.
-func (k *kind) hasStatus() bool {
-	return !k.standIn && slices.Contains([]string{
-		"namespaces", "services", "pods", "replicationcontrollers", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs",
-	}, k.Resource)
+// has reports whether what is generated for the kind has a subresource.
+func (k *kind) has(subresource profiles.Subresource) bool {
+	scales := slices.Contains([]string{"replicationcontrollers", "deployments", "replicasets", "statefulsets"}, k.Resource)
+	onlyStatus := slices.Contains([]string{"namespaces", "services", "pods", "daemonsets", "jobs", "cronjobs"}, k.Resource)
+	return !k.standIn && (scales || onlyStatus && subresource == profiles.Status)
 }
 
 // distinctCount estimates how many different texts it was given, in at most 16 KiB.

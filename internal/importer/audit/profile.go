@@ -152,7 +152,7 @@ func (w *writer) addSets(groups []*group) {
 	var kinds []*kind
 	paged, writes := map[*kind]float64{}, map[*kind]float64{}
 	use := func(k *kind) {
-		if !slices.Contains(kinds, k) {
+		if k != nil && !slices.Contains(kinds, k) {
 			kinds = append(kinds, k)
 		}
 	}
@@ -173,6 +173,9 @@ func (w *writer) addSets(groups []*group) {
 		for _, l := range g.watches {
 			use(l.kind)
 		}
+	}
+	if len(kinds) == 0 {
+		return
 	}
 	most := min(maxObjects, maxAllObjects/len(kinds)/100*100)
 	w.comments.Addf("spec.objects", "A count is the names seen in the log, or what the pages of its lists imply; at least %d and one second "+
@@ -202,7 +205,7 @@ func (w *writer) addSets(groups []*group) {
 	}
 	if standIns > 0 {
 		w.notes = append(w.notes, fmt.Sprintf("ConfigMaps stand in for %d of the %s, since only some kinds are safe to generate. "+
-			"A request for the status of one becomes a plain request.", standIns, english.Plural(standIns+asTheyAre, "kind", "")))
+			"A request for the status or the scale of one becomes a plain request.", standIns, english.Plural(standIns+asTheyAre, "kind", "")))
 	}
 }
 
@@ -244,12 +247,16 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 	rest := out
 	out.Rate = profiles.Rate(round3(g.rate))
 	for _, l := range g.requests {
-		r := profiles.Request{Verb: l.verb, Objects: w.sets[l.kind], Weight: float64(l.n), Read: l.read, Limit: int(l.limit)}
+		r := profiles.Request{
+			Verb: l.verb, Objects: w.sets[l.kind], Path: l.path, Weight: float64(l.n),
+			Read: l.read, Limit: int(l.limit), Subresource: l.subresource, DryRun: l.dryRun,
+		}
 		if l.verb == profiles.List {
 			r.Selection = l.selection()
 		}
-		if l.status {
-			r.Subresource = profiles.Status
+		if l.verb == profiles.DeleteCollection {
+			at := importer.Item(importer.Item("spec.clients", len(w.spec.Clients))+".requests", len(out.Requests))
+			w.comments.Addf(at, "The log does not say how many objects each deleted. The limit sets that.")
 		}
 		out.Requests = append(out.Requests, r)
 	}

@@ -17,6 +17,8 @@ func FuzzImport(f *testing.F) {
 		f.Add(data)
 	}
 	f.Add([]byte(one("rate: 1, total: 5", pods)))
+	f.Add([]byte(patchOf("configmaps", "merge", `{"metadata": {"labels": {"a": "b"}}, "data": {"c": "d"}}`)))
+	f.Add([]byte(patchOf("pods", "json", `[{"op": "add", "path": "/metadata/annotations/a", "value": "b"}]`)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const controls = "\x1b\r\x00"
 		got, err := Import("in.yaml", data)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 func sample(t *testing.T, name string) string {
@@ -94,7 +96,10 @@ func TestKnownAnswers(t *testing.T) {
 				"{name: generated-secrets, resource: secrets, count: 9, size: 100}", "resource: deployments.v1.apps, count: 0}",
 				"{verb: patch, objects: generated-secrets, patchType: strategic}", "{verb: update, objects: generated-secrets}",
 				"{verb: create, objects: generated-deployments, weight: 7}", "{verb: delete, objects: generated-deployments, weight: 3}",
-			}, []string{"its body is left out", "objects do not pile up"}},
+			}, []string{"objects do not pile up"}},
+		"subresources": {one("rate: 1, total: 1", "{quorumGet: {group: apps, version: v1, resource: deployments, name: web/scale}, shares: 1}",
+			"{quorumGet: {version: v1, resource: pods, name: web/exec}, shares: 1}"),
+			[]string{"names: [web]}", "{verb: get, objects: deployments, subresource: scale}"}, []string{"[1].quorumGet (50% of requests): left out"}},
 		"modes and placement": {
 			"count: 2\nnodeAffinity: {pool: [a]}\nzone: b\nloadProfile: {version: 1, spec: {mode: weighted-random, modeConfig: {rate: 2.5, total: 5, requests: [" + pods + "]}}}",
 			[]string{"duration: 2s", "rate: 5 total: 10 "}, []string{"nodeAffinity: left out", "zone: left out"}},
@@ -112,6 +117,38 @@ func TestKnownAnswers(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func patchOf(resource, patchType, body string) string {
+	return one("rate: 1, total: 1", fmt.Sprintf("{patch: {version: v1, resource: %s, name: a, patchType: %s, body: %q}, shares: 1}", resource, patchType, body))
+}
+
+func TestABodyCarriesOverIfAnyObjectCanTakeIt(t *testing.T) {
+	for _, test := range []struct{ resource, patchType, body, want string }{
+		{"pods", "merge", `{"metadata": {"labels": {"a": "true", "b": null, "c": "010"}}}`, `{"metadata":{"labels":{"a":"true","b":null,"c":"010"}}}`},
+		{"configmaps", "strategic-merge", `{"data": {"a": "x\ny"}}`, `{"data":{"a":"x\ny"}}`},
+		{"pods", "json", `[{"op": "replace", "path": "/metadata/annotations/a", "value": ""}]`, `[{"op":"add","path":"/metadata/annotations/a","value":""}]`},
+		{"replicationcontrollers", "merge", `{"spec": {"replicas": 3}}`, ""},
+		{"secrets", "merge", `{"data": {"password": "aHVudGVyMg=="}}`, ""},
+		{"pods", "merge", `{"metadata": {"finalizers": ["a"]}}`, ""},
+		{"pods", "merge", `{"metadata": {"labels": {"cpload/run-id": null}}}`, ""},
+		{"pods", "merge", `{"metadata": {"labels": {"a": "not a label"}}}`, ""},
+		{"pods", "merge", `{"metadata": {"annotations": {"a": "$(params.a)"}}}`, ""},
+		{"pods", "merge", `{"metadata": `, ""},
+		{"pods", "json", `[{"op": "remove", "path": "/metadata/labels/a"}]`, ""},
+		{"pods", "json", `[{"op": "add", "path": "/metadata/labels/cpload~1set", "value": "a"}]`, ""},
+		{"configmaps", "json", `[{"op": "add", "path": "/data/a", "value": "a"}]`, ""},
+	} {
+		got := imported(t, patchOf(test.resource, test.patchType, test.body))
+		p, err := profiles.Parse("", got.Text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		leftOut := strings.Contains(strings.Join(got.Notes, " "), "its body is left out")
+		if body := p.Spec.Clients[0].Requests[0].Body; string(body) != test.want || leftOut != (test.want == "") {
+			t.Errorf("%s: got %s, want %s; notes %q", test.body, body, test.want, got.Notes)
+		}
 	}
 }
 

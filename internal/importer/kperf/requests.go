@@ -139,14 +139,16 @@ func (r *request) get(g *get, read profiles.Read) {
 	if !ok {
 		return
 	}
-	key.name = strings.TrimSpace(g.Name)
+	name, below, nested := strings.Cut(strings.TrimSpace(g.Name), "/")
+	subresource := profiles.Subresource(below)
+	key.name = name
 	switch {
 	case key.name == "" || key.name == "." || key.name == ".." || strings.Contains(key.name, "%") || strings.ContainsFunc(key.name, blank):
-		r.Addf(r.path+".name", "must be an object's name, not %s", strictyaml.Quote(key.name))
-	case strings.Contains(key.name, "/"):
-		r.leaveOut("its name leads to a subresource")
+		r.Addf(r.path+".name", "must be an object's name, not %s", strictyaml.Quote(g.Name))
+	case nested && subresource != profiles.Status && subresource != profiles.Scale:
+		r.leaveOut("its name leads to a subresource other than status and scale")
 	default:
-		r.add(profiles.Request{Verb: profiles.Get, Objects: r.existing(key), Read: read}, 1)
+		r.add(profiles.Request{Verb: profiles.Get, Objects: r.existing(key), Read: read, Subresource: subresource}, 1)
 	}
 }
 
@@ -169,8 +171,13 @@ func (r *request) patch(p *patch) {
 		r.Addf(r.path+".patchType", "must be json, merge or strategic-merge, not %s", strictyaml.Quote(p.PatchType))
 	}
 	if set, ok := r.generated(p.Target, p.Name, max(p.KeySpaceSize, 1), 0); ok {
-		r.differs("its body is left out: each patch changes one annotation")
-		r.add(profiles.Request{Verb: profiles.Patch, Objects: set, PatchType: patchType}, 1)
+		body, fits := portableBody(p.Body, patchType, keyword(p.Resource) == "configmaps")
+		if !fits {
+			r.differs("its body is left out, since it could fail on generated objects or make something act on them: each patch changes one annotation")
+		} else if body != "" {
+			r.differs("each patch also changes an annotation, so it is stored even where kperf's would change nothing")
+		}
+		r.add(profiles.Request{Verb: profiles.Patch, Objects: set, PatchType: patchType, Body: body}, 1)
 	}
 }
 

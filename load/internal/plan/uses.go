@@ -88,7 +88,7 @@ func (p *Plan) checkUses(set *objects.Spec) error {
 		case u.subresource != "" && !slices.Contains(r.Subresources, u.subresource):
 			return fmt.Errorf("%s have no %s subresource; remove subresource from the request", r, u.subresource)
 		case u.request.Subresource == profiles.Scale && u.request.Verb == profiles.Patch && u.request.Body == "":
-			p.note("scale-unchanged", "a patch of the scale of %s with no body changes nothing, and so costs less; give it one, such as {spec: {replicas: 0}}", r)
+			p.note("scale-unchanged", "a patch of the scale of %s with no body changes nothing, and so costs less than one that changes the replicas", r)
 		case r.BuiltIn():
 		case u.request.PatchType == profiles.StrategicPatch:
 			return fmt.Errorf("%s take no strategic merge patch; use patchType: merge", r)
