@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -26,28 +27,31 @@ import (
 // The race detector makes sync.Pool drop what it is given.
 func TestAllocationsForARequest(t *testing.T) {
 	config := &rest.Config{Host: startServerProcess(t), TLSClientConfig: rest.TLSClientConfig{Insecure: true}}
-	for verb, most := range map[string]float64{"get": 10, "patch": 16} {
-		allocations := func(total int) float64 {
-			plan, err := Prepare(t.Context(), config, parseSpec(t, fmt.Sprintf(`duration: 1m, objects: [{name: o, resource: cm, count: 5, size: 1Ki}],
-  clients: [{name: g, qps: -1, concurrency: 8, total: %d, requests: [{verb: %s, objects: o}]}]`, total, verb)), Options{NoScrape: true})
-			check.Must(t, err)
-			session, err := plan.NewSession()
-			check.Must(t, err)
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			run, err := session.Run(t.Context(), Observer{})
-			runtime.ReadMemStats(&after)
-			check.Must(t, err)
-			check.Must(t, session.Cleanup(t.Context()))
-			check.Equal(t, "succeeded", run.Totals.Succeeded, int64(total))
-			check.Equal(t, "transport", run.Transport, result.BuiltinTransport)
-			return float64(after.Mallocs - before.Mallocs)
-		}
-		// The difference leaves out what a run allocates once, and the first run what the process does.
-		const few, more = 100, 3000
-		allocations(few)
-		if each := (allocations(few+more) - allocations(few)) / more; each > most {
-			t.Errorf("a %s allocates %.1f times, want at most %v", verb, each, most)
+	for verb, most := range map[string]float64{"get": 8, "patch": 14} {
+		// Only the middle of the run is counted. The duration is long so that the timeline encodes no interval meanwhile.
+		const warmUp, counted = 500, 3000
+		plan, err := Prepare(t.Context(), config, parseSpec(t, fmt.Sprintf(`duration: 24h, objects: [{name: o, resource: cm, count: 5, size: 1Ki}],
+  clients: [{name: g, qps: -1, concurrency: 8, total: %d, requests: [{verb: %s, objects: o}]}]`, 2*warmUp+counted, verb)), Options{NoScrape: true})
+		check.Must(t, err)
+		session, err := plan.NewSession()
+		check.Must(t, err)
+		var ended atomic.Int64
+		var before, after runtime.MemStats
+		run, err := session.Run(t.Context(), Observer{Ended: func(result.Ended) {
+			switch ended.Add(1) {
+			case warmUp:
+				runtime.ReadMemStats(&before)
+			case warmUp + counted:
+				runtime.ReadMemStats(&after)
+			}
+		}})
+		check.Must(t, err)
+		check.Must(t, session.Cleanup(t.Context()))
+		check.Equal(t, "succeeded", run.Totals.Succeeded, 2*warmUp+counted)
+		check.Equal(t, "transport", run.Transport, result.BuiltinTransport)
+		each := float64(after.Mallocs-before.Mallocs) / counted
+		if t.Logf("a %s allocates %.1f times", verb, each); each < 1 || each > most {
+			t.Errorf("want 1 to %v", most)
 		}
 	}
 }
