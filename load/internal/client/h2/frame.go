@@ -33,10 +33,30 @@ const (
 	maxHeaderList = 1 << 20
 )
 
-const bufferSize = 64 << 10
+const smallBufferSize, bufferSize = 4 << 10, 64 << 10
 
-// buffers are borrowed for one read or write, so that an idle connection holds none.
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+// Buffers are borrowed for one read or write, so that an idle connection holds none. Most are small, because one
+// event can wake thousands of connections, which each keep theirs while they wait for a lock or a CPU.
+var (
+	smallBuffers = sync.Pool{New: func() any { return new([smallBufferSize]byte) }}
+	largeBuffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+)
+
+// borrow returns a buffer with room for size bytes, or else the largest that there is.
+func borrow(size int) []byte {
+	if size <= smallBufferSize {
+		return smallBuffers.Get().(*[smallBufferSize]byte)[:]
+	}
+	return largeBuffers.Get().(*[bufferSize]byte)[:]
+}
+
+func giveBack(buffer []byte) {
+	if len(buffer) == smallBufferSize {
+		smallBuffers.Put((*[smallBufferSize]byte)(buffer))
+	} else {
+		largeBuffers.Put((*[bufferSize]byte)(buffer))
+	}
+}
 
 type frameHeader struct {
 	length int

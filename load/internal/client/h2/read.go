@@ -85,13 +85,14 @@ func (r *reader) readFrame(h frameHeader) error {
 	if h.length > receiveFrameSize {
 		return protocolError("a frame of %d bytes", h.length)
 	}
-	buffer := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
+	if h.kind == http2.FrameHeaders {
+		return r.readHeaders(h)
+	}
+	buffer := borrow(h.length)
+	defer giveBack(buffer)
 	switch h.kind {
 	case http2.FrameData:
-		return r.readData(h, buffer[:])
-	case http2.FrameHeaders:
-		return r.readHeaders(h)
+		return r.readData(h, buffer)
 	case http2.FrameContinuation, http2.FramePushPromise:
 		return protocolError("an unexpected %v frame", h.kind)
 	case http2.FrameSettings, http2.FramePing, http2.FrameGoAway, http2.FrameRSTStream, http2.FrameWindowUpdate:
@@ -103,7 +104,7 @@ func (r *reader) readFrame(h frameHeader) error {
 		}
 		return r.conn.onControl(h, buffer[:h.length])
 	}
-	return r.skip(h.length, buffer[:])
+	return r.skip(h.length, buffer)
 }
 
 func (r *reader) skip(n int, buffer []byte) error {

@@ -71,8 +71,8 @@ func (cn *conn) writeBatch() (err error) {
 		runtime.Gosched()
 		c.mu.Lock()
 	}
-	buffer := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
+	buffer := borrow(bufferSize)
+	defer giveBack(buffer)
 	if batch := cn.appendBatch(buffer[:0]); len(batch) > 0 {
 		c.mu.Unlock()
 		_, err = cn.socket.Write(batch)
