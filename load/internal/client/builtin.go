@@ -13,10 +13,7 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/client-go/rest"
 
-	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/client/h2"
 )
 
@@ -26,28 +23,28 @@ const handshakeTimeout = 10 * time.Second
 var errNoHTTP2 = errors.New("the server does not speak HTTP/2")
 
 // useBuiltin takes up the builtin transport, unless the server is reached without TLS or through a proxy.
-// fixed says that the credentials never change.
-func (c *Conn) useBuiltin(fixed bool) {
+func (c *Conn) useBuiltin(network http.RoundTripper) bool {
 	probe := &http.Request{Method: http.MethodGet, URL: c.base, Header: http.Header{}}
-	network := c.network()
-	if network == nil || c.base.Scheme != "https" || os.Getenv("DISABLE_HTTP2") != "" {
-		return
+	transport := transportIn(network)
+	if transport == nil || c.base.Scheme != "https" || os.Getenv("DISABLE_HTTP2") != "" {
+		return false
 	}
-	if network.Proxy != nil {
-		if proxy, err := network.Proxy(probe); proxy != nil || err != nil {
-			return
+	if transport.Proxy != nil {
+		if proxy, err := transport.Proxy(probe); proxy != nil || err != nil {
+			return false
 		}
 	}
-	builtin := h2.NewClient(c.base.Scheme, c.base.Host, c.dial)
+	builtin := h2.NewClient(c.base.Scheme, c.base.Host, func(ctx context.Context) (net.Conn, error) { return c.dial(ctx, network) })
 	setPings(builtin)
 	c.builtin.Store(builtin)
-	if fixed {
+	if !c.plugin && c.config.BearerTokenFile == "" {
 		_, _ = c.chain(context.Background(), probe, func(r *http.Request) (*http.Response, error) { //nolint:bodyclose // It has none.
 			r.Header.Del("User-Agent") // each request has its own
 			c.fixed = appendFields([]hpack.HeaderField{}, r.Header)
 			return nil, ErrEnough
 		})
 	}
+	return true
 }
 
 // setPings follows the variables that client-go does.
@@ -60,43 +57,15 @@ func setPings(builtin *h2.Client) {
 	}
 }
 
-func withFastSockets(config *rest.Config) *rest.Config {
-	dial := kube.DialOf(config)
-	config = rest.CopyConfig(config)
-	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		return h2.FastSocket(conn), err
-	}
-	return config
-}
-
-// network returns the transport that client-go has made. Its dialer and TLS settings
-// follow a rotated certificate, and close the connections that used the old one.
-func (c *Conn) network() *http.Transport {
-	for next := c.gate.next; ; {
-		switch t := next.(type) {
-		case *http.Transport:
-			return t
-		case utilnet.RoundTripperWrapper:
-			next = t.WrappedRoundTripper()
-		default:
-			return nil
-		}
-	}
-}
-
-func (c *Conn) dial(ctx context.Context) (net.Conn, error) {
+func (c *Conn) dial(ctx context.Context, network http.RoundTripper) (net.Conn, error) {
 	// client-go looks for a rotated CA file only when it is given a request. This one has no URL, so it goes no further.
-	_, _ = c.gate.next.RoundTrip(new(http.Request)) //nolint:bodyclose // It fails.
-	network, port := c.network(), c.base.Port()
-	if port == "" {
-		port = "443"
-	}
-	raw, err := network.DialContext(ctx, "tcp", net.JoinHostPort(c.base.Hostname(), port))
+	_, _ = network.RoundTrip(new(http.Request)) //nolint:bodyclose // It fails.
+	transport := transportIn(network)
+	raw, err := transport.DialContext(ctx, "tcp", net.JoinHostPort(c.base.Hostname(), cmp.Or(c.base.Port(), "443")))
 	if err != nil {
 		return nil, err
 	}
-	settings := cmp.Or(network.TLSClientConfig.Clone(), new(tls.Config))
+	settings := cmp.Or(transport.TLSClientConfig.Clone(), new(tls.Config))
 	settings.NextProtos = []string{http2.NextProtoTLS, "http/1.1"}
 	if settings.ServerName == "" {
 		settings.ServerName = c.base.Hostname()
@@ -112,13 +81,4 @@ func (c *Conn) dial(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	return secure, nil
-}
-
-// fallBack gives up the builtin transport for good if err says that it cannot serve. Nothing was sent.
-func (c *Conn) fallBack(err error) bool {
-	if !errors.Is(err, errNoHTTP2) {
-		return false
-	}
-	c.builtin.Store(nil)
-	return true
 }

@@ -6,7 +6,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -16,7 +18,6 @@ import (
 
 	"golang.org/x/net/http2/hpack"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/connrotation"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -29,7 +30,7 @@ type Conn struct {
 	// Server is the address, without any credentials.
 	Server string
 	base   *url.URL
-	dialer *connrotation.Dialer
+	config *rest.Config
 
 	// wrappers is client-go's chain, which adds credentials and impersonation and ends in roundTrip.
 	wrappers http.RoundTripper
@@ -38,9 +39,9 @@ type Conn struct {
 	// fixed is what the chain adds, if that never changes. The builtin transport then goes around it.
 	fixed []hpack.HeaderField
 
-	// builtin is nil where net/http sends the requests, through gate.
+	// builtin is nil where net/http sends the requests. gate is nil until then.
 	builtin atomic.Pointer[h2.Client]
-	gate    *dialGate
+	gate    atomic.Pointer[dialGate]
 
 	// open ends with Close.
 	open  context.Context
@@ -52,39 +53,40 @@ type Options struct {
 	HTTP2 bool
 	// Transport is a wish: client-go's also serves what the builtin one does not.
 	Transport result.Transport
+	// Dialers may be nil.
+	Dialers *Dialers
 }
 
 // New sends nothing to the server.
 func New(config *rest.Config, options Options) (c *Conn, err error) {
-	c = &Conn{plugin: config.ExecProvider != nil || config.AuthProvider != nil}
+	c = &Conn{config: config, plugin: config.ExecProvider != nil || config.AuthProvider != nil}
 	if c.Server, err = kube.Address(config); err != nil {
 		return nil, err
 	}
 	if c.base, err = url.Parse(c.Server); err != nil {
 		return nil, err
 	}
-	callersOwn := config.Transport != nil || config.WrapTransport != nil || len(config.NextProtos) > 0
-	builtin := options.HTTP2 && options.Transport != result.ClientGoTransport && !callersOwn
-	if builtin {
-		config = withFastSockets(config)
-	}
-	config, c.dialer = kube.OwnConnection(config)
-	config.DisableCompression = true // asked for by hand, so that bytes are counted as they came
-	if !options.HTTP2 {
-		config.NextProtos = []string{"http/1.1"}
-	}
-	credentials.Track(config, func(network http.RoundTripper) http.RoundTripper {
-		c.gate = newDialGate(network)
-		return roundTripFunc(c.roundTrip)
-	})
-	if c.wrappers, err = rest.TransportFor(config); err != nil {
+	if err = c.chooseTransport(options); err != nil {
 		return nil, fmt.Errorf("the credentials or TLS settings cannot be used: %w", credentials.HideIn(err))
 	}
 	c.open, c.close = context.WithCancel(context.Background())
-	if builtin {
-		c.useBuiltin(!c.plugin && config.BearerTokenFile == "")
-	}
 	return c, nil
+}
+
+func (c *Conn) chooseTransport(options Options) (err error) {
+	tracked := rest.CopyConfig(c.config)
+	credentials.Track(tracked, func(end http.RoundTripper) http.RoundTripper { return end })
+	if c.wrappers, err = rest.HTTPWrappersForConfig(tracked, roundTripFunc(c.roundTrip)); err != nil {
+		return err
+	}
+	callersOwn := c.config.Transport != nil || c.config.WrapTransport != nil || len(c.config.NextProtos) > 0
+	if options.HTTP2 && options.Transport != result.ClientGoTransport && !callersOwn {
+		network, err := cmp.Or(options.Dialers, new(Dialers)).network(c.config)
+		if err != nil || c.useBuiltin(network) {
+			return err
+		}
+	}
+	return c.useNetHTTP(options.HTTP2)
 }
 
 // Transport returns the one that is in use.
@@ -96,14 +98,16 @@ func (c *Conn) Transport() result.Transport {
 }
 
 // Multiplexed reports whether the server has spoken HTTP/2.
-func (c *Conn) Multiplexed() bool { return c.builtin.Load() != nil || c.gate.multiplexed.Load() }
+func (c *Conn) Multiplexed() bool { return c.builtin.Load() != nil || c.gate.Load().multiplexed.Load() }
 
 // Disconnect fails what is in flight. The next request pays for a new connection.
 func (c *Conn) Disconnect() {
 	if builtin := c.builtin.Load(); builtin != nil {
 		builtin.CloseConnections()
 	}
-	c.dialer.CloseAll()
+	if gate := c.gate.Load(); gate != nil {
+		gate.dialer.CloseAll()
+	}
 }
 
 // Close ends what is in flight, and any later request, as if its time had run out.
@@ -159,8 +163,12 @@ func (c *Conn) send(x *exchange) error {
 			response.Body.Close()
 		}
 	}
-	if c.fallBack(err) {
-		return c.sendWithNetHTTP(x)
+	if !errors.Is(err, errNoHTTP2) {
+		return err
 	}
-	return err
+	// Nothing was sent. The builtin transport is given up for good.
+	if err := c.useNetHTTP(true); err != nil {
+		return err
+	}
+	return c.sendWithNetHTTP(x)
 }

@@ -100,6 +100,25 @@ func TestAPathGoesBelowTheServersAsItWasEscaped(t *testing.T) {
 	})
 }
 
+func TestClientsThatShareDialersShareNoConnection(t *testing.T) {
+	config := serve(t, true, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Audit-Id", r.RemoteAddr)
+		answerConfigMap(w, r)
+	})
+	var clients [2]*Conn
+	for i, dialers := 0, new(Dialers); i < len(clients); i++ {
+		c, err := New(config, Options{HTTP2: true, Dialers: dialers})
+		check.Must(t, err)
+		defer c.Close()
+		clients[i] = c
+	}
+	address := func(i int) string { return clients[i].Do(get("/", Expect{})).AuditID }
+	first, second := address(0), address(1)
+	check.Equal(t, "one connection for both", first == second, false)
+	clients[0].Disconnect()
+	check.Equal(t, "the connections that remain", [2]bool{address(0) == first, address(1) == second}, [2]bool{false, true})
+}
+
 // The tests below run on synctest's clock, against servers in memory.
 
 // inMemory returns a configuration whose every connection is served by the given function, with a certificate from current.

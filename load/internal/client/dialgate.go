@@ -7,6 +7,8 @@ import (
 	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
+
+	"k8s.io/client-go/util/connrotation"
 )
 
 // UsualStreams is how many requests kube-apiserver lets one HTTP/2 connection carry.
@@ -17,6 +19,8 @@ const UsualStreams = 100
 // that stalls would wake to hundreds of TLS handshakes of our making.
 type dialGate struct {
 	next http.RoundTripper
+	// dialer is the one that next uses.
+	dialer *connrotation.Dialer
 	// turn is held from when a request looks for a connection until it has one.
 	turn chan struct{}
 
@@ -25,8 +29,8 @@ type dialGate struct {
 	streams     atomic.Int64 // requests whose bodies are not closed yet
 }
 
-func newDialGate(next http.RoundTripper) *dialGate {
-	return &dialGate{next: next, turn: make(chan struct{}, 1)}
+func newDialGate(next http.RoundTripper, dialer *connrotation.Dialer) *dialGate {
+	return &dialGate{next: next, dialer: dialer, turn: make(chan struct{}, 1)}
 }
 
 func (g *dialGate) RoundTrip(r *http.Request) (*http.Response, error) {

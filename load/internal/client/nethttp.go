@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"sync"
+
+	"github.com/cpload/kubectl-cpload/internal/kube"
 )
 
 // longBody is how much of a body has come before it is worth a large buffer: net/http's HTTP/2
@@ -14,6 +16,20 @@ var (
 	smallBuffers = sync.Pool{New: func() any { return new([8 << 10]byte) }}
 	largeBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 )
+
+// useNetHTTP takes up client-go's transport. Several requests may call it at once.
+func (c *Conn) useNetHTTP(http2 bool) error {
+	config, dialer := kube.OwnConnection(c.config)
+	if !http2 {
+		config.NextProtos = []string{"http/1.1"}
+	}
+	network, err := networkOf(config)
+	if err == nil {
+		c.gate.CompareAndSwap(nil, newDialGate(network, dialer))
+		c.builtin.Store(nil)
+	}
+	return err
+}
 
 func (c *Conn) sendWithNetHTTP(x *exchange) error {
 	ctx, cancel := context.WithCancel(c.open)

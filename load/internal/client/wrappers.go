@@ -27,7 +27,7 @@ func (c *Conn) roundTrip(r *http.Request) (*http.Response, error) {
 	if end, ok := r.Context().Value(chainEndKey{}).(roundTripFunc); ok {
 		return end(r)
 	}
-	return c.gate.RoundTrip(r)
+	return c.gate.Load().RoundTrip(r)
 }
 
 func (c *Conn) chain(ctx context.Context, r *http.Request, end roundTripFunc) (*http.Response, error) {
@@ -53,7 +53,7 @@ func (c *Conn) throughWrappers(ctx context.Context, x *exchange, builtin *h2.Cli
 	response, err := c.chain(ctx, out, func(r *http.Request) (*http.Response, error) {
 		defer func(sent time.Time) { onWire += time.Since(sent) }(time.Now())
 		if builtin == nil {
-			return c.gate.RoundTrip(r)
+			return c.gate.Load().RoundTrip(r)
 		}
 		x.request.Header = appendFields(x.request.Header[:0], r.Header)
 		if err := builtin.Do(&x.request, &x.response); err != nil {

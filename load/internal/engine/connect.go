@@ -58,12 +58,13 @@ func (e *Engine) newGroup(spec profiles.Group) *group {
 func (g *group) connect(ctx context.Context) error {
 	e := g.engine
 	header := client.NewHeader(e.setupAgent(), client.JSON, "", false)
+	options := client.Options{HTTP2: g.HTTP2, Transport: e.plan.Transport, Dialers: new(client.Dialers)}
 	err := e.fixture.InSteps(ctx, g.Count, func(n int) error {
 		if !g.part.Owns(n) {
 			return nil
 		}
 		endpoint := e.plan.EndpointOf(g.Group, n)
-		conn, err := client.New(e.plan.At(endpoint, e.plan.ClientConfig(g.Group, n)), client.Options{HTTP2: g.HTTP2, Transport: e.plan.Transport})
+		conn, err := client.New(e.plan.At(endpoint, e.plan.ClientConfig(g.Group, n)), options)
 		if err != nil {
 			return err
 		}
