@@ -38,7 +38,7 @@ func selectFrom(run result.Run, t profiles.Threshold) selection {
 	return selection{t, run, sync.OnceValue(func() result.Stats {
 		var matching []result.Stats
 		for _, s := range run.Series {
-			if matches(t.Clients, s.Clients) && matches(t.Verb, s.Verb) && matches(t.Class, s.Class) && matches(t.Stage, s.Stage) {
+			if t.Selects(s.Stage, s.Clients, s.Verb) {
 				// No limit reads the parts of a latency, and merging them is most of the cost.
 				s.Latency = result.Latency{Total: s.Latency.Total, Rejected: s.Latency.Rejected, Unanswered: s.Latency.Unanswered}
 				matching = append(matching, s.Stats)

@@ -194,6 +194,11 @@ func (t Threshold) limitsWatches() bool {
 	return t.WatchLagP99 != nil || t.MissedEvents != nil
 }
 
+// Selects reports whether the threshold covers the requests of a stage, a group and a verb.
+func (t Threshold) Selects(stage, clients string, verb Verb) bool {
+	return (t.Stage == "" || t.Stage == stage) && (t.Clients == "" || t.Clients == clients) && t.selectsVerb(verb)
+}
+
 func (t Threshold) selectsGroup(g Group) bool {
 	return t.Clients == "" || t.Clients == g.Name
 }

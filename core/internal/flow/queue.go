@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"container/heap"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +15,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/cpload/kubectl-cpload/internal/ranked"
 )
 
 // class is a request's priority: the lowest is served first.
@@ -51,7 +52,7 @@ type priorityQueue struct {
 	mu       sync.Mutex
 	idle     int // above zero only while nobody waits
 	arrivals uint64
-	waiting  line
+	waiting  ranked.Heap[*waiter]
 }
 
 type classMetrics struct {
@@ -145,7 +146,7 @@ func (q *priorityQueue) join(c class) (*waiter, error) {
 	}
 	q.arrivals++
 	place := &waiter{class: c, arrival: q.arrivals, turn: make(chan struct{})}
-	heap.Push(&q.waiting, place)
+	q.waiting.Add(place)
 	q.metrics[c].length.Inc()
 	return place, nil
 }
@@ -158,7 +159,7 @@ func (q *priorityQueue) leave(place *waiter) bool {
 	case <-place.turn:
 		return false
 	default:
-		heap.Remove(&q.waiting, place.index)
+		q.waiting.Remove(place)
 		q.metrics[place.class].length.Dec()
 		return true
 	}
@@ -171,7 +172,7 @@ func (q *priorityQueue) release() {
 		q.idle++
 		return
 	}
-	first := heap.Pop(&q.waiting).(*waiter)
+	first := q.waiting.Remove(q.waiting[0])
 	q.metrics[first.class].length.Dec()
 	close(first.turn)
 }
@@ -195,31 +196,8 @@ type waiter struct {
 	turn    chan struct{}
 }
 
-// line is a heap.Interface.
-type line []*waiter
-
-func (l *line) Len() int { return len(*l) }
-
-func (l *line) Less(i, j int) bool {
-	a, b := (*l)[i], (*l)[j]
-	return a.class < b.class || a.class == b.class && a.arrival < b.arrival
+func (w *waiter) Before(other *waiter) bool {
+	return w.class < other.class || w.class == other.class && w.arrival < other.arrival
 }
 
-func (l *line) Swap(i, j int) {
-	s := *l
-	s[i], s[j] = s[j], s[i]
-	s[i].index, s[j].index = i, j
-}
-
-func (l *line) Push(x any) {
-	w := x.(*waiter)
-	w.index = len(*l)
-	*l = append(*l, w)
-}
-
-func (l *line) Pop() any {
-	n := len(*l) - 1
-	last := (*l)[n]
-	*l = slices.Delete(*l, n, n+1)
-	return last
-}
+func (w *waiter) Place() *int { return &w.index }

@@ -1,7 +1,6 @@
 package alarm
 
 import (
-	"container/heap"
 	"context"
 	"math"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cpload/kubectl-cpload/internal/ranked"
 )
 
 // longestWait keeps times far from overflow, and within a 32-bit timespec. Sleep waits again for the rest.
@@ -33,7 +34,7 @@ type clock struct {
 	mu       sync.Mutex
 	broken   bool
 	watched  bool // a sleeper is waiting on the timerfd, which is then set for the first sleeper
-	sleepers sleepers
+	sleepers ranked.Heap[*sleeper]
 }
 
 type sleeper struct {
@@ -64,7 +65,7 @@ func (c *clock) wait(ctx context.Context, d time.Duration) {
 	stop := context.AfterFunc(ctx, func() { c.cutShort(s) })
 	defer stop()
 
-	heap.Push(&c.sleepers, s)
+	c.sleepers.Add(s)
 	if c.watched && s.index == 0 {
 		c.set()
 	}
@@ -118,7 +119,7 @@ func (c *clock) cutShort(s *sleeper) {
 	defer c.mu.Unlock()
 	if s.index >= 0 {
 		s.at = 0
-		heap.Fix(&c.sleepers, s.index)
+		c.sleepers.Fix(s)
 		c.set()
 	}
 }
@@ -140,7 +141,7 @@ func (c *clock) giveUp() {
 
 func (c *clock) wakeUpTo(t time.Duration) {
 	for len(c.sleepers) > 0 && c.sleepers[0].at <= t {
-		heap.Pop(&c.sleepers).(*sleeper).wake()
+		c.sleepers.Remove(c.sleepers[0]).wake()
 	}
 }
 
@@ -151,26 +152,5 @@ func (s *sleeper) wake() {
 	}
 }
 
-// sleepers implements heap.Interface, with the earliest first.
-type sleepers []*sleeper
-
-func (h sleepers) Len() int           { return len(h) }
-func (h sleepers) Less(i, j int) bool { return h[i].at < h[j].at }
-
-func (h sleepers) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *sleepers) Push(x any) {
-	s := x.(*sleeper)
-	s.index = len(*h)
-	*h = append(*h, s)
-}
-
-func (h *sleepers) Pop() any {
-	last := len(*h) - 1
-	s := (*h)[last]
-	*h, s.index = (*h)[:last], -1
-	return s
-}
+func (s *sleeper) Before(other *sleeper) bool { return s.at < other.at }
+func (s *sleeper) Place() *int                { return &s.index }

@@ -1,22 +1,23 @@
 package h2
 
 import (
-	"container/heap"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/internal/ranked"
 )
 
 // deadlines serves all of a client's deadlines with one timer. The timer is left running when a request ends in time, so
 // with a timeout of 30 s it is set about once in 30 s, whatever the rate.
 type deadlines struct {
 	onDue   func() // runs on its own goroutine when a deadline may have passed, and must call due until that gives nil
-	streams byDeadline
+	streams ranked.Heap[*stream]
 	timer   *time.Timer
 	setFor  time.Time // zero if the timer is not running
 }
 
 func (d *deadlines) add(s *stream) {
 	if at := s.req.Deadline; !at.IsZero() {
-		heap.Push(&d.streams, s)
+		d.streams.Add(s)
 		if d.setFor.IsZero() || at.Before(d.setFor) {
 			d.set(at)
 		}
@@ -25,7 +26,7 @@ func (d *deadlines) add(s *stream) {
 
 func (d *deadlines) remove(s *stream) {
 	if !s.req.Deadline.IsZero() {
-		heap.Remove(&d.streams, s.deadlineIndex)
+		d.streams.Remove(s)
 	}
 }
 
@@ -58,26 +59,5 @@ func (d *deadlines) stop() {
 	}
 }
 
-// byDeadline implements heap.Interface.
-type byDeadline []*stream
-
-func (h byDeadline) Len() int           { return len(h) }
-func (h byDeadline) Less(i, j int) bool { return h[i].req.Deadline.Before(h[j].req.Deadline) }
-
-func (h byDeadline) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].deadlineIndex, h[j].deadlineIndex = i, j
-}
-
-func (h *byDeadline) Push(x any) {
-	s := x.(*stream)
-	s.deadlineIndex = len(*h)
-	*h = append(*h, s)
-}
-
-func (h *byDeadline) Pop() any {
-	last := len(*h) - 1
-	s := (*h)[last]
-	*h = (*h)[:last]
-	return s
-}
+func (s *stream) Before(other *stream) bool { return s.req.Deadline.Before(other.req.Deadline) }
+func (s *stream) Place() *int               { return &s.deadlineIndex }
