@@ -2,9 +2,7 @@ package client
 
 import (
 	"io"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -100,8 +98,8 @@ func NewHeader(agent, accept, contentType string, gzip bool) *Header {
 }
 
 func appendFields(fields []hpack.HeaderField, header http.Header) []hpack.HeaderField {
-	for _, name := range slices.Sorted(maps.Keys(header)) {
-		for _, value := range header[name] {
+	for name, values := range header {
+		for _, value := range values {
 			fields = append(fields, hpack.HeaderField{Name: strings.ToLower(name), Value: value})
 		}
 	}
