@@ -6,14 +6,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,26 +43,49 @@ func mustSay(t *testing.T, u usage, texts ...string) {
 	}
 }
 
-func (a arena) hey(t *testing.T) trial {
+func (a arena) headers() []string {
+	return []string{"-H", "Authorization: Bearer " + a.token, "-H", "Accept: application/json"}
+}
+
+func (a arena) hey(t *testing.T, path string, flags ...string) trial {
 	return func(n int) (int, time.Duration) {
-		u := program{path: tool(t, "hey"), args: []string{
-			"-h2", "-n", strconv.Itoa(n), "-c", strconv.Itoa(inFlight),
-			"-H", "Authorization: Bearer " + a.token, "-H", "Accept: application/json", a.URL + benchGet,
-		}}.run(t)
+		u := program{path: tool(t, "hey"), args: slices.Concat(a.headers(), flags, []string{
+			"-h2", "-n", strconv.Itoa(n), "-c", strconv.Itoa(inFlight), a.URL + path,
+		})}.run(t)
 		mustSay(t, u, fmt.Sprintf("[200]\t%d responses", n))
 		return n, u.cpu
 	}
 }
 
-func (a arena) h2load(t *testing.T) trial {
+func (a arena) h2load(t *testing.T, path string, flags ...string) trial {
 	return func(n int) (int, time.Duration) {
-		u := program{path: tool(t, "h2load"), args: []string{
-			"-n", strconv.Itoa(n), "-c", "1", "-m", strconv.Itoa(inFlight),
-			"-H", "Authorization: Bearer " + a.token, "-H", "Accept: application/json", a.URL + benchGet,
-		}}.run(t)
+		u := program{path: tool(t, "h2load"), args: slices.Concat(a.headers(), flags, []string{
+			"-n", strconv.Itoa(n), "-c", "1", "-m", strconv.Itoa(inFlight), a.URL + path,
+		})}.run(t)
 		mustSay(t, u, "Application protocol: h2", fmt.Sprintf("status codes: %d 2xx", n))
 		return n, u.cpu
 	}
+}
+
+// h2loadP50Ms spaces its requests by a script, since its --rps sends them in bursts of 10 ms.
+func (a arena) h2loadP50Ms(t *testing.T, rate, seconds int) float64 {
+	var script []byte
+	for i := range rate * seconds {
+		script = fmt.Appendf(script, "%.3f\t%s\n", float64(i)*1000/float64(rate), a.URL+benchGet)
+	}
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "script"), script, 0o600))
+	a.h2load(t, benchGet, "--timing-script-file", filepath.Join(dir, "script"), "--log-file", filepath.Join(dir, "log"))(rate * seconds)
+	log, err := os.ReadFile(filepath.Join(dir, "log"))
+	must(t, err)
+	var ms []float64
+	for line := range strings.Lines(string(log)) {
+		var start, status, micros float64
+		_, err := fmt.Sscan(line, &start, &status, &micros)
+		must(t, err)
+		ms = append(ms, micros/1000)
+	}
+	return median(ms)
 }
 
 // vegeta is charged for its attack alone, with no bodies kept, and not for its report.
@@ -120,46 +141,9 @@ func TestPeerProcess(t *testing.T) {
 	config.QPS, config.DisableCompression = -1, true
 	config.ContentType = map[string]string{"json": runtime.ContentTypeJSON, "protobuf": runtime.ContentTypeProtobuf}[encoding]
 	config.AcceptContentTypes = config.ContentType
-	jobs := map[string]func(context.Context, *rest.Config, int) error{"bare": bareGets, "list": typedLists, "watch": typedEvents}
+	jobs := map[string]func(context.Context, *rest.Config, int) error{"list": typedLists, "watch": typedEvents}
 	must(t, jobs[job](t.Context(), config, n))
 	fmt.Println("all succeeded")
-}
-
-// bareGets does the least that a user of client-go's transport can: it has no deadline and measures nothing.
-func bareGets(ctx context.Context, config *rest.Config, n int) error {
-	transport, err := rest.TransportFor(config)
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, config.Host+benchGet, nil)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Accept", config.ContentType)
-	var (
-		sent  atomic.Int64
-		slots errgroup.Group
-	)
-	for range inFlight {
-		slots.Go(func() error {
-			for sent.Add(1) <= int64(n) {
-				response, err := transport.RoundTrip(request)
-				if err != nil {
-					return err
-				}
-				_, err = io.Copy(io.Discard, response.Body)
-				response.Body.Close()
-				if err != nil {
-					return err
-				}
-				if response.StatusCode != http.StatusOK || response.ProtoMajor != 2 {
-					return fmt.Errorf("the answer is %s %s", response.Proto, response.Status)
-				}
-			}
-			return nil
-		})
-	}
-	return slots.Wait()
 }
 
 func typedLists(ctx context.Context, config *rest.Config, n int) error {

@@ -17,7 +17,7 @@ import (
 	"github.com/cpload/kubectl-cpload/test/internal/child"
 )
 
-var rounds = flag.Int("rounds", 3, "how many times each figure is measured; the median is reported")
+var rounds = flag.Int("rounds", 5, "how many times each figure is measured; the median is reported")
 
 // patience is far beyond any one measurement.
 const patience = 5 * time.Minute
