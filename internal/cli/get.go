@@ -135,7 +135,10 @@ func (o *getOptions) profile(args []string) ([]byte, error) {
 	if o.concurrency == 0 {
 		group.Rate, group.Arrivals = profiles.Rate(o.rate), profiles.Uniform
 	}
-	group.HTTP2, group.Gzip = true, true
+	group.HTTP2, group.Gzip, group.Count = true, true, len(o.flags.endpoints) // a client for each replica
+	if o.concurrency > 0 && o.concurrency < group.Count {
+		return nil, usagef("--concurrency %d cannot reach %d endpoints; raise it", o.concurrency, group.Count)
+	}
 	text, err := importer.Write(&profiles.Profile{Metadata: profiles.Metadata{Name: "get"}, Spec: profiles.Spec{
 		Objects: sets, Clients: []profiles.Group{group}, Duration: usualGetDuration, Drain: usualGetDuration,
 	}}, nil)

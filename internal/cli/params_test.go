@@ -49,6 +49,8 @@ func TestASearchOfAParameterKeepsToWholeNumbersAndItsCeiling(t *testing.T) {
 	if !slices.Equal(slices.Compact(counts), []int{3, 6, 7}) {
 		t.Errorf("it tried %v", counts)
 	}
+	cpload(strings.Replace(sized, "$(params.objects)", "2", 1), "search", "-", "--param", "objects").expect(t, exitUsage, "changes nothing")
+	cpload(sized, "search", "-", "--param", "password", "--set", "password=1", "--dry-run").expect(t, exitOK) // it is only in a template
 	cpload(sized, "search", "-", "--param", "password").expect(t, exitUsage, "must start at a number")
 	cpload(sized, "search", "-", "--param", "objects", "--max-rate", "5").expect(t, exitUsage, "--max-scale")
 }

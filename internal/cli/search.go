@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -101,7 +104,17 @@ func (o *searchOptions) bounds(source *profiles.Source) (runner.Bounds, error) {
 		step.params = append(slices.Clone(step.params), name+"="+value)
 		return step.apply(source)
 	}}
+	if doubled, err := bounds.Param.Profile(strconv.FormatFloat(2*bounds.Start, 'f', -1, 64)); err == nil && !changedBy(name, *profile, *doubled) {
+		return bounds, usagef("--param %s changes nothing, so every step would send the same load; use $(params.%[1]s) in the profile, and pass no flag that overrides it there", name)
+	}
 	return bounds, nil
+}
+
+// changedBy takes the profiles that two values of a parameter give. Templates and bodies still hold its name.
+func changedBy(param string, a, b profiles.Profile) bool {
+	a.Spec.Params, b.Spec.Params = nil, nil
+	text, err := a.YAML()
+	return err != nil || !reflect.DeepEqual(a, b) || bytes.Contains(text, []byte("$(params."+param+")"))
 }
 
 func (o *searchOptions) check() error {

@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -265,11 +264,7 @@ func ExplainContact(server string, err error) error {
 // Probe asks for a path, which may have a query, and hangs up once the answer has begun.
 func (c *Client) Probe(ctx context.Context, path string) error {
 	return Retry(ctx, func(ctx context.Context) error {
-		target, err := url.Parse(c.Server + path)
-		if err != nil {
-			return err
-		}
-		body, err := c.rest.Get().MaxRetries(0).RequestURI(target.RequestURI()).Stream(ctx)
+		body, err := c.rest.Get().MaxRetries(0).RequestURI(path).Stream(ctx)
 		if err != nil {
 			return err
 		}

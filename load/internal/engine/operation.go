@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -39,6 +40,8 @@ type operation struct {
 	// laterSuffix is a list's, after its first page.
 	suffix, laterSuffix string
 	kinds               []string
+	// anyText says that a path's answer need not be a Kubernetes object.
+	anyText bool
 	// measured and unmeasured differ in the User-Agent.
 	measured, unmeasured *client.Header
 	series               []*record.Series // by stage; nil where it is not measured
@@ -55,6 +58,10 @@ func (g *group) newOperation(r profiles.Request) *operation {
 	accept, contentType := client.JSON+", */*", ""
 	if op.set != nil {
 		accept, contentType = op.address(g.Group)
+	} else {
+		route, _, _ := strings.Cut(r.Path, "?")
+		target := kube.TargetOf(route)
+		op.anyText = target.Resource == "" || target.Subresource != "" || target.Verb != ""
 	}
 	gzip := g.Gzip && r.Read != profiles.WatchList
 	op.measured, op.unmeasured = client.NewHeader(g.agent, accept, contentType, gzip), client.NewHeader(e.setupAgent(), accept, contentType, gzip)

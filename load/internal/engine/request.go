@@ -55,7 +55,7 @@ func (c *call) get() record.Outcome {
 	op := c.op
 	if op.set == nil {
 		r := c.request(op.Path)
-		r.Text = true
+		r.Text = op.anyText
 		return c.persist(func() *client.Failure { return c.send(&r).Failure })
 	}
 	o := op.set.Pick(c.pick)

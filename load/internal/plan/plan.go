@@ -149,7 +149,11 @@ func (p *Plan) checkNamespace(ctx context.Context, c *kube.Client) error {
 	}
 	// The owner of a namespace often may not read the Namespace object itself.
 	if _, err := c.Get(ctx, kube.Namespaces.In("").Path()+"/"+p.Namespace); apierrors.IsNotFound(err) {
-		return fmt.Errorf("the namespace %q does not exist; create it, or leave out -n to have namespaces made for the run", p.Namespace)
+		otherwise := "name another"
+		if slices.ContainsFunc(p.Profile.Spec.Objects, func(set profiles.ObjectSet) bool { return !set.Existing }) {
+			otherwise = "leave out -n to have namespaces made for the run"
+		}
+		return fmt.Errorf("the namespace %q does not exist; create it, or %s", p.Namespace, otherwise)
 	}
 	return nil
 }
