@@ -78,6 +78,8 @@ func ruleOnRun(run result.Run) ruling {
 		return ruling{ThresholdFailed, fmt.Sprintf("a threshold stopped the load after %s: %s", figure.Seconds(abort.AtSeconds), abort.Evidence)}
 	case warning.Code == result.WarnFellBehind:
 		return ruling{FellBehind, warning.Message}
+	case warning.Code == result.WarnNothingSucceeded && run.Totals.Rejections.Total() > 0:
+		return ruling{NothingSucceeded, warning.Message + "; the rejections were " + listCounts(run.Totals.Rejections)}
 	case warning.Code == result.WarnNothingSucceeded:
 		return ruling{NothingSucceeded, warning.Message}
 	case warning.Code != "":

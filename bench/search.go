@@ -173,10 +173,21 @@ func (s *Search) add(scale float64, result *Result) {
 
 // unloadedSeconds estimates a request's time on the wire when nothing queues.
 func (s *Search) unloadedSeconds() float64 {
+	quickest := func(h result.Histogram) float64 { return h.Percentiles(10)[0].Seconds() }
+	// A parameter, such as the size of a list, can make each request slower with no queue at all. Only the step itself can tell.
+	if run := s.Steps[len(s.Steps)-1].Result.Runs[0]; s.Param != "" {
+		var sum float64
+		for _, series := range run.Series {
+			if h := series.Latency.Server; h.Count > 0 {
+				sum += quickest(h) * float64(series.Offered)
+			}
+		}
+		return sum / float64(max(run.Totals.Offered, 1))
+	}
 	least := math.Inf(1)
 	for _, step := range s.Steps {
 		if server := step.Result.Runs[0].Totals.Latency.Server; server.Count > 0 {
-			least = min(least, server.Percentiles(10)[0].Seconds())
+			least = min(least, quickest(server))
 		}
 	}
 	return least
@@ -203,17 +214,22 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 		}
 	}
 	offered := float64(max(totals.Offered, 1))
+	raced, _ := measure.LostRaces(&r.Profile, run)
+	lost := totals.Failed + totals.Unsent - raced
 	var symptom, metric string
 	switch broken := r.brokenChecks(); {
 	case len(broken) > 0:
 		symptom, metric = "the threshold "+broken[0].Name+" did not hold", broken[0].Metric
+		if broken[0].Metric == memoryMetric && broken[0].Note != "" {
+			symptom += " (" + broken[0].Note + ")"
+		}
 		if broken[0].Timing != "" {
 			return LimitTiming, symptom
 		}
 	case run.Status != result.Complete:
 		symptom, metric = "nothing succeeded", "failed"
-	case float64(totals.Failed+totals.Unsent)/offered > tolerated:
-		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(totals.Failed+totals.Unsent, totals.Offered)), "failed"
+	case float64(lost)/offered > tolerated:
+		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(lost, totals.Offered)), "failed"
 	case float64(totals.SucceededLate)/offered > lateShare+min(unloaded/run.MeasuredSeconds, 0.1):
 		symptom = fmt.Sprintf("only %.1f%% of the offered rate was achieved", measure.PercentOf(totals.Succeeded-totals.SucceededLate, totals.Offered))
 	default:

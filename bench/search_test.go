@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -105,5 +106,44 @@ func TestASearchOfWholeNumbersFindsTheExactLimit(t *testing.T) {
 	}
 	if s, _ := FindLimit(t.Context(), SearchOptions{Whole: true, Start: 5, Max: 9, Precision: 5, Run: model(0, rejecting)}); len(s.Steps) != 3 || s.Best >= 0 {
 		t.Errorf("when nothing holds, want the steps 5, 2 and 1: %+v", s.Steps)
+	}
+}
+
+// A tenth of a second for each unit of the parameter, and nothing queues unless backlog says so.
+func TestAParameterThatSlowsEachRequestMakesNoBacklog(t *testing.T) {
+	for backlog, want := range map[int64]Limit{0: LimitCeiling, 100: LimitLatency} {
+		s, err := FindLimit(t.Context(), SearchOptions{Param: "size", Whole: true, Start: 1, Max: 8, Precision: 5, Run: func(_ context.Context, size float64) (*Result, error) {
+			each := samples(1000, time.Duration(size)*100*time.Millisecond)
+			lists := series("g", profiles.List, each, result.Histogram{})
+			lists.Latency.Server, lists.SucceededLate = each, int64(10*size)+backlog*int64(size/8)
+			return &Result{Runs: []result.Run{{Status: result.Complete, MeasuredSeconds: 10, Totals: lists.Stats, Series: []result.Series{lists}}}}, nil
+		}})
+		if err != nil || s.GaveWay != want {
+			t.Errorf("with a backlog of %d: %s (%s), %v", backlog, s.GaveWay, s.Reason, err)
+		}
+	}
+}
+
+func TestLostRacesDoNotBreakALoadUnlessNobodyWins(t *testing.T) {
+	for won, want := range map[int]Limit{500: "", 0: LimitRejections} {
+		updates := series("g", profiles.Update, samples(won, time.Millisecond), samples(500, time.Millisecond))
+		updates.Rejections = result.Rejections{result.CauseConflict: 500}
+		r := &Result{Runs: []result.Run{{Status: result.Complete, MeasuredSeconds: 10, Totals: updates.Stats, Series: []result.Series{updates}}}}
+		r.Profile.Spec.Clients = []profiles.Group{{Name: "g", Requests: []profiles.Request{{Verb: profiles.Update, Conditional: true}}}}
+		if got, why := whatGaveWay(r, 0); got != want {
+			t.Errorf("with %d winners: %s (%s)", won, got, why)
+		}
+	}
+}
+
+func TestMemoryFromBeforeALoadIsNotBlamedOnIt(t *testing.T) {
+	r := new(Result)
+	r.Profile.Spec.Thresholds = []profiles.Threshold{{ServerPeakMemory: new(profiles.Bytes(1 << 30))}}
+	r.Add(result.Run{
+		Status: result.Complete, Stages: []result.StageSpan{{Name: "main", Measured: true}},
+		Server: []result.ServerStage{{Stage: "main", StartMemoryBytes: new(int64(2 << 30)), PeakMemoryBytes: new(int64(2 << 30))}},
+	})
+	if got, why := whatGaveWay(r, 0); got != LimitMemory || !strings.Contains(why, "already used 2.00 GiB") {
+		t.Errorf("got %s (%s)", got, why)
 	}
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -128,6 +129,31 @@ func TestAThresholdStopsALoadThatHurts(t *testing.T) {
 			} else if a := run.Aborted; a == nil || a.AtSeconds < 2 || run.MeasuredSeconds > c.by || !strings.HasPrefix(c.limit, a.Metric) {
 				t.Errorf("after %v s: %+v", run.MeasuredSeconds, a)
 			}
+		})
+	}
+}
+
+func TestAPathOfTheAPIMustGiveAnObject(t *testing.T) {
+	for path, succeeded := range map[string]int64{"/api/v1/namespaces/a/configmaps?limit=1": 0, "/version": 5} {
+		scenario(t, path, func(t *testing.T) {
+			server := &fakeServer{intercept: func(*http.Request, int) (*http.Response, error) { return answer(200, `{"message":"sign in"}`), nil }}
+			run := server.run(t, "duration: 1s, clients: [{name: g, "+even+"rate: 5, requests: [{verb: get, path: '"+path+"'}]}]")
+			check.Equal(t, "succeeded", run.Totals.Succeeded, succeeded)
+		})
+	}
+}
+
+func TestVerifyTellsOfWritesThatTheServerIgnores(t *testing.T) {
+	for _, ignored := range []bool{true, false} {
+		scenario(t, fmt.Sprint(ignored), func(t *testing.T) {
+			server := &fakeServer{intercept: func(*http.Request, int) (*http.Response, error) {
+				if ignored {
+					return answer(200, `{"kind":"ConfigMap","metadata":{"resourceVersion":"2"}}`), nil
+				}
+				return nil, nil
+			}}
+			run := server.run(t, "verify: true, duration: 1s, objects: [{name: o, resource: cm}], clients: [{name: g, "+even+"rate: 5, requests: [{verb: patch, objects: o}]}]")
+			check.Equal(t, "warned", run.HasWarning(result.WarnWritesIgnored), ignored)
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -46,6 +47,15 @@ func spectra(aside string, parts []bench.Side) page.Section {
 	}}
 }
 
+// onlyIn names the gates if they were chosen with --gate, which leaves every part of a run unjudged.
+func onlyIn(gates []bench.Gate) string {
+	if slices.ContainsFunc(gates, func(g bench.Gate) bool { return g.Subject != bench.Subject{} }) {
+		return ""
+	}
+	judged := slices.DeleteFunc(slices.Clone(gates), func(g bench.Gate) bool { return g.Verdict != bench.WithinTolerance })
+	return when(len(judged) > 0, " in "+figure.Some(fold.Map(judged, gateName), len(judged))+"; nothing else was judged")
+}
+
 // comparisonVerdict says what changed. The sides go by what sets them apart, if anything does.
 func comparisonVerdict(c *bench.Comparison) page.Verdict {
 	named := func(role string, s bench.Side) string { return role + when(s.Name != "", " ("+s.Name+")") }
@@ -56,7 +66,7 @@ func comparisonVerdict(c *bench.Comparison) page.Verdict {
 		v = page.Verdict{Word: bad.Of("REGRESSED"), Text: candidate + " is worse than " + base + " in " + listGates(c.Gates, regressed) + "."}
 	case bench.WithinTolerance:
 		v = page.Verdict{Word: good.Of("WITHIN TOLERANCE"), Text: candidate + " is no worse than " + base + " by more than is allowed" +
-			when(unsure != "", " in its totals; too noisy to tell were "+unsure) + "."}
+			cmp.Or(when(unsure != "", " in its totals; too noisy to tell were "+unsure), onlyIn(c.Gates)) + "."}
 	case bench.Inconclusive:
 		v.Word.Raw = "INCONCLUSIVE"
 		unjudged := slices.IndexFunc(c.Gates, func(g bench.Gate) bool { return g.Verdict == bench.NoVerdict && g.Threshold == "" })

@@ -3,9 +3,11 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -14,6 +16,13 @@ func checksMade(c *result.Consistency) (n int64) {
 		n += count
 	}
 	return n
+}
+
+// coverage says so if the checks leave some of the guarantees out.
+func coverage(c *result.Consistency) string {
+	all := result.Guarantees()
+	checked := slices.DeleteFunc(result.Guarantees(), func(g result.Guarantee) bool { return c == nil || c.Checked[g] == 0 })
+	return when(len(checked) < len(all), fmt.Sprintf(", which cover %d of the %d guarantees", len(checked), len(all)))
 }
 
 func consistency(all *result.Run) page.Section {
@@ -33,16 +42,17 @@ func consistency(all *result.Run) page.Section {
 		s.Table.Add(cells(string(g), figure.Count(c.Checked[g])), found)
 	}
 	if h := c.Staleness; h.Count > 0 {
-		s.Notes = cells(fmt.Sprintf("Cached reads may be stale, and in %s were so by p50 %s, p99 %s, max %s.",
-			figure.Counted(h.Count, "sample"), figure.Millis(h.P50Ms), figure.Millis(h.P99Ms), figure.Millis(h.MaxMs)))
+		s.Notes = cells(fmt.Sprintf("Staleness, which the API allows, of %s: p50 %s, p99 %s, max %s.",
+			figure.Counted(h.Count, "cached read"), figure.Millis(h.P50Ms), figure.Millis(h.P99Ms), figure.Millis(h.MaxMs)))
 	}
 	return s
 }
 
 // violations has a title that ends in of, as rejections does. An audit ID is too wide for a column beside the rest.
 func violations(of string, all *result.Run) page.Section {
-	s := page.Section{Title: join(" ", "Violations", of), Aside: "each with the requests that prove it", Rank: page.Judging}
-	for _, v := range cmp.Or(all.Consistency, new(result.Consistency)).Examples {
+	s := page.Section{Title: join(" ", "Violations", of), Aside: "the first of each kind, with the requests that prove it", Rank: page.Judging}
+	for _, alike := range fold.By(cmp.Or(all.Consistency, new(result.Consistency)).Examples, func(v result.Violation) result.Guarantee { return v.Check }) {
+		v := alike[0]
 		s.Items = append(s.Items, bad.Of(fmt.Sprintf("%s: %s. [%s]", v.Object, v.Text, v.Check)))
 		for _, r := range v.Requests {
 			s.Items = append(s.Items, plain.Of(join(", ", fmt.Sprintf("%s from %.4f s to %.4f s", r.Verb, r.SentSeconds, r.AnsweredSeconds),

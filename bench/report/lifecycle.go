@@ -36,7 +36,7 @@ func slowestAwait(all *result.Run) (result.Lifecycle, bool) {
 }
 
 func lifecycles(all *result.Run, runs []result.Run) page.Section {
-	s := page.Section{Title: "Awaited", Aside: awaitAside + "; lag is the floor", Table: page.NewTable(awaitColumns, page.Figures("lag p50", "backlog"))}
+	s := page.Section{Title: "Awaited", Aside: awaitAside + "; lag is the watch's own delay", Table: page.NewTable(awaitColumns, page.Figures("lag p50", "backlog"))}
 	peaks := map[string]*int64{}
 	for _, run := range runs {
 		for _, l := range run.Lifecycle {
@@ -67,11 +67,12 @@ func lifecycles(all *result.Run, runs []result.Run) page.Section {
 }
 
 func stragglers(all *result.Run) page.Section {
-	t := page.NewTable(page.Names("object", "awaited", "last status"))
+	s := page.Section{Title: "Never got there", Aside: "a few of the unfinished objects, with their last status"}
 	for _, l := range all.Lifecycle {
-		for _, s := range l.Stragglers {
-			t.Add(cells(s.Object, l.Name), []cell{faint.Of(cmp.Or(s.Status, "none"))})
+		for _, alike := range fold.By(l.Stragglers, func(s result.Straggler) string { return s.Status }) {
+			names := figure.Some(fold.Map(alike, func(s result.Straggler) string { return s.Object }), 1)
+			s.Items = append(s.Items, caution.Of(names+" never reached "+l.Name+": "+cmp.Or(alike[0].Status, "no status was seen")))
 		}
 	}
-	return page.Section{Title: "Never got there", Aside: "a few of the unfinished objects", Table: t}
+	return s
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
@@ -78,15 +79,20 @@ func loadCurve(s *bench.Search, pooled []*result.Run) page.Section {
 		order[i], slowest = i, max(slowest, pooled[i].Totals.Latency.Total.P99Ms)
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(s.Steps[a].Scale, s.Steps[b].Scale) })
-	t := page.NewTable(page.Figures("step", cmp.Or(s.Param, "scale")), paceColumns, page.Names("outcome"))
+	t := page.NewTable(page.Figures("step", cmp.Or(s.Param, "scale")), paceColumns, page.Figures("await p99"), page.Names("outcome"))
 	for _, i := range order {
 		step, outcome, bar := s.Steps[i], bad.Of(string(s.Steps[i].GaveWay)), page.Bar{Tone: caution}
 		if step.Held {
 			outcome, bar.Tone = good.Of("held"+when(i == s.Best, ", best")), styled.Title
 		}
 		bar.Share = when(slowest > 0, pooled[i].Totals.Latency.Total.P99Ms/slowest)
-		t.Add(cells(strconv.Itoa(i+1), scaleFigure(step.Scale)), pace(pooled[i].Totals, pooled[i].MeasuredSeconds), []cell{outcome}).Bar = &bar
+		awaited := unmeasured
+		if l, found := slowestAwait(pooled[i]); found {
+			awaited = percentile(measure.OfLifecycle(l), measure.P99)
+		}
+		t.Add(cells(strconv.Itoa(i+1), scaleFigure(step.Scale)), pace(pooled[i].Totals, pooled[i].MeasuredSeconds), cells(awaited), []cell{outcome}).Bar = &bar
 	}
+	t.DropEmpty("await p99")
 	t.Drop("p90", true)
 	t.Drop("max", true)
 	return when(len(order) > 0, page.Section{

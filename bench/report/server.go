@@ -61,9 +61,17 @@ func server(all *result.Run, runs []result.Run) page.Section {
 		s.Aside += fmt.Sprintf("; %s cost it up to %s", figure.Counted(scrapes, "scrape"), figure.Millis(ms))
 	}
 	if len(whole.Objective) > 0 && !slices.ContainsFunc(whole.Objective, missed) {
-		s.Notes = cells("Upstream's objective held. Its p99 and ours: " + join(", ", fold.Map(whole.Objective, func(o result.ServerObjective) string {
-			return o.Kind + " " + serversP99(o) + " and " + ourP99(all, o.Kind)
-		})...) + ".")
+		note := plain.Of("Upstream's objective held, with a p99 of ")
+		if slices.ContainsFunc(whole.Objective, func(o result.ServerObjective) bool {
+			ours := ourTimes(all, o.Kind)
+			return ours.Unbounded(measure.P99) || ours.At(measure.P99) > o.LimitMs
+		}) {
+			note = caution.Of("Upstream's objective held only by the server's own timing, which leaves out stalls, queues and the network. Its p99 was ")
+		}
+		note.Raw += join(", ", fold.Map(whole.Objective, func(o result.ServerObjective) string {
+			return serversP99(o) + " for " + o.Kind + " (ours " + percentile(ourTimes(all, o.Kind), measure.P99) + ")"
+		})...) + "."
+		s.Notes = []cell{note}
 	}
 	return s
 }
@@ -82,7 +90,7 @@ func serversP99(o result.ServerObjective) string {
 	return cmp.Or(when(o.P99AtMostMs > 0, "≤"+millisTick(o.P99AtMostMs)), unmeasured)
 }
 
-func ourP99(all *result.Run, kind string) string {
+func ourTimes(all *result.Run, kind string) measure.Times {
 	var own []result.Stats
 	for _, s := range all.Series {
 		if kind == string(s.Class) || kind == string(s.Verb) {
@@ -90,7 +98,7 @@ func ourP99(all *result.Run, kind string) string {
 			own = append(own, s.Stats)
 		}
 	}
-	return percentile(measure.OfRequests(result.MergeStats(own...)), measure.P99)
+	return measure.OfRequests(result.MergeStats(own...))
 }
 
 // objective is in plain sight only if it was missed.
@@ -104,7 +112,7 @@ func objective(all *result.Run, runs []result.Run) page.Section {
 		if missed(o) {
 			outcome, s.Rank = bad.Of("missed"), page.Detail
 		}
-		s.Table.Add([]cell{outcome}, cells(o.Kind, millisTick(o.LimitMs), figure.Count(o.Over), figure.Count(o.Count), serversP99(o), ourP99(all, o.Kind)))
+		s.Table.Add([]cell{outcome}, cells(o.Kind, millisTick(o.LimitMs), figure.Count(o.Over), figure.Count(o.Count), serversP99(o), percentile(ourTimes(all, o.Kind), measure.P99)))
 	}
 	return s
 }

@@ -49,7 +49,10 @@ func resultVerdict(r *bench.Result, all *result.Run) page.Verdict {
 	case len(r.Thresholds) == 0:
 		passed = nothingJudged
 	}
-	passed.Text = join(" ", passed.Text, when(verified > 0, "No violation of consistency in "+figure.Counted(verified, "check")+"."))
+	passed.Text = join(" ", passed.Text, when(verified > 0, "No violation of consistency in "+figure.Counted(verified, "check")+coverage(all.Consistency)+"."))
+	if lost, of := measure.LostRaces(&r.Profile, *all); lost > 0 {
+		passed.Text += fmt.Sprintf(" %s of %s lost a race.", figure.Count(lost), figure.Counted(of, "conditional update"))
+	}
 	if r.Outcome().Invalid() {
 		return verdictOf(r, passed)
 	}
@@ -83,8 +86,16 @@ func qualified(v page.Verdict, where string, r *bench.Result, all *result.Run) p
 	return page.Verdict{Word: v.Word, Text: v.Text + " " + styled.Sentence(text)}
 }
 
-// warnStall is the warning of a closed loop that stood still, which its percentiles hide.
-const warnStall = "stall"
+// doubts are the warnings that a verdict repeats, since no figure shows them.
+var doubts = []result.Warning{
+	{Code: result.WarnStall, Message: "the load stalled, which the percentiles hide"},
+	{Code: result.WarnWritesIgnored, Message: "some writes succeeded and left no trace"},
+	{Code: result.WarnObjectsVanished, Message: "some objects went missing"},
+	{Code: result.WarnIdleEndpoint, Message: "an endpoint got no load"},
+	{Code: result.WarnSetUpUnfinished, Message: "some objects from set-up never reached what was awaited"},
+	{Code: result.WarnNoObservedGeneration, Message: "an await could not be timed after changes"},
+	{Code: result.WarnNothingAwaited, Message: "an await was never timed"},
+}
 
 func troubles(r *bench.Result, all *result.Run) (found []string) {
 	add := func(part, whole int64, noun, fate string) {
@@ -92,11 +103,14 @@ func troubles(r *bench.Result, all *result.Run) (found []string) {
 			found = append(found, fmt.Sprintf("%s of %s (%s) %s", figure.Count(part), figure.Counted(whole, noun), figure.Share(part, whole), fate))
 		}
 	}
-	if all.HasWarning(warnStall) {
-		found = append(found, "the load stalled, which the percentiles hide")
+	for _, doubt := range doubts {
+		if all.HasWarning(doubt.Code) {
+			found = append(found, doubt.Message)
+		}
 	}
+	raced, _ := measure.LostRaces(&r.Profile, *all)
 	t, w := all.Totals, result.MergeWatches(all.Watches...)
-	add(t.Failed, t.Offered, "request", "failed")
+	add(t.Failed-raced, t.Offered, "request", "failed")
 	add(t.Unsent, t.Offered, "request", "never left the client")
 	late := backlog(r, all)
 	add(when(20*late > t.Offered, late), t.Offered, "request", "succeeded only after measured time")

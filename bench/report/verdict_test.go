@@ -45,7 +45,7 @@ func replicas(text func(string) string) *bench.Result {
 		Objects: text("dbs"), Name: text("ready"), After: result.AfterCreate, Expected: 100, Reached: 90, Unfinished: 10, Relisted: 2,
 		Latency: result.MergeHistograms(steps(90, 400*time.Millisecond), waited), Waited: waited, Lag: steps(100, 4*time.Millisecond),
 		Backlog:    []result.Backlog{{AtSeconds: 1, Waiting: 4}, {AtSeconds: 9, Waiting: 13}},
-		Stragglers: []result.Straggler{{Object: text("ns-0/db-9"), Status: text(`{"phase":"Pending"}`)}},
+		Stragglers: []result.Straggler{{Object: text("ns-0/db-9"), Status: text("Ready=False (NoDisk), phase=Pending")}},
 	}}
 	run.Consistency = &result.Consistency{
 		Checked: map[result.Guarantee]int64{result.StaleRead: 1000, result.LostWrite: 100}, Violations: map[result.Guarantee]int64{result.StaleRead: 1},
@@ -104,8 +104,11 @@ func TestAPassSaysWhatWentWrong(t *testing.T) {
 		"But 1 of 10 creates (10.0%) of dbs never reached ready.": func(r *result.Run) {
 			r.Lifecycle = []result.Lifecycle{{Objects: "dbs", Name: "ready", After: result.AfterCreate, Expected: 10, Reached: 9, Unfinished: 1}}
 		},
-		"But nothing could be verified.": func(r *result.Run) { r.Consistency = &result.Consistency{} },
-		"No violation of consistency in 12 checks.": func(r *result.Run) {
+		"But an endpoint got no load.":                   func(r *result.Run) { r.Warn(result.WarnIdleEndpoint, "b") },
+		"But some objects went missing.":                 func(r *result.Run) { r.Warn(result.WarnObjectsVanished, "3") },
+		"But an await could not be timed after changes.": func(r *result.Run) { r.Warn(result.WarnNoObservedGeneration, "dbs") },
+		"But nothing could be verified.":                 func(r *result.Run) { r.Consistency = &result.Consistency{} },
+		"No violation of consistency in 12 checks, which cover 1 of the 7 guarantees.": func(r *result.Run) {
 			r.Consistency = &result.Consistency{Checked: map[result.Guarantee]int64{result.StaleRead: 12}}
 		},
 	} {
@@ -189,5 +192,36 @@ func TestAComparisonTellsWhatImprovedAndWhatStillFails(t *testing.T) {
 		"It is better in server peak memory (2.34 GiB → 710 MiB). It still fails the threshold p50 <= 1ms (520ms → 520ms)."
 	if got := lastLine(written(t, Table, c)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestRacesThatAProfileAsksForAreNoFailures(t *testing.T) {
+	stats := served(70, time.Millisecond, 0)
+	stats.Offered, stats.Failed, stats.Rejections = 100, 30, result.Rejections{result.CauseConflict: 28, result.CauseAPF: 2}
+	r := resultOf(bench.Target{}, runOf("r", result.Series{Clients: "rivals", Verb: profiles.Update, Stats: stats}))
+	r.Profile.Spec.Clients = []profiles.Group{{Name: "rivals", Requests: []profiles.Request{{Verb: profiles.Update, Conditional: true}}}}
+	if got := lastLine(written(t, Table, r)); !strings.HasSuffix(got, "28 of 100 conditional updates lost a race. But 2 of 100 requests (2.0%) failed.") {
+		t.Error(got)
+	}
+}
+
+func TestTheServersOwnTimingDoesNotVouchForASlowRun(t *testing.T) {
+	for each, doubted := range map[time.Duration]bool{9 * time.Millisecond: false, 3 * time.Second: true} {
+		run := runOf("r", result.Series{Stage: "main", Verb: profiles.Get, Stats: served(100, each, 0)})
+		run.Server = []result.ServerStage{serverStage(unchanged, "", 1<<30)}
+		if text := written(t, Table, resultOf(bench.Target{}, run)); strings.Contains(text, "only by the server's own timing") != doubted {
+			t.Error(text)
+		}
+	}
+}
+
+func TestAComparisonOfNamedGatesVouchesOnlyForThem(t *testing.T) {
+	side := func(name string) bench.Side { return bench.Side{Result: steadyResult(name, 5, 100, time.Second, 0)} }
+	c, err := bench.Compare(side("a"), side("b"), bench.Rule{Gates: []string{"p50", "goodput"}, Tolerance: 10})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := lastLine(written(t, Table, c)); !strings.HasSuffix(got, "than is allowed in overall p50 and goodput; nothing else was judged.") {
+		t.Error(got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -20,6 +21,17 @@ const (
 	WarnStopped          = "stopped"
 	WarnFellBehind       = "generator-behind"
 	WarnNothingSucceeded = "nothing-succeeded"
+)
+
+// The warning codes that leave a run valid, but say that its figures show less than they seem to.
+const (
+	WarnStall                = "stall"
+	WarnIdleEndpoint         = "idle-endpoint"
+	WarnNothingAwaited       = "nothing-awaited"
+	WarnNoObservedGeneration = "no-observed-generation"
+	WarnSetUpUnfinished      = "set-up-unfinished"
+	WarnObjectsVanished      = "objects-vanished"
+	WarnWritesIgnored        = "writes-ignored"
 )
 
 // invalidating starts with the reason that explains the most.
@@ -83,6 +95,10 @@ func (r *Run) priceRequests(server *ServerStage) {
 			served += s.Succeeded
 		}
 	}
+	// A replica's count of requests has other users' in it, so it cannot stand for that replica's share of ours.
+	if i := slices.IndexFunc(r.Endpoints, func(e Endpoint) bool { return e.URL == server.Endpoint }); i >= 0 {
+		served = int64(math.Round(float64(served) * shareOf(r.Endpoints[i].Succeeded, r.Totals.Succeeded)))
+	}
 	if server.CPUSeconds == nil || server.Requests == nil || r.Shard != nil {
 		return
 	}
@@ -119,7 +135,7 @@ func (r *Run) warnOfStalls(profile *profiles.Profile) {
 			}
 		}
 		if longest > 0 {
-			r.Warn("stall", "clients %q waited up to %s for one answer; a closed loop sends nothing meanwhile, so its percentiles hide such a stall, "+
+			r.Warn(WarnStall, "clients %q waited up to %s for one answer; a closed loop sends nothing meanwhile, so its percentiles hide such a stall, "+
 				"and only max shows it; give the group a rate to count it in full", g.Name, figure.Millis(longest))
 		}
 	}

@@ -45,7 +45,7 @@ type Backlog struct {
 // Straggler is an object that never reached its condition.
 type Straggler struct {
 	Object string `json:"object"`
-	// Status is the start of its last status, as JSON.
+	// Status sums up its last status, as in "Ready=False (NoDisk), phase=Pending".
 	Status string `json:"status"`
 }
 

@@ -27,8 +27,8 @@ type ServerStage struct {
 	PeakMemoryBytes  *int64 `json:"peakMemoryBytes,omitempty"`
 	// Requests is those that the server counted, of all its users.
 	Requests *int64 `json:"requests,omitempty"`
-	// CPUSecondsPerRequest divides CPUSeconds by the run's successes in the stage or, where
-	// that is lower, as behind a load balancer, by Requests.
+	// CPUSecondsPerRequest divides CPUSeconds by the run's successes in the stage, of which a replica
+	// has its share, or, where that is lower, as behind a load balancer, by Requests.
 	CPUSecondsPerRequest *float64 `json:"cpuSecondsPerRequest,omitempty"`
 	// Objective is Kubernetes' own latency objective, as the server measures it.
 	Objective []ServerObjective `json:"objective,omitempty"`

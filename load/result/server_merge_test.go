@@ -17,3 +17,14 @@ func TestServersMergeByWeight(t *testing.T) {
 		t.Errorf("got %+v", sum)
 	}
 }
+
+func TestAReplicasCPUIsDividedByItsShareOfOurRequests(t *testing.T) {
+	run := Run{
+		Totals: Stats{Succeeded: 1000}, Series: []Series{{Stage: "main", Stats: Stats{Succeeded: 1000}}},
+		Endpoints: []Endpoint{{URL: "a", Stats: Stats{Succeeded: 750}}, {URL: "b", Stats: Stats{Succeeded: 250}}},
+	}
+	busy := ServerStage{Stage: "main", Endpoint: "b", CPUSeconds: new(1.0), Requests: new(int64(5000))}
+	if run.priceRequests(&busy); *busy.CPUSecondsPerRequest != 0.004 {
+		t.Errorf("a second for 250 requests is %v each", *busy.CPUSecondsPerRequest)
+	}
+}

@@ -34,9 +34,7 @@ import (
 // diagnosed checks that a finished run has exactly the given finding, and that its evidence holds each of texts.
 func diagnosed(t *testing.T, p *plugin.Process, code string, texts ...string) load.Run {
 	t.Helper()
-	var result struct{ Runs []load.Run }
-	must(t, json.Unmarshal([]byte(p.Stdout()), &result))
-	r := result.Runs[0]
+	r := wholeRun(t, p)
 	var codes []string
 	var evidence string
 	for _, f := range r.Findings {

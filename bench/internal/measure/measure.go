@@ -10,6 +10,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // Times is how long some things took, with those that never ended.
@@ -160,6 +161,19 @@ func CPUPerRequest(run result.Run) float64 {
 		return 1000 * *price
 	}
 	return 0
+}
+
+// LostRaces counts the conditional updates that another one beat, which is what a profile sends them for.
+// If none of a series won, there was no race.
+func LostRaces(profile *profiles.Profile, run result.Run) (lost, of int64) {
+	for _, s := range run.Series {
+		if s.Verb == profiles.Update && s.Succeeded > 0 && slices.ContainsFunc(profile.Spec.Clients, func(g profiles.Group) bool {
+			return g.Name == s.Clients && slices.ContainsFunc(g.Requests, func(r profiles.Request) bool { return r.Conditional && r.Objects == s.Objects })
+		}) {
+			lost, of = lost+min(s.Failed, s.Rejections[result.CauseConflict]), of+s.Offered
+		}
+	}
+	return lost, of
 }
 
 // PercentOf is zero of nothing.

@@ -113,21 +113,25 @@ func (t *Tracker) Fill(run *result.Run) {
 			}
 		}
 	}
-	for i := range t.goals {
+	for i, g := range t.goals {
 		for _, after := range []result.Change{result.AfterCreate, result.AfterChange, result.AfterDelete} {
-			tally := t.tallies[tallyKey{i, after}]
-			if tally == nil || tally.Expected == 0 || after == result.AfterChange && !t.observes {
-				continue
+			switch tally := t.tallies[tallyKey{i, after}]; {
+			case tally == nil:
+			case tally.Expected == 0:
+				if t.tallies[tallyKey{i, result.AfterCreate}] == nil {
+					run.Warn(result.WarnNothingAwaited, "objects %q: no write raised a generation, so %q was never timed; give a patch a body that changes the spec", t.set.Name, g.Name)
+				}
+			case after == result.AfterChange && !g.observes:
+				run.Warn(result.WarnNoObservedGeneration, "objects %q: the status never gave an observedGeneration for %q, so it cannot be told from the one before a change, "+
+					"and changes are not timed; after %d of %d, it did not hold at all", t.set.Name, g.Name, tally.Unfinished, tally.Expected)
+			default:
+				tally.Latency, tally.Waited, tally.Lag = tally.latency.Histogram(), tally.waited.Histogram(), tally.lag.Histogram()
+				run.Lifecycle = append(run.Lifecycle, tally.Lifecycle)
 			}
-			tally.Latency, tally.Waited, tally.Lag = tally.latency.Histogram(), tally.waited.Histogram(), tally.lag.Histogram()
-			run.Lifecycle = append(run.Lifecycle, tally.Lifecycle)
 		}
 	}
-	if t.changed && !t.observes {
-		run.Warn("no-observed-generation", "objects %q: their status never had an observedGeneration, so it cannot be told from the one before a change, and changes are not timed", t.set.Name)
-	}
 	if s := t.setUp; s.unfinished > 0 {
-		run.Warn("set-up-unfinished", "objects %q: the load began with %s of set-up's still unmet, such as %s, whose status was %s",
+		run.Warn(result.WarnSetUpUnfinished, "objects %q: the load began with %s of set-up's still unmet, such as %s, whose status was %s",
 			t.set.Name, figure.Counted(s.unfinished, "await"), s.example.Object, cmp.Or(s.example.Status, "empty"))
 	}
 }

@@ -17,6 +17,8 @@ type goal struct {
 	profiles.Await
 	profiles.Goal
 	path *jsonpath.JSONPath
+	// observes says that some status has named its generation where this goal looks: one condition may, and another not.
+	observes bool
 }
 
 // Check refuses an await whose JSONPath kubectl would refuse.

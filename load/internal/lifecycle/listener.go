@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -14,9 +13,6 @@ import (
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
-
-// maxStatus is how much of an object's status is kept, in case it never gets there.
-const maxStatus = 300
 
 // listener brings the tracker what the watcher of one namespace is told, in JSON.
 type listener struct {
@@ -93,11 +89,10 @@ func (t *Tracker) see(o objects.Object, raw []byte, s state) {
 	for i, g := range t.goals {
 		if !g.Deleted() {
 			s.verdicts[i] = g.judge(object)
-			t.observes = t.observes || s.verdicts[i].observed > 0
+			g.observes = g.observes || s.verdicts[i].observed > 0
 		}
 	}
-	status := object.Get("status").Raw
-	tr.status = strings.Clone(status[:min(len(status), maxStatus)])
+	tr.status = describe(object.Get("status"))
 	if s.deleted {
 		tr.status = "it was deleted"
 	}

@@ -35,9 +35,7 @@ type Tracker struct {
 	standing []position
 	tallies  map[tallyKey]*tally
 	waiting  int
-	// observes says that some status has named its generation, and changed that some write has raised one.
-	observes, changed bool
-	setUp             setUp
+	setUp    setUp
 }
 
 type position struct {
@@ -53,7 +51,7 @@ type track struct {
 	waits         []*wait
 	// early holds the states that came while a write was in flight, since one may be that write's own.
 	early []state
-	// status is the start of its last one.
+	// status describes its last one.
 	status string
 	// whenTimed, if not nil, is called when the last wait is over.
 	whenTimed func()
@@ -181,13 +179,14 @@ func (t *Tracker) advance(tr *track, w *wait, s state) {
 			t.end(tr, w, withdrawn, s)
 			return
 		}
-		t.changed = t.changed || w.after == result.AfterChange
 		if s.version == w.version && !s.listed {
 			w.tally.recordLag(s.at - w.sent)
 		}
 	}
 	// A status that names no generation cannot be told from the one before, and Fill leaves such changes out.
-	if v := s.verdicts[w.goal]; v.holds && (v.observed == 0 || v.observed >= w.generation) {
+	v := s.verdicts[w.goal]
+	unsaid := v.observed == 0 && (w.after != result.AfterChange || !t.goals[w.goal].observes)
+	if v.holds && (unsaid || v.observed >= w.generation) {
 		t.end(tr, w, reached, s)
 	}
 }

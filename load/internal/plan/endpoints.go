@@ -14,6 +14,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -36,7 +37,7 @@ func (p *Plan) checkEndpoints(ctx context.Context, c *kube.Client) (err error) {
 		return nil
 	}
 	if i := slices.Index(clients, 0); i >= 0 {
-		p.note("idle-endpoint", "no client is dealt to %s; raise a group's count, or pin a group to it with endpoint: %d", p.Endpoints[i], i)
+		p.note(result.WarnIdleEndpoint, "no client is dealt to %s; raise a group's count, or pin a group to it with endpoint: %d", p.Endpoints[i], i)
 	}
 	p.serverNames = make([]string, len(p.Endpoints))
 	cluster, err := c.ClusterID(ctx)

@@ -162,7 +162,7 @@ func (m *monitor) closeStage(end reading) {
 		return
 	}
 	m.note(end)
-	// A late start leaves out the very time in which the server was in trouble. A late end only adds to the stage.
+	// A late start leaves out the very time in which the server was in trouble. A late end spoils only the CPU time.
 	if m.first.slow(stage.Duration) {
 		m.late = append(m.late, strconv.Quote(stage.Name))
 		return
@@ -171,6 +171,9 @@ func (m *monitor) closeStage(end reading) {
 	if !m.restarted {
 		figures = serverStage(stage.Name, figures.Seconds, m.first.scrape, end.scrape)
 		figures.Samples = m.samples
+		if m.stage < len(m.stages)-1 && end.slow(stage.Duration) {
+			figures.CPUSeconds = nil // much of it is the next stage's
+		}
 	}
 	figures.Endpoint = m.endpoint
 	for _, sample := range figures.Samples {

@@ -45,6 +45,8 @@ func (c *Checker) Answered(w objects.Write, answer *client.Reply) {
 	changed := answer.Stamp == w.Stamp.String()
 	if changed {
 		c.checkOrder(f)
+	} else if w.Stamp.Measured { // which it is only if the object should show it
+		c.ignored++
 	}
 	if w.Verb == profiles.Create {
 		c.known[w.Object] = new(history)

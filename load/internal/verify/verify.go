@@ -35,6 +35,8 @@ type Checker struct {
 	streams []*stream
 	// absences are objects that should have been there and were not, which someone else may have deleted.
 	absences map[objects.Object]*absence
+	// ignored counts the writes that succeeded and left no trace. Nothing more can be checked of them.
+	ignored int
 
 	checked, violations map[result.Guarantee]int64
 	examples            []example
@@ -106,8 +108,12 @@ func Fill(run *result.Run, start time.Time, checkers []*Checker) {
 	kept := map[result.Guarantee]int{}
 	for _, c := range checkers {
 		if vanished := c.settleAbsences(); vanished > 0 {
-			run.Warn("objects-vanished", "objects %q: %s went missing, and the run cannot tell a lost write from someone else's delete; a watch on the set could",
+			run.Warn(result.WarnObjectsVanished, "objects %q: %s went missing, and the run cannot tell a lost write from someone else's delete; a watch on the set could",
 				c.set.Name, figure.Counted(vanished, "object"))
+		}
+		if c.ignored > 0 {
+			run.Warn(result.WarnWritesIgnored, "objects %q: the answer to %s lacked the annotation that was written; the server ignored them, or a webhook took it out",
+				c.set.Name, figure.Counted(c.ignored, "successful write"))
 		}
 		staleness.Add(&c.staleness)
 		for _, e := range c.examples {
