@@ -135,6 +135,26 @@ func TestTheServerIsSampledThroughAStage(t *testing.T) {
 	check.Equal(t, "CPU for each of the run's requests", *a.CPUSecondsPerRequest, 4/float64(run.Series[0].Succeeded))
 }
 
+func TestThePeakMayComeInTheDrain(t *testing.T) {
+	var slowSince time.Time
+	m := &monitored{metrics: func(*http.Request, int) (*http.Response, error) {
+		memory := 100
+		if waited := time.Since(slowSince); waited > 4*time.Second && waited < 6*time.Second {
+			memory = 2400
+		}
+		return answer(200, fmt.Sprintf("process_resident_memory_bytes %d\n", memory)), nil
+	}}
+	m.intercept = func(r *http.Request, n int) (*http.Response, error) {
+		if n > 0 {
+			return nil, nil
+		}
+		slowSince = time.Now()
+		return takes(8*time.Second)(r, n) // it outlasts both stages by four seconds
+	}
+	b := m.observe(t, Options{ScrapeInterval: time.Second}).Server[1]
+	check.Equal(t, "the peak, and the end", [2]int64{*b.PeakMemoryBytes, *b.MemoryBytes}, [2]int64{2400, 100})
+}
+
 func TestAServerFrozenThroughAStageHasNoFiguresForIt(t *testing.T) {
 	m := &monitored{metrics: func(_ *http.Request, n int) (*http.Response, error) {
 		if n == 0 {

@@ -69,7 +69,8 @@ func lifecycles(all *result.Run, runs []result.Run) page.Section {
 func stragglers(all *result.Run) page.Section {
 	s := page.Section{Title: "Never got there", Aside: "a few of the unfinished objects, with their last status"}
 	for _, l := range all.Lifecycle {
-		for _, alike := range fold.By(l.Stragglers, func(s result.Straggler) string { return s.Status }) {
+		byStatus := fold.By(l.Stragglers, func(s result.Straggler) string { return s.Status })
+		for _, alike := range byStatus[:min(len(byStatus), 3)] {
 			names := figure.Some(fold.Map(alike, func(s result.Straggler) string { return s.Object }), 1)
 			s.Items = append(s.Items, caution.Of(names+" never reached "+l.Name+": "+cmp.Or(alike[0].Status, "no status was seen")))
 		}

@@ -69,7 +69,8 @@ func server(all *result.Run, runs []result.Run) page.Section {
 			note = caution.Of("Upstream's objective held only by the server's own timing, which leaves out stalls, queues and the network. Its p99 was ")
 		}
 		note.Raw += join(", ", fold.Map(whole.Objective, func(o result.ServerObjective) string {
-			return serversP99(o) + " for " + o.Kind + " (ours " + percentile(ourTimes(all, o.Kind), measure.P99) + ")"
+			ours := ourTimes(all, o.Kind)
+			return serversP99(o) + " for " + o.Kind + when(ours.Samples() > 0, " (ours "+percentile(ours, measure.P99)+")")
 		})...) + "."
 		s.Notes = []cell{note}
 	}

@@ -51,8 +51,10 @@ type monitor struct {
 	options  Options
 	profiler profiler
 
-	start   time.Time
-	stop    context.CancelFunc
+	start time.Time
+	stop  context.CancelFunc
+	// drained ends the sampling, which goes on after the last stage: a server with a backlog peaks then.
+	drained context.CancelFunc
 	running sync.WaitGroup
 
 	// One goroutine at a time uses the fields below. first and last are the
@@ -92,8 +94,9 @@ func (m *monitor) open(ctx context.Context) {
 
 func (m *monitor) begin(ctx context.Context, start time.Time) {
 	loading, stop := context.WithCancel(ctx)
-	m.start, m.stop = start, stop
-	m.running.Go(func() { m.follow(ctx, loading) })
+	sampling, drained := context.WithCancel(loading)
+	m.start, m.stop, m.drained = start, stop, drained
+	m.running.Go(func() { m.follow(ctx, loading, sampling) })
 	if m.profiler.dir != "" {
 		m.running.Go(func() { m.profiler.cpu(ctx, loading, start, m.stages) })
 		m.running.Go(func() { m.profiler.heap(ctx, loading, start, m.stages) })
@@ -101,7 +104,7 @@ func (m *monitor) begin(ctx context.Context, start time.Time) {
 }
 
 // follow leaves the stage in which the load ends for finish to close, after the drain.
-func (m *monitor) follow(ctx, loading context.Context) {
+func (m *monitor) follow(ctx, loading, sampling context.Context) {
 	for i, stage := range m.stages {
 		if i > 0 {
 			edge := m.start.Add(stage.Start)
@@ -129,12 +132,22 @@ func (m *monitor) follow(ctx, loading context.Context) {
 		}
 		cancel()
 	}
+	for m.stages[m.stage].Measure && pause.Until(sampling, m.afterEnd()) {
+		m.note(m.read(sampling, time.Now(), false))
+	}
+}
+
+// afterEnd is when the next sample of the drain is due.
+func (m *monitor) afterEnd() time.Time {
+	end := m.start.Add(m.stages.Duration())
+	return end.Add((max(time.Since(end), 0)/m.options.Interval + 1) * m.options.Interval)
 }
 
 func (m *monitor) finish(ctx context.Context, early bool) {
 	if early {
 		m.stop()
 	}
+	m.drained()
 	m.running.Wait()
 	m.stop()
 	ctx, cancel := pause.Outlasting(ctx, kube.Grace)
