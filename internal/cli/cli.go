@@ -16,6 +16,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // echoWindow is how soon a second signal is taken for a copy of the first, as
@@ -36,6 +37,9 @@ type app struct {
 	cleanupCommand atomic.Pointer[string]
 	// cores holds each core settings file once it has been read: stdin and pipes cannot be read again.
 	cores map[string]core.Config
+	// inputs are the files that the command reads, with "-" for stdin, beside those of its profiles' sources.
+	inputs  []string
+	sources []*profiles.Source
 }
 
 // Main runs a command and returns its exit code. The first signal asks the

@@ -209,6 +209,20 @@ func TestErrorsCannotDriveTheTerminal(t *testing.T) {
 	}
 }
 
+func TestTheCleanupCommandRepeatsEveryFlagThatLeadsToTheCluster(t *testing.T) {
+	var flags clusterFlags
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.add(set)
+	set.VisitAll(func(flag *pflag.Flag) { _ = set.Set(flag.Name, "true") }) // which every one of them takes
+	got := strings.Replace(flags.cleanupCommand(&cluster{context: "true"}, "r1"), " -n ", " --namespace ", 1) + " "
+	set.VisitAll(func(flag *pflag.Flag) {
+		left := slices.Contains([]string{"token", "username", "password", "request-timeout", "disable-compression"}, flag.Name)
+		if strings.Contains(got, " --"+flag.Name+" ") == left {
+			t.Errorf("--%s should be left out: %t, in %s", flag.Name, left, got)
+		}
+	})
+}
+
 func TestTheCleanupCommandIsSafeToPaste(t *testing.T) {
 	flags := newRunFlags(pflag.NewFlagSet("", pflag.ContinueOnError))
 	if err := flags.set.Parse([]string{"--token", "secret", "--server", "https://me:secret@host", "-n", "team"}); err != nil {

@@ -103,9 +103,22 @@ func (f *clusterFlags) context(name string) (*cluster, error) {
 
 // impersonation is --as, for a configuration that does not come from a kubeconfig.
 func (f *clusterFlags) impersonation() rest.ImpersonationConfig {
-	return rest.ImpersonationConfig{
-		UserName: *f.kube.Impersonate, UID: *f.kube.ImpersonateUID, Groups: *f.kube.ImpersonateGroup,
+	as := rest.ImpersonationConfig{UserName: *f.kube.Impersonate, UID: *f.kube.ImpersonateUID, Groups: *f.kube.ImpersonateGroup}
+	for _, extra := range *f.kube.ImpersonateUserExtra {
+		if key, value, ok := strings.Cut(extra, "="); ok {
+			if as.Extra == nil {
+				as.Extra = map[string][]string{}
+			}
+			as.Extra[key] = append(as.Extra[key], value)
+		}
 	}
+	return as
+}
+
+// files returns those that the way to a cluster is read from.
+func (f *clusterFlags) files(c *cluster) []string {
+	kubeconfigs := f.kube.ToRawKubeConfigLoader().ConfigAccess().GetLoadingPrecedence()
+	return append(kubeconfigs, c.config.CAFile, c.config.CertFile, c.config.KeyFile, c.config.BearerTokenFile)
 }
 
 func resolveContext(kube *genericclioptions.ConfigFlags) (*cluster, error) {
@@ -149,6 +162,7 @@ func (f *clusterFlags) cleanupCommand(c *cluster, runID string) string {
 	for _, flag := range [][2]string{
 		{"--kubeconfig", *f.kube.KubeConfig}, {"--context", c.context}, {"--cluster", *f.kube.ClusterName},
 		{"--user", *f.kube.AuthInfoName}, {"--server", withoutUserinfo(*f.kube.APIServer)},
+		{"--proxy-url", withoutUserinfo(*f.kube.ProxyURL)},
 		{"--certificate-authority", *f.kube.CAFile}, {"--tls-server-name", *f.kube.TLSServerName},
 		{"--client-certificate", *f.kube.CertFile}, {"--client-key", *f.kube.KeyFile},
 		{"--as", *f.kube.Impersonate}, {"--as-uid", *f.kube.ImpersonateUID}, {"-n", *f.kube.Namespace},
@@ -159,6 +173,9 @@ func (f *clusterFlags) cleanupCommand(c *cluster, runID string) string {
 	}
 	for _, group := range *f.kube.ImpersonateGroup {
 		words = append(words, "--as-group", shellQuote(group))
+	}
+	for _, extra := range *f.kube.ImpersonateUserExtra {
+		words = append(words, "--as-user-extra", shellQuote(extra))
 	}
 	if *f.kube.Insecure {
 		words = append(words, "--insecure-skip-tls-verify")

@@ -23,6 +23,9 @@ func carryOut[D interface {
 	comparable
 	bench.Document
 }](a *app, flags *runFlags, output *outputFlags, work func(*runner.Runner) (D, error)) error {
+	if err := a.spareInputs(output); err != nil {
+		return err
+	}
 	line, delivered := a.newLive(), false
 	var served *metrics.Server
 	doc, err := work(&runner.Runner{
@@ -53,9 +56,9 @@ func carryOut[D interface {
 		Save: func(doc bench.Document, final bool) error {
 			line.Clear()
 			if delivered = final; final {
-				return a.deliver(output, doc)
+				return a.deliverMeasured(output, doc)
 			}
-			return output.save(doc)
+			return a.saveSoFar(output, doc)
 		},
 	})
 	if served != nil {
@@ -67,7 +70,7 @@ func carryOut[D interface {
 	case doc == *new(D):
 		return err
 	case !delivered:
-		err = errors.Join(err, a.deliver(output, doc))
+		err = errors.Join(err, a.deliverMeasured(output, doc))
 	}
 	return cmp.Or(err, outcomeError(doc))
 }

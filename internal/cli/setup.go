@@ -57,8 +57,10 @@ func (a *app) newTarget(f *runFlags, profile *profiles.Profile) (runner.Target, 
 	if chosen == nil {
 		f.coreByDefault = f.target == "" && f.core.given() == ""
 		config, err := a.coreConfig(&f.core)
+		a.inputs = append(append(a.inputs, config.Manifests...), config.Storage.CAFile, config.Storage.CertFile, config.Storage.KeyFile)
 		return &oncore.Core{Config: config, As: f.cluster.impersonation()}, err
 	}
+	a.inputs = append(a.inputs, f.cluster.files(chosen)...)
 	target := f.cluster.asTarget(chosen)
 	target.Contexts = map[string]*rest.Config{}
 	for _, group := range profile.Spec.Clients {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/cpload/kubectl-cpload/internal/check"
 )
 
 func TestWriteReplacesThroughALinkAndLeavesNoDraft(t *testing.T) {
@@ -58,4 +60,17 @@ func TestADeviceIsNotReplaced(t *testing.T) {
 	if err := Write(os.DevNull, []byte("x"), 0o666); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestADanglingLinkIsWrittenThrough(t *testing.T) {
+	dir := t.TempDir()
+	link := filepath.Join(dir, "link")
+	check.Must(t, os.Symlink("new", link))
+	check.Must(t, Check(link))
+	check.Must(t, Write(link, []byte("x"), 0o666))
+	target, err := os.Readlink(link)
+	check.Must(t, err)
+	got, err := os.ReadFile(filepath.Join(dir, target))
+	check.Must(t, err)
+	check.Equal(t, "the content", string(got), "x")
 }
