@@ -91,6 +91,8 @@ func (f *fakeServer) serve(r *http.Request) *http.Response {
 	old, exists := f.objects[key]
 	sent := string(body)
 	switch {
+	case r.Method == http.MethodPost && r.URL.Query().Has("dryRun"):
+		return answer(201, sent)
 	case r.Method == http.MethodPost:
 		if path.Base(key) != "namespaces" {
 			sent, _ = sjson.Set(sent, "metadata.namespace", path.Base(path.Dir(key)))

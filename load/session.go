@@ -239,6 +239,13 @@ func (s *Session) Cleanup(ctx context.Context) error {
 	return s.fixture.Remove(ctx)
 }
 
+// Settle waits, after Cleanup, until the cluster's controllers have removed the session's namespaces and what they had made
+// for its objects, so that another run does not measure that work. It calls waiting once, if there is something
+// to wait for. The error says what may still be going on.
+func (s *Session) Settle(ctx context.Context, waiting func()) error {
+	return s.fixture.Settle(ctx, waiting)
+}
+
 // Kept reports whether the standing objects stay after Cleanup: those that the session reuses, or has made whole with [Options.Keep].
 func (s *Session) Kept() bool { return s.fixture.Kept() }
 

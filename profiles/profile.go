@@ -67,6 +67,8 @@ type ObjectSet struct {
 	Template Manifest `yaml:"template,omitempty"`
 	// TemplateFile is shorthand for the Template in that file, relative to the profile. Parse reads it and leaves it empty.
 	TemplateFile string `yaml:"templateFile,omitempty"`
+	// KeepKeys are the template's labels and annotations that a run leaves under their own names.
+	KeepKeys []string `yaml:"keepKeys,omitempty"`
 	// Await times each write until the object has got somewhere.
 	Await []Await `yaml:"await,omitempty"`
 	// Pool is the capacity of the pool that creates and deletes work on. Zero

@@ -120,6 +120,7 @@ func (c *checker) objectSet(path string, set ObjectSet) {
 		c.require(set.Size == 0, path+".size", message)
 		c.require(set.Template == "", path+".template", message)
 		c.require(set.Pool == 0, path+".pool", message)
+		c.require(len(set.KeepKeys) == 0, path+".keepKeys", message)
 		c.require(len(set.Await) == 0, path+".await", message)
 		c.require(set.Resource != "", path+".resource", "is required, such as configmaps")
 		c.require(set.Namespace == "" || len(validation.IsDNS1123Label(set.Namespace)) == 0, path+".namespace",
@@ -134,6 +135,9 @@ func (c *checker) objectSet(path string, set ObjectSet) {
 	c.require(len(set.Names) == 0, path+".names", "applies only with existing: true; generated objects are named after their run")
 	c.require(set.Namespace == "", path+".namespace",
 		"applies only with existing: true; to generate objects in a namespace of yours, run with -n")
+	for i, key := range set.KeepKeys {
+		c.require(len(validation.IsQualifiedName(key)) == 0, item(path+".keepKeys", i), "%s is not the key of a label or an annotation, such as team", strictyaml.Quote(key))
+	}
 	var head struct {
 		APIVersion string `json:"apiVersion"`
 		Kind       string `json:"kind"`

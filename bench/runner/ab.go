@@ -36,11 +36,12 @@ func (r *Runner) AB(ctx context.Context, base, candidate Setup, rule bench.Rule)
 	unjudged := func(why error) *bench.Comparison { return bench.Unjudged(sides[0], sides[1], rule, why) }
 
 	var remade [2]int
+	inTurn := sequence{Runner: r}
 	order, usable := interleave(runs, base.Profile.Spec.Seed), true
 	for n := 0; n < len(order) && usable && err == nil; err = cmp.Or(err, ctx.Err()) {
 		i := order[n]
 		r.say("Run %d of %d: the %s, %s.", n+1, len(order), sideNames[i], sides[i].Label)
-		err = r.runOnce(ctx, plans[i], func(run load.Run) error {
+		err = inTurn.runOnce(ctx, plans[i], func(run load.Run) error {
 			if why, _ := run.WhyInvalid(); why.Code == load.WarnFellBehind && !alarming(run) && ctx.Err() == nil && remade[0]+remade[1] < runs {
 				r.say("The generator fell behind, so that run is made again.")
 				remade[i]++

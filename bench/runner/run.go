@@ -19,10 +19,32 @@ type sender interface {
 	Run(context.Context, load.Observer) (*load.Run, error)
 	// Cleanup names what is left in the target, and in the workers' cluster if that is another.
 	Cleanup(context.Context) (inTarget, inRunner error)
+	Settle(ctx context.Context, waiting func()) error
+}
+
+// sequence makes runs one after another, and keeps the teardown of each out of the next.
+type sequence struct {
+	*Runner
+	// last made the latest run on a cluster, until that has settled.
+	last sender
+	// unsettled says what of it may still be going on.
+	unsettled error
+}
+
+func (s *sequence) settle(ctx context.Context) {
+	if s.last != nil {
+		s.unsettled = s.last.Settle(ctx, func() { s.say("Waiting for the cluster to finish removing what run %s made.", s.last.ID()) })
+		s.last = nil
+	}
 }
 
 // runOnce makes one run, and hands it to keep unless set-up failed or was interrupted.
-func (r *Runner) runOnce(ctx context.Context, p *Plan, keep func(load.Run) error) (err error) {
+func (s *sequence) runOnce(ctx context.Context, p *Plan, keep func(load.Run) error) (err error) {
+	if s.settle(ctx); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r, unsettled := s.Runner, s.unsettled
+	s.unsettled = nil
 	server, checked := p.server, p.checked
 	if server.inProcess() {
 		if server, err = p.setup.Target.Start(ctx, p.setup.Profile, false); err != nil {
@@ -52,6 +74,12 @@ func (r *Runner) runOnce(ctx context.Context, p *Plan, keep func(load.Run) error
 	observer.Started = then(func() { r.say("Load started, for %s%s.", checked.Profile.Duration(), where) }, observer.Started)
 
 	run, err := from.Run(ctx, observer)
+	if run != nil && unsettled != nil {
+		run.Warnings = append(run.Warnings, load.Warning{Code: "teardown-overlap", Message: "the teardown of the run before may have fallen in this one's measured time: " + unsettled.Error()})
+	}
+	if !server.inProcess() {
+		s.last = from
+	}
 	var keepErr error
 	var keeping sync.WaitGroup
 	if run != nil && (run.Status != load.Interrupted || len(run.Stages) > 0) {

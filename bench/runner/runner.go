@@ -2,7 +2,8 @@
 // It is all that the commands do, short of reading flags and asking.
 //
 // Everything is planned before any load is sent, every run gets objects of its own, and each is
-// cleaned up after, even when the context ends. It does not ask for consent unless [Runner.Confirm] does.
+// cleaned up after, even when the context ends. On a cluster, a run starts once the controllers have
+// finished removing the one before. It does not ask for consent unless [Runner.Confirm] does.
 package runner
 
 import (
@@ -68,7 +69,7 @@ func (r *Runner) Run(ctx context.Context, setup Setup) (*bench.Result, error) {
 	}
 	p := plans[0]
 	result := p.newResult()
-	err = r.repeat(ctx, p, result, func(last bool) error { return r.save(result, last) })
+	err = (&sequence{Runner: r}).repeat(ctx, p, result, func(last bool) error { return r.save(result, last) })
 	if len(result.Runs) == 0 {
 		return nil, err
 	}
@@ -76,9 +77,9 @@ func (r *Runner) Run(ctx context.Context, setup Setup) (*bench.Result, error) {
 }
 
 // repeat adds a plan's runs to result, and calls save after each.
-func (r *Runner) repeat(ctx context.Context, p *Plan, result *bench.Result, save func(last bool) error) (err error) {
+func (s *sequence) repeat(ctx context.Context, p *Plan, result *bench.Result, save func(last bool) error) (err error) {
 	for last := false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
-		err = r.runOnce(ctx, p, func(run load.Run) error {
+		err = s.runOnce(ctx, p, func(run load.Run) error {
 			result.Add(run)
 			last = len(result.Runs) == p.runs || run.Aborted != nil || ctx.Err() != nil
 			return save(last)

@@ -76,15 +76,17 @@ func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench
 	if err := r.confirm(ctx, []*Plan{highest}); err != nil {
 		return nil, err
 	}
+	inTurn := sequence{Runner: r}
 	search, err := bench.FindLimit(ctx, bench.SearchOptions{
 		Start: bounds.Start, Max: ceiling, Precision: cmp.Or(bounds.Precision, usualPrecision), MaxSteps: searchSteps, Param: param.Name, Whole: param.Whole,
 		Run: func(ctx context.Context, scale float64) (*bench.Result, error) {
+			inTurn.settle(ctx) // before the plan reads the quotas
 			p, err := at(scale)
 			if err != nil {
 				return nil, err
 			}
 			result := p.newResult()
-			return result, r.runOnce(ctx, p, func(run load.Run) error {
+			return result, inTurn.runOnce(ctx, p, func(run load.Run) error {
 				result.Add(run)
 				return nil
 			})

@@ -18,12 +18,12 @@ type Point struct {
 // Sweep runs each point in turn. varied names what differs between them. A load that a threshold has stopped ends the sweep.
 func (r *Runner) Sweep(ctx context.Context, varied []string, points []Point) (*bench.Sweep, error) {
 	plans, err := r.plan(ctx, fold.Map(points, func(p Point) Setup { return p.Setup })...)
-	sweep := bench.NewSweep(varied)
+	sweep, inTurn := bench.NewSweep(varied), sequence{Runner: r}
 	sweep.Interrupted = true // in any file that is saved before the end
 	for i := 0; i < len(points) && err == nil; i++ {
 		r.say("Point %d of %d: %s.", i+1, len(points), points[i].Label)
 		point := bench.Point{Values: points[i].Values, Result: plans[i].newResult()}
-		err = r.repeat(ctx, plans[i], point.Result, func(bool) error {
+		err = inTurn.repeat(ctx, plans[i], point.Result, func(bool) error {
 			sweep.Points = append(sweep.Points[:i], point)
 			return r.save(sweep, false)
 		})

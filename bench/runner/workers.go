@@ -26,6 +26,8 @@ type Workers struct {
 	Count int
 	// Image must hold the version of cpload that [load.Options] names.
 	Image string
+	// PullSecrets are for the image. NAME is a Secret in the workers' namespace, and NAMESPACE/NAME one to copy there.
+	PullSecrets []string
 	// CPU is each one's request, and Memory its request and limit.
 	CPU, Memory resource.Quantity
 	// Timeout is how long they have to become ready.
@@ -59,6 +61,11 @@ func (w *Workers) check(profile *profiles.Profile) error {
 	case w.Timeout <= 0 || w.Timeout > maxWorkerTimeout:
 		return badOptions("--worker-timeout must be above 0 and at most 24h, not %s", w.Timeout)
 	}
+	for _, secret := range w.PullSecrets {
+		if _, err := workers.ParsePullSecret(secret); err != nil {
+			return badOptions("--image-pull-secret: %w", err)
+		}
+	}
 	for _, group := range profile.Spec.Clients {
 		if group.Context != "" {
 			return badOptions("clients %q use the context %q, but workers never get your credentials; give them an identity with `as`", group.Name, group.Context)
@@ -76,7 +83,7 @@ func (p *Plan) planWorkers(ctx context.Context) error {
 	}
 	p.checked.Notes = append(p.checked.Notes, notes...)
 	options := workers.Options{
-		Count: w.Count, Image: w.Image, CPU: w.CPU, Memory: w.Memory, Timeout: w.Timeout,
+		Count: w.Count, Image: w.Image, PullSecrets: w.PullSecrets, CPU: w.CPU, Memory: w.Memory, Timeout: w.Timeout,
 		Profile: p.checked.Profile, Load: p.setup.Load, Target: p.server.Config,
 	}
 	if w.Cluster != nil {
@@ -84,6 +91,9 @@ func (p *Plan) planWorkers(ctx context.Context) error {
 	}
 	if p.fleet, err = workers.Prepare(ctx, p.checked, options); errors.Is(err, workers.ErrUnusableTarget) {
 		return optionsError{err}
+	}
+	if err == nil {
+		p.checked.Notes = append(p.checked.Notes, p.fleet.Notes...)
 	}
 	return cmp.Or(ctx.Err(), err)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load"
 )
@@ -28,10 +29,12 @@ func (a *app) cleanupCmd() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cleanup",
 		Short: "Remove what earlier runs left on a cluster",
-		Long: `Remove the objects and namespaces that carry the label cpload/run-id.
+		Long: `Remove the objects and namespaces that have a run's ID both in the label
+cpload/run-id and at the start of their name.
 
 It lists what it found, and asks. Without --run-id it spares the runs that showed
-life in the last minute, and those that kept their objects. It never removes a finalizer.`,
+life in the last minute, and those that kept their objects. It never removes a
+finalizer: a namespace that stays Terminating is named, with the reason.`,
 		Args: takes(0, 0),
 	}
 	cmd.RunE = action(func(ctx context.Context, _ []string) error {
@@ -73,22 +76,14 @@ func (a *app) cleanup(ctx context.Context, o *cleanupOptions) error {
 		a.say("warning: %s could not be listed, such as %s", figure.Counted(n, "resource"), strings.Join(unsearched[:min(n, 3)], ", "))
 	}
 
-	var doomed []*load.Leftover
-	for _, run := range found {
-		line := fmt.Sprintf("run %s, last active %s ago: %s", run.RunID, run.Idle.Round(time.Second), countObjects(run))
-		switch {
-		case run.Kept && o.runID == "":
-			line += "; kept for --reuse (--run-id removes it)"
-		case run.Live() && o.runID == "":
-			line += "; spared, as it may still be running (--run-id removes it)"
-		default:
-			doomed = append(doomed, run)
-		}
-		fmt.Fprintln(a.Out, plain(line))
-	}
-	if len(found) == 0 && len(unsearched) > 0 {
+	doomed, stuck := a.listLeftovers(found, o.runID != ""), a.listStuck(found)
+	switch {
+	case len(doomed) > 0:
+	case stuck:
+		fmt.Fprintln(a.Out, "Nothing to remove, but those namespaces stay until that is mended.")
+	case len(found) == 0 && len(unsearched) > 0:
 		fmt.Fprintln(a.Out, "Nothing to remove in what you may list. If the run used -n, pass the same here.")
-	} else if len(doomed) == 0 {
+	default:
 		fmt.Fprintln(a.Out, "Nothing to remove.")
 	}
 	if len(doomed) == 0 || o.dryRun {
@@ -106,6 +101,44 @@ func (a *app) cleanup(ctx context.Context, o *cleanupOptions) error {
 		fmt.Fprintln(a.Out, plain("run "+run.RunID+": removed"))
 	}
 	return errors.Join(left...)
+}
+
+// listLeftovers returns the runs that are to go.
+func (a *app) listLeftovers(found []*load.Leftover, named bool) (doomed []*load.Leftover) {
+	for _, run := range found {
+		line := fmt.Sprintf("run %s, last active %s ago: %s", run.RunID, run.Idle.Round(time.Second), countObjects(run))
+		switch {
+		case len(run.Objects) == 0:
+			continue
+		case run.Kept && !named:
+			line += "; kept for --reuse (--run-id removes it)"
+		case run.Live() && !named:
+			line += "; spared, as it may still be running (--run-id removes it)"
+		case run.Partial && !named:
+			line += "; spared, as the Lease that would show it to be live or kept is out of sight (--run-id removes it)"
+		default:
+			doomed = append(doomed, run)
+		}
+		if len(run.Namespaces) > 0 {
+			line += "\n  namespaces, with all that is in them: " + strings.Join(run.Namespaces, ", ")
+		}
+		fmt.Fprintln(a.Out, plain(line))
+	}
+	return doomed
+}
+
+// listStuck reports whether any namespace is.
+func (a *app) listStuck(found []*load.Leftover) bool {
+	stuck := map[string][]string{}
+	for _, run := range found {
+		for reason, names := range run.Stuck {
+			stuck[reason] = append(stuck[reason], names...)
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(stuck)) {
+		fmt.Fprintln(a.Out, report.Text("deleted, but still Terminating: "+strings.Join(stuck[reason], ", "))+"\n  "+report.Text(reason))
+	}
+	return len(stuck) > 0
 }
 
 func countObjects(run *load.Leftover) string {

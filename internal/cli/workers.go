@@ -15,11 +15,13 @@ type workerFlags struct {
 	count                      int
 	image, runner, cpu, memory string
 	timeout                    time.Duration
+	pullSecrets                []string
 }
 
 func (f *workerFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&f.count, "workers", 0, "send the load from this many pods of a Job")
 	flags.StringVar(&f.image, "image", "", "the workers' `image`, of this version of cpload")
+	flags.StringArrayVar(&f.pullSecrets, "image-pull-secret", nil, "pull the image with this Secret: a `NAME` beside the workers, or NAMESPACE/NAME to copy there; repeatable")
 	flags.StringVar(&f.runner, "runner-context", "", "run the workers in this `context`'s cluster (default: the target)")
 	flags.StringVar(&f.cpu, "worker-cpu", "1", "each worker's CPU request, a `quantity`")
 	flags.StringVar(&f.memory, "worker-memory", "1Gi", "each worker's memory request and limit, a `quantity`")
@@ -30,7 +32,7 @@ func (f *workerFlags) add(flags *pflag.FlagSet) {
 func (f *runFlags) workerOptions() (*runner.Workers, error) {
 	given, set := &f.workers, f.set
 	if !set.Changed("workers") {
-		for _, name := range []string{"image", "runner-context", "worker-cpu", "worker-memory", "worker-timeout"} {
+		for _, name := range []string{"image", "image-pull-secret", "runner-context", "worker-cpu", "worker-memory", "worker-timeout"} {
 			if set.Changed(name) {
 				return nil, usagef("--%s needs --workers", name)
 			}
@@ -46,7 +48,7 @@ func (f *runFlags) workerOptions() (*runner.Workers, error) {
 			return nil, usagef("--workers cannot be used with --%s: %s", clash[0], clash[1])
 		}
 	}
-	w := &runner.Workers{Count: given.count, Image: given.image, Timeout: given.timeout}
+	w := &runner.Workers{Count: given.count, Image: given.image, PullSecrets: given.pullSecrets, Timeout: given.timeout}
 	var err error
 	if w.CPU, err = resource.ParseQuantity(given.cpu); err != nil {
 		return nil, usagef("--worker-cpu must be a quantity such as 500m or 2, not %q", given.cpu)

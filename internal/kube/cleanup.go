@@ -47,11 +47,9 @@ func (o Object) String() string {
 
 // Find lists the objects of one run or, without an ID, of any run. A namespace that is being deleted counts as gone.
 func (c *Client) Find(ctx context.Context, at Place, runID string) (found []Object, err error) {
-	selector := strings.TrimSuffix(RunIDLabel+"="+runID, "=")
-	err = c.List(ctx, at, metav1.ListOptions{LabelSelector: selector}, func(item *metav1.PartialObjectMetadata) bool {
-		// An extension server may ignore selectors, so the label is checked here too.
-		owner, deleting := item.Labels[RunIDLabel], item.DeletionTimestamp != nil
-		if owner == "" || runID != "" && owner != runID || deleting && at.Resource.Is(Namespaces) {
+	err = c.List(ctx, at, metav1.ListOptions{LabelSelector: runSelector(runID)}, func(item *metav1.PartialObjectMetadata) bool {
+		owner, deleting := ownerOf(&item.ObjectMeta, runID), item.DeletionTimestamp != nil
+		if owner == "" || deleting && at.Resource.Is(Namespaces) {
 			return true
 		}
 		changed := item.CreationTimestamp.Time

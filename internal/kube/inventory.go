@@ -6,46 +6,89 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// storageTimeout is how long an extension's resource has to give a first answer.
+const storageTimeout = 8 * time.Second
+
+// Inventory is what runs have on a server.
+type Inventory struct {
+	Objects []Object
+	// Unsearched names what could not be listed, with what is broken first.
+	Unsearched []string
+
+	// namespace is the one that was searched, if not all. leasesIn is the same for Leases, and nil if they could not be listed.
+	namespace string
+	leasesIn  *string
+}
+
 // Inventory lists, in every resource, the objects of one run or of any. A namespace narrows the search; without
-// one, fallback is searched for what may not be listed across namespaces. unsearched names what could not be listed.
-func (c *Client) Inventory(ctx context.Context, runID, namespace, fallback string) (all []Object, unsearched []string, err error) {
+// one, fallback is searched for what may not be listed across namespaces.
+func (c *Client) Inventory(ctx context.Context, runID, namespace, fallback string) (*Inventory, error) {
 	known, silent, err := c.Discover(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var mu sync.Mutex
+	var broken, refused []string
 	var listErr error // the first that trying again might mend
-	resources := known.deletable()
+	in, resources := &Inventory{namespace: namespace}, known.deletable()
 	err = InParallel(ctx, len(resources), func(i int) error {
-		r := resources[i]
-		found, err := c.Find(ctx, r.In(namespace), runID)
-		if apierrors.IsForbidden(err) && r.Namespaced && namespace == "" && fallback != "" {
-			found, err = c.Find(ctx, r.In(fallback), runID)
+		r, where := resources[i], namespace
+		var found []Object
+		err := c.awaitStorage(ctx, r.In(where))
+		if err == nil {
+			found, err = c.Find(ctx, r.In(where), runID)
+		}
+		if apierrors.IsForbidden(err) && r.Namespaced && where == "" && fallback != "" {
+			where = fallback
+			found, err = c.Find(ctx, r.In(where), runID)
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		all = append(all, found...)
-		if err != nil {
-			unsearched = append(unsearched, r.String())
-			if r.BuiltIn() && (IsTransient(err) || apierrors.IsUnauthorized(err)) {
-				listErr = cmp.Or(listErr, fmt.Errorf("listing %s: %w", r, err))
-			}
+		switch in.Objects = append(in.Objects, found...); {
+		case err == nil && r.Is(Leases):
+			in.leasesIn = &where
+		case err == nil:
+		case r.BuiltIn() && (IsTransient(err) || apierrors.IsUnauthorized(err)):
+			listErr = cmp.Or(listErr, fmt.Errorf("listing %s: %w", r, err))
+		case IsTransient(err):
+			broken = append(broken, fmt.Sprintf("%s (%v)", r, err))
+		default:
+			refused = append(refused, r.String())
 		}
 		return nil
 	})
 	if err = cmp.Or(err, listErr); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if len(unsearched) == len(resources) {
-		return nil, nil, errors.New("you may not list anything here; pass -n with a namespace that you own")
+	if len(broken)+len(refused) == len(resources) {
+		return nil, errors.New("you may not list anything here; pass -n with a namespace that you own")
 	}
-	all = slices.DeleteFunc(all, func(o Object) bool { return o.Resource.Is(Namespaces) && namespace != "" && o.Name != namespace })
-	return distinct(all), slices.Sorted(slices.Values(append(unsearched, silent...))), nil
+	in.Objects = distinct(slices.DeleteFunc(in.Objects, func(o Object) bool { return o.Resource.Is(Namespaces) && namespace != "" && o.Name != namespace }))
+	in.Unsearched = slices.Concat(slices.Sorted(slices.Values(broken)), silent, slices.Sorted(slices.Values(refused)))
+	return in, nil
+}
+
+// awaitStorage keeps one broken extension from holding up the search. With a dead
+// conversion webhook, a server says "try again" for ever, which a list would do.
+func (c *Client) awaitStorage(ctx context.Context, at Place) error {
+	if at.Resource.BuiltIn() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, storageTimeout)
+	defer cancel()
+	_, err := c.ListPage(ctx, at, metav1.ListOptions{ResourceVersion: "0", LabelSelector: RunIDLabel, FieldSelector: "metadata.name=" + Name("none", "none")})
+	if err != nil && IsTransient(err) {
+		return err
+	}
+	return nil
 }
 
 // deletable returns one version of each resource that a run could have made.
@@ -58,4 +101,16 @@ func (c Catalog) deletable() (out []Resource) {
 		}
 	}
 	return out
+}
+
+// ShowsState reports whether the search that found one run's objects would also have found the markers by which it shows that
+// it is alive or kept. Those are in its first namespace, and are Leases unless it may not make any.
+func (in *Inventory) ShowsState(found []Object) bool {
+	id := found[0].RunID
+	if strings.HasPrefix(in.namespace, Name(id, "")) && in.namespace != Name(id, "0") {
+		return false
+	}
+	return slices.ContainsFunc(found, func(o Object) bool {
+		return in.leasesIn != nil && (*in.leasesIn == "" || *in.leasesIn == o.Namespace) || strings.HasPrefix(o.Name, Name(id, AlivePrefix))
+	})
 }

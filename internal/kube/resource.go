@@ -33,6 +33,7 @@ func Known(kind schema.GroupVersionKind, name string, namespaced bool) Resource 
 // The resources that every run may use.
 var (
 	Namespaces = Known(corev1.SchemeGroupVersion.WithKind("Namespace"), "namespaces", false)
+	Pods       = Known(corev1.SchemeGroupVersion.WithKind("Pod"), "pods", true)
 	Leases     = Known(coordinationv1.SchemeGroupVersion.WithKind("Lease"), "leases", true)
 )
 
@@ -48,14 +49,14 @@ func (r Resource) In(namespace string) Place { return Place{r, namespace} }
 // Path returns that of the collection.
 func (p Place) Path() string {
 	r := p.Resource
-	path := "/apis/" + r.Group + "/" + r.Version
+	root := "/apis/"
 	if r.Group == "" {
-		path = "/api/" + r.Version
+		root = "/api"
 	}
 	if r.Namespaced && p.Namespace != "" {
-		path += "/namespaces/" + p.Namespace
+		return root + r.Group + "/" + r.Version + "/namespaces/" + p.Namespace + "/" + r.Name
 	}
-	return path + "/" + r.Name
+	return root + r.Group + "/" + r.Version + "/" + r.Name
 }
 
 // Is reports whether the two are the same resource, in any version.

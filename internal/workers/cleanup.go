@@ -45,9 +45,9 @@ func (h *Host) removeJob(ctx context.Context) error {
 		}
 		found := 0
 		doomed = nil
-		err := h.runner.List(ctx, podKind.In(a.Home), metav1.ListOptions{LabelSelector: a.selector(partSetup)}, func(pod *metav1.PartialObjectMetadata) bool {
+		err := h.runner.List(ctx, kube.Pods.In(a.Home), metav1.ListOptions{LabelSelector: a.selector(partSetup)}, func(pod *metav1.PartialObjectMetadata) bool {
 			if found++; pod.DeletionTimestamp == nil {
-				doomed = append(doomed, kube.Object{Place: podKind.In(a.Home), Name: pod.Name})
+				doomed = append(doomed, kube.Object{Place: kube.Pods.In(a.Home), Name: pod.Name})
 			}
 			return true
 		})

@@ -24,8 +24,10 @@ var ErrUnusableTarget = errors.New("workers in another cluster cannot use this t
 
 // Options say what workers run, and where.
 type Options struct {
-	Count       int
-	Image       string
+	Count int
+	Image string
+	// PullSecrets are as ParsePullSecret takes them.
+	PullSecrets []string
 	CPU, Memory resource.Quantity
 	// Timeout is how long the workers have to become ready.
 	Timeout time.Duration
@@ -40,12 +42,15 @@ type Fleet struct {
 	Options
 	// RunnerServer is the address of the Job's cluster, without any credentials.
 	RunnerServer string
+	// Notes are for the plan.
+	Notes []load.Warning
 
 	plan           *load.Plan
 	target, runner *client
 	// server and authority are how pods in another cluster reach and trust the target.
-	server    string
-	authority []byte
+	server      string
+	authority   []byte
+	pullSecrets []PullSecret
 	// sample is the objects of a run that is never made.
 	sample layout
 }
@@ -67,7 +72,16 @@ func Prepare(ctx context.Context, plan *load.Plan, options Options) (*Fleet, err
 			return nil, err
 		}
 	}
-	return f, f.checkRights(ctx)
+	for _, step := range []func(context.Context) error{f.readPullSecrets, f.checkRights, f.tryOut, f.checkQuotas} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+func (f *Fleet) note(code, format string, args ...any) {
+	f.Notes = append(f.Notes, load.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
 func (f *Fleet) useRunner(ctx context.Context) (err error) {
@@ -140,7 +154,7 @@ func (f *Fleet) checkRights(ctx context.Context) error {
 	for _, o := range l.inTarget() {
 		f.need(&inTarget, o.kind, o.GetNamespace(), "", "create", "delete")
 	}
-	objects, err := l.inRunner(f.Profile, "")
+	objects, err := l.inRunner(f.Profile, secrets{})
 	if err != nil {
 		return err
 	}
@@ -148,7 +162,7 @@ func (f *Fleet) checkRights(ctx context.Context) error {
 		f.need(inRunner, o.kind, o.GetNamespace(), "", "create", "delete")
 	}
 	f.need(inRunner, configMapKind, l.assignment.Home, "", "get", "list", "watch", "patch")
-	f.need(inRunner, podKind, l.assignment.Home, "", "list", "delete")
+	f.need(inRunner, kube.Pods, l.assignment.Home, "", "list", "delete")
 	f.need(inRunner, jobKind, l.assignment.Home, "", "get")
 
 	missing, err := f.target.Missing(ctx, "you", inTarget)

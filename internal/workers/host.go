@@ -82,7 +82,7 @@ func (h *Host) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	objects, err := h.inRunner(h.Profile, token)
+	objects, err := h.inRunner(h.Profile, secrets{token: token, pull: true})
 	if err != nil {
 		return err
 	}
@@ -107,11 +107,7 @@ func (c *client) create(ctx context.Context, objects []object, made *[]kube.Obje
 		}
 		err := kube.InParallel(ctx, len(same), func(i int) error {
 			o := same[i]
-			manifest, err := o.manifest()
-			if err != nil {
-				return err
-			}
-			body, err := manifest.MarshalJSON()
+			body, err := o.json()
 			if err == nil {
 				_, err = c.Create(writing, o.kind.In(o.GetNamespace()), o.GetName(), body)
 			}
@@ -155,12 +151,13 @@ func (h *Host) awaitReady(ctx context.Context) (time.Time, error) {
 	waiting, cancel := context.WithTimeout(ctx, h.Timeout)
 	defer cancel()
 	why, said := "the cluster did not answer", ""
+	pulls := pullTimer{}
 	for began := time.Now(); ; {
 		seen, err := h.look(waiting, true)
 		switch {
 		case err == nil:
 			claims, pending, err := seen.readiness()
-			if err != nil {
+			if err = cmp.Or(err, pulls.check(seen, time.Now())); err != nil {
 				return time.Time{}, fmt.Errorf("%w; no load was sent", err)
 			}
 			if why = pending; pending == "" {

@@ -15,6 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
@@ -29,7 +30,6 @@ const (
 	profileVariable    = "CPLOAD_PROFILE_DIR"
 	targetVariable     = "CPLOAD_TARGET_DIR"
 
-	nonRoot = 65532
 	// timeToLive leaves time to read a failed pod's log when the plugin has died.
 	timeToLive = time.Hour
 )
@@ -38,7 +38,6 @@ var (
 	accountKind            = kube.Known(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), "serviceaccounts", true)
 	configMapKind          = kube.Known(corev1.SchemeGroupVersion.WithKind("ConfigMap"), "configmaps", true)
 	secretKind             = kube.Known(corev1.SchemeGroupVersion.WithKind("Secret"), "secrets", true)
-	podKind                = kube.Known(corev1.SchemeGroupVersion.WithKind("Pod"), "pods", true)
 	jobKind                = kube.Known(batchv1.SchemeGroupVersion.WithKind("Job"), "jobs", true)
 	roleKind               = kube.Known(rbacv1.SchemeGroupVersion.WithKind("Role"), "roles", true)
 	roleBindingKind        = kube.Known(rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), "rolebindings", true)
@@ -70,6 +69,14 @@ func (o object) manifest() (*unstructured.Unstructured, error) {
 	return u, nil
 }
 
+func (o object) json() ([]byte, error) {
+	manifest, err := o.manifest()
+	if err != nil {
+		return nil, err
+	}
+	return manifest.MarshalJSON()
+}
+
 // layout is the objects of one run's workers.
 type layout struct {
 	*Fleet
@@ -93,6 +100,12 @@ func (l layout) meta(namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: l.assignment.labels(partSetup)}
 }
 
+func (l layout) namespace(name string) metav1.ObjectMeta {
+	meta := l.meta("", name)
+	meta.Labels, meta.Annotations = labels.Merge(l.Profile.Spec.NamespaceLabels, meta.Labels), l.Profile.Spec.NamespaceAnnotations
+	return meta
+}
+
 // podAccount is the pods' own. loadAccount sends the load, and is the same one unless the Job is in another cluster.
 func (l layout) podAccount() metav1.ObjectMeta {
 	return l.meta(l.assignment.Home, l.assignment.name("worker"))
@@ -108,7 +121,7 @@ func (l layout) loadAccount() metav1.ObjectMeta {
 func (l layout) account(meta metav1.ObjectMeta) []object {
 	var objects []object
 	if l.assignment.Namespace == "" {
-		objects = append(objects, object{kube.Namespaces, &corev1.Namespace{ObjectMeta: l.meta("", meta.Namespace)}})
+		objects = append(objects, object{kube.Namespaces, &corev1.Namespace{ObjectMeta: l.namespace(meta.Namespace)}})
 	}
 	return append(objects, object{accountKind, &corev1.ServiceAccount{ObjectMeta: meta, AutomountServiceAccountToken: new(false)}})
 }
@@ -139,14 +152,21 @@ func (l layout) inTarget() []object {
 	return objects
 }
 
-// inRunner is the Job, last, and what it needs. The token is used only across clusters.
-func (l layout) inRunner(profile *profiles.Profile, token string) ([]object, error) {
+// secrets are the credentials that go into the workers' objects. A manifest that is only shown or checked has none.
+type secrets struct {
+	// token is used only across clusters.
+	token string
+	pull  bool
+}
+
+// inRunner is the Job, last, and what it needs.
+func (l layout) inRunner(profile *profiles.Profile, with secrets) ([]object, error) {
 	a := l.assignment
 	var objects []object
 	if l.Runner != nil {
 		objects = append(l.account(l.podAccount()), object{secretKind, &corev1.Secret{
 			ObjectMeta: l.meta(a.Home, a.name("target")), Immutable: new(true),
-			Data: map[string][]byte{"server": []byte(l.server), "server-name": []byte(l.Target.ServerName), "ca.crt": append([]byte{}, l.authority...), "token": []byte(token)},
+			Data: map[string][]byte{"server": []byte(l.server), "server-name": []byte(l.Target.ServerName), "ca.crt": append([]byte{}, l.authority...), "token": []byte(with.token)},
 		}})
 	}
 	objects = append(objects, l.grant("report", l.podAccount(), load.Grant{Namespace: a.Home, Rules: []rbacv1.PolicyRule{
@@ -156,6 +176,7 @@ func (l layout) inRunner(profile *profiles.Profile, token string) ([]object, err
 	objects = append(objects, object{configMapKind, &corev1.ConfigMap{
 		ObjectMeta: l.meta(a.Home, a.controlName()), Data: map[string]string{controlKey: "{}"},
 	}})
+	objects = append(objects, l.pullCopies(with.pull)...)
 	files, sources, err := l.profileFiles(profile)
 	if err != nil {
 		return nil, err
@@ -236,20 +257,25 @@ func (l layout) job(profile []corev1.VolumeProjection) *batchv1.Job {
 			LocalObjectReference: corev1.LocalObjectReference{Name: a.name("target")},
 		}})
 	}
+	pod := l.meta("", "")
+	// An evicted worker is never replaced, and makes the run invalid.
+	pod.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 	return &batchv1.Job{ObjectMeta: l.meta(a.Home, a.jobName()), Spec: batchv1.JobSpec{
 		CompletionMode: new(batchv1.IndexedCompletion), Completions: new(int32(a.Count)), Parallelism: new(int32(a.Count)),
 		// A limit for the whole Job would end the other pods with the first that failed.
 		BackoffLimitPerIndex: new(int32(0)), PodReplacementPolicy: new(batchv1.Failed),
 		ActiveDeadlineSeconds: new(int64(l.lifetime().Seconds())), TTLSecondsAfterFinished: new(int32(timeToLive.Seconds())),
-		Template: corev1.PodTemplateSpec{ObjectMeta: l.meta("", ""), Spec: corev1.PodSpec{
+		Template: corev1.PodTemplateSpec{ObjectMeta: pod, Spec: corev1.PodSpec{
 			RestartPolicy: corev1.RestartPolicyNever, ServiceAccountName: l.podAccount().Name,
 			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			NodeSelector: map[string]string{corev1.LabelOSStable: "linux"},
-			SecurityContext: &corev1.PodSecurityContext{
-				RunAsNonRoot: new(true), RunAsUser: new(int64(nonRoot)), RunAsGroup: new(int64(nonRoot)),
-				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-			},
-			Containers: []corev1.Container{container}, Volumes: volumes,
+			// Workers on one node would share its network card.
+			TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
+				MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: &metav1.LabelSelector{MatchLabels: pod.Labels},
+			}},
+			// The user is the image's, since some platforms pick one themselves and refuse any other.
+			SecurityContext:  &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
+			ImagePullSecrets: l.pullReferences(), Containers: []corev1.Container{container}, Volumes: volumes,
 		}},
 	}}
 }
@@ -259,10 +285,10 @@ func (f *Fleet) WriteManifests(w io.Writer) error {
 	l := f.sample
 	var inTarget []object
 	for _, name := range l.namespaces { // the Roles need them
-		inTarget = append(inTarget, object{kube.Namespaces, &corev1.Namespace{ObjectMeta: l.meta("", name)}})
+		inTarget = append(inTarget, object{kube.Namespaces, &corev1.Namespace{ObjectMeta: l.namespace(name)}})
 	}
 	inTarget = append(inTarget, l.inTarget()...)
-	inRunner, err := l.inRunner(f.Profile.Redacted(), "")
+	inRunner, err := l.inRunner(f.Profile.Redacted(), secrets{})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -80,7 +81,7 @@ func (s *sighting) readiness() (claims []string, pending string, err error) {
 	for i := range s.Count {
 		ready, isReady := s.reports[s.readyName(i)]
 		result, isDone := s.reports[s.resultName(i)]
-		problem := cmp.Or(s.pullFailure(i), s.death(i))
+		problem := cmp.Or(s.pullFailure(i, hopelessPulls), s.death(i))
 		switch {
 		case isDone:
 			problem = cmp.Or(s.objection(result), "it ended before the start")
@@ -109,15 +110,41 @@ func (a assignment) objection(r report) string {
 	return brief(r.Error)
 }
 
-func (s *sighting) pullFailure(i int) string {
+// pullTimeout gives a kubelet time for three tries, since a registry may limit or drop the pulls of many pods at once.
+const pullTimeout = time.Minute
+
+// The reasons for which a container waits on its image.
+var (
+	hopelessPulls = []string{"InvalidImageName", "ErrImageNeverPull"}
+	failedPulls   = []string{"ErrImagePull", "ImagePullBackOff"}
+)
+
+func (s *sighting) pullFailure(i int, reasons []string) string {
 	for _, pod := range s.pods[i] {
 		for _, c := range pod.Status.ContainerStatuses {
-			if w := c.State.Waiting; w != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, w.Reason) {
-				return fmt.Sprintf("it cannot pull the image %s (%s); check --image", pod.Spec.Containers[0].Image, reason(w.Reason, w.Message))
+			if w := c.State.Waiting; w != nil && slices.Contains(reasons, w.Reason) {
+				return fmt.Sprintf("cannot pull the image %s (%s); check --image and --image-pull-secret", pod.Spec.Containers[0].Image, reason(w.Reason, w.Message))
 			}
 		}
 	}
 	return ""
+}
+
+// pullTimer holds since when each worker's pulls have been failing.
+type pullTimer map[int]time.Time
+
+func (t pullTimer) check(s *sighting, now time.Time) error {
+	for i := range s.Count {
+		switch failure := s.pullFailure(i, failedPulls); {
+		case failure == "":
+			delete(t, i)
+		case t[i].IsZero():
+			t[i] = now
+		case now.Sub(t[i]) >= pullTimeout:
+			return fmt.Errorf("worker %d %s", i, failure)
+		}
+	}
+	return nil
 }
 
 // death says how a worker ended, or nothing while it may yet report.
@@ -167,6 +194,9 @@ func ending(status corev1.PodStatus) string {
 func (s *sighting) delay(i int) string {
 	if len(s.pods[i]) == 0 {
 		return "has no pod: " + cmp.Or(s.refusal, "the Job controller has made none")
+	}
+	if failure := s.pullFailure(i, failedPulls); failure != "" {
+		return failure
 	}
 	status := s.pods[i][0].Status
 	for _, c := range status.Conditions {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -153,7 +154,8 @@ func TestReadinessSaysWhy(t *testing.T) {
 	}{
 		{func(s *sighting) { s.refusal = "exceeded quota" }, "1 of 2 are ready, and worker 1 has no pod: exceeded quota", false},
 		{status(corev1.PodRunning, corev1.ContainerState{}), "still setting up", false},
-		{status(corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}), "cannot pull the image typo", true},
+		{status(corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}), "cannot pull the image typo", false},
+		{status(corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "InvalidImageName"}}), "cannot pull the image typo", true},
 		{status(corev1.PodFailed, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled"}}), "--worker-memory", true},
 		{func(s *sighting) { s.job.Status.FailedIndexes = new("1-3,7") }, "worker 1: its pod was deleted", true},
 		{func(s *sighting) { s.job = nil }, "its Job was deleted", true},
@@ -169,5 +171,33 @@ func TestReadinessSaysWhy(t *testing.T) {
 		if claims != nil || (err != nil) != c.fatal || !strings.Contains(got, c.want) {
 			t.Errorf("got %q (fatal: %t), want %q", got, err != nil, c.want)
 		}
+	}
+}
+
+func TestPullsAreGivenUpOnOnlyWhenTheyKeepFailing(t *testing.T) {
+	waiting := func(reason string) *sighting {
+		return &sighting{assignment: told, pods: map[int][]corev1.Pod{1: {{
+			Spec:   corev1.PodSpec{Containers: []corev1.Container{{Image: "typo"}}},
+			Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}},
+		}}}}
+	}
+	timer, began := pullTimer{}, time.Now()
+	for i, reason := range []string{"ErrImagePull", "ContainerCreating", "ErrImagePull", "ImagePullBackOff", "ImagePullBackOff"} {
+		if err := timer.check(waiting(reason), began.Add(time.Duration(i)*pullTimeout/2)); (err != nil) != (i == 4) {
+			t.Errorf("step %d, %s: got %v", i, reason, err)
+		}
+	}
+}
+
+func TestThePodsLeaveTheUserToThePlatformStayPutAndSpread(t *testing.T) {
+	pod := secretLayout(t, "").job(nil).Spec.Template
+	if security := pod.Spec.SecurityContext; security.RunAsUser != nil || security.RunAsGroup != nil || !*security.RunAsNonRoot {
+		t.Errorf("the security context is %v", security)
+	}
+	if pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] != "false" || pod.Annotations["karpenter.sh/do-not-disrupt"] != "true" {
+		t.Errorf("the annotations are %v", pod.Annotations)
+	}
+	if spread := pod.Spec.TopologySpreadConstraints; len(spread) != 1 || spread[0].WhenUnsatisfiable != corev1.ScheduleAnyway || !maps.Equal(spread[0].LabelSelector.MatchLabels, pod.Labels) {
+		t.Errorf("the spread is %v", spread)
 	}
 }

@@ -85,7 +85,10 @@ func startStuck(t *testing.T, c *cluster.Cluster) *plugin.Process {
 	deletes := &faults.Rule{Group: "setup", Method: http.MethodDelete, Fault: faults.Hang}
 	p := start(t, faults.Proxy(t, c.Endpoint, deletes), gets("500ms", "rate: 20, STEADY"), "--out", out)
 	p.Await("a delete", func() bool { return len(deletes.Arrivals()) > 0 })
-	// The result is written before clean-up begins.
+	p.Await("the result, which is written beside clean-up", func() bool {
+		_, err := os.Stat(out)
+		return err == nil
+	})
 	flawless(t, plugin.ReadResult(t, out).Runs[0])
 	return p
 }
@@ -155,8 +158,10 @@ func holds(t *testing.T, c *cluster.Cluster, id string, objects []string) {
 	}
 }
 
-func TestCleanupWithoutAnIDSparesLiveRuns(t *testing.T) {
+func TestCleanupWithoutAnIDSparesLiveAndKeptRuns(t *testing.T) {
 	c := newest(t)
+	kept := run(t, c.Endpoint, brief, "--keep").ID
+	keptObjects := c.Objects(t, kept)
 	dead, _ := abandon(t, c)
 	died := time.Now()
 	// The other tests run while the dead run's last sign of life grows a minute old.
@@ -168,6 +173,8 @@ func TestCleanupWithoutAnIDSparesLiveRuns(t *testing.T) {
 	cpload(t, c.Endpoint, "", "cleanup", "--yes").Exits(0)
 	leavesNothing(t, c, dead)
 	holds(t, c, recent, left)
+	holds(t, c, kept, keptObjects)
+	removeRun(t, c, kept)
 
 	time.Sleep(500 * time.Millisecond)
 	live.Signal(syscall.SIGINT)

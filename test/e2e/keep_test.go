@@ -50,7 +50,7 @@ func TestKeptObjectsServeManyRunsAndGoOnlyByTheirID(t *testing.T) {
 				between(t, "the longest lag, on this run's own clock", w.Lag.MaxMs, 0, 1000*r.MeasuredSeconds+2000)
 			}
 			for _, r := range sentBy("setup", audit()) {
-				if r.Verb == "create" && r.ObjectRef.Name != "" && !regexp.MustCompile(`-p\d+$`).MatchString(r.ObjectRef.Name) {
+				if r.Verb == "create" && !r.DryRun() && r.ObjectRef.Name != "" && !regexp.MustCompile(`-p\d+$`).MatchString(r.ObjectRef.Name) {
 					t.Errorf("a run on kept objects made %s", r.ObjectRef.Name)
 				}
 			}
@@ -77,9 +77,9 @@ func TestKeepLeavesNothingOfASetUpThatFailedAndReuseNoticesALoss(t *testing.T) {
   duration: 200ms
   objects: [{name: data, resource: configmaps, count: 10}]
   clients: [{name: g, STEADY, rate: 20, requests: [{verb: get, objects: data}]}]`
-	// The label is too long only once the run's ID is in it.
+	// The label is too long only from the tenth object on, so the plan's dry run passes.
 	broken := strings.Replace(spec, "count: 10}", `count: 10},
-    {name: bad, template: {apiVersion: v1, kind: ConfigMap, metadata: {labels: {n: "$(object.namespace)-$(object.name)-$(object.name)-$(object.name)"}}}}`, 1)
+    {name: bad, count: 11, template: {apiVersion: v1, kind: ConfigMap, metadata: {labels: {n: "`+strings.Repeat("x", 62)+`$(object.index)"}}}}`, 1)
 	leavesNothing(t, c, start(t, c.Endpoint, broken, "--keep").Exits(1).Says("63").RunID())
 
 	id := run(t, c.Endpoint, spec, "--keep").ID

@@ -15,12 +15,13 @@ import (
 var builtIns = []string{
 	"mixed", "read-heavy", "write-heavy", "list-storm", "watch-fanout", "client-throttling",
 	"informers", "controllers", "field-fight", "relist-storm", "leader-failover", "node-agents", "discovery", "noisy-neighbor",
+	"consistency", "selective-lists", "large-lists",
 }
 
 // asMeant is flawless, but for the conflicts that a built-in is there to show or that a race for a Lease brings.
 func asMeant(t *testing.T, name string, r plugin.Run) {
 	t.Helper()
-	if name == "controllers" || name == "leader-failover" {
+	if name == "controllers" || name == "leader-failover" || name == "consistency" {
 		r.Series = slices.DeleteFunc(r.Series, func(s plugin.Series) bool {
 			return s.Verb == "update" && s.Offered == s.Succeeded+s.Rejections["conflict"]
 		})
@@ -42,17 +43,17 @@ func TestBuiltInsOnTheCore(t *testing.T) {
 	}
 }
 
+// TestOnALivedInCluster runs them on the newest server.
 func TestBuiltInsOnACluster(t *testing.T) {
-	onEachVersion(t, func(t *testing.T, c *cluster.Cluster) {
-		for _, name := range builtIns {
-			t.Run(name, func(t *testing.T) {
-				result := cpload(t, c.Endpoint, "", "run", name, "--yes", builtInDuration, "-o=json").Exits(0).Result()
-				equal(t, "target", result.Target.Kind, "cluster")
-				asMeant(t, name, result.Runs[0])
-				leavesNothing(t, c, result.Runs[0].ID)
-			})
-		}
-	})
+	c := server(t, cluster.Oldest)
+	for _, name := range builtIns {
+		t.Run(name, func(t *testing.T) {
+			result := cpload(t, c.Endpoint, "", "run", name, "--yes", builtInDuration, "-o=json").Exits(0).Result()
+			equal(t, "target", result.Target.Kind, "cluster")
+			asMeant(t, name, result.Runs[0])
+			leavesNothing(t, c, result.Runs[0].ID)
+		})
+	}
 }
 
 var verbs = []string{"get", "list", "create", "update", "patch", "apply", "delete"}

@@ -25,8 +25,8 @@ func harmless(t *testing.T) *cluster.Cluster {
 	audit := c.Audit(t)
 	t.Cleanup(func() {
 		for _, r := range audit() {
-			// Reviews are asked with a POST, but store nothing.
-			asks := r.Verb == "get" || r.Verb == "list" || strings.HasPrefix(r.ObjectRef.Resource, "selfsubject")
+			// Reviews and dry runs are asked with a POST, but store nothing.
+			asks := r.Verb == "get" || r.Verb == "list" || strings.HasPrefix(r.ObjectRef.Resource, "selfsubject") || r.DryRun()
 			if r.UserAgent != "e2e-harness" && (!asks || !strings.HasSuffix(r.UserAgent, " (setup)")) {
 				t.Errorf("the server got %s %s from %s", r.Verb, r.RequestURI, r.UserAgent)
 			}

@@ -5,7 +5,41 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
+
+func (c jobCluster) pullSecret(t *testing.T) {
+	home, login := c.TenantNamespace(t), `{"auths":{"example.invalid":{"password":"made-up"}}}`
+	for name, kind := range map[string]corev1.SecretType{"registry": corev1.SecretTypeDockerConfigJson, "other": corev1.SecretTypeOpaque} {
+		_, err := c.Client.CoreV1().Secrets(home).Create(t.Context(), &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Type: kind, StringData: map[string]string{corev1.DockerConfigJsonKey: login},
+		}, metav1.CreateOptions{})
+		must(t, err)
+	}
+	spec := sharedGets("pulled", "1s")
+	plan := func(flags ...string) *plugin.Process {
+		return dryRun(t, c.Endpoint, spec, append(flags, threeWorkers...)...)
+	}
+	prints(t, plan("--image-pull-secret", "registry", "-n", home).Exits(0), "imagePullSecrets:\n      - name: registry")
+	plan("--image-pull-secret", "registry").Exits(0).Says("pass NAMESPACE/registry")
+	plan("--image-pull-secret", home+"/other").Exits(1).Says("not for a registry")
+	plan("--image-pull-secret", "a/b/c").Exits(2).Says("--image-pull-secret")
+	equal(t, "a dry run shows the login", strings.Contains(plan("--image-pull-secret", home+"/registry").Exits(0).Stdout(), ".dockerconfigjson"), false)
+
+	p := c.launch(t, spec, "--image-pull-secret", home+"/registry")
+	p.AwaitLoad()
+	name := "cpload-" + p.RunID() + "-workers"
+	job, err := c.Client.BatchV1().Jobs(name).Get(t.Context(), name, metav1.GetOptions{})
+	must(t, err)
+	copied, err := c.Client.CoreV1().Secrets(name).Get(t.Context(), job.Spec.Template.Spec.ImagePullSecrets[0].Name, metav1.GetOptions{})
+	must(t, err)
+	equal(t, "the copy", string(copied.Data[corev1.DockerConfigJsonKey]), login)
+	c.drains(t, p.Exits(0).RunID())
+}
 
 func (c jobCluster) awaitVerifyAndReuse(t *testing.T) {
 	operate(t, c.Cluster, "Shard", true, func(int64) bool { return false })

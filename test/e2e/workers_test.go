@@ -42,6 +42,7 @@ func TestWorkers(t *testing.T) {
 	t.Run("an interrupt collects from every worker", c.interrupt)
 	t.Run("the load ends without the plugin", c.killedPlugin)
 	t.Run("a missing image sends no load", c.missingImage)
+	t.Run("a pull secret is copied, and never shown", c.pullSecret)
 	t.Run("a dry run writes only manifests", c.dryRun)
 	t.Run("a runner gets none of the user's credentials", c.otherTarget)
 }
@@ -195,7 +196,7 @@ func (c jobCluster) matchesTheAuditLog(t *testing.T) {
 	equal(t, "the workers' sum", sum, plugin.Worker{Offered: r.Totals.Offered, Attempts: r.Totals.Attempts})
 
 	seeded := slices.DeleteFunc(sentBy("setup", requests), func(q cluster.Request) bool {
-		return q.Verb != "create" || q.ObjectRef.Resource != "configmaps"
+		return q.Verb != "create" || q.DryRun() || q.ObjectRef.Resource != "configmaps"
 	})
 	equalCounts(t, "creates of the standing objects", countBy(seeded, func(r cluster.Request) string { return r.User.Username }), map[string]int{cluster.Alice: 12})
 
@@ -285,7 +286,7 @@ func (c jobCluster) killedPlugin(t *testing.T) {
 
 func (c jobCluster) missingImage(t *testing.T) {
 	audit := c.Audit(t)
-	p := c.launch(t, sharedGets("unborn", "2s"), "--image", standin.MissingImage)
+	p := c.launch(t, sharedGets("unborn", "2s"), "--image", standin.MissingImage, "--worker-timeout=5s")
 	p.Exits(1).Says(standin.MissingImage, "ImagePullBackOff")
 	equal(t, "requests", len(sentBy("unborn", audit())), 0)
 	equal(t, "stdout", p.Stdout(), "")
@@ -308,7 +309,7 @@ func (c jobCluster) dryRun(t *testing.T) {
 		t.Errorf("manifests: %v", kinds)
 	}
 	for _, r := range sentBy("setup", audit()) {
-		if r.Verb != "get" && r.Verb != "list" && !strings.HasSuffix(r.ObjectRef.Resource, "reviews") && !strings.Contains(r.RequestURI, "dryRun=All") {
+		if r.Verb != "get" && r.Verb != "list" && !strings.HasSuffix(r.ObjectRef.Resource, "reviews") && !r.DryRun() {
 			t.Errorf("%s %s", r.Verb, r.RequestURI)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/axiomhq/hyperloglog"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/cpload/kubectl-cpload/internal/importer"
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -28,7 +28,7 @@ type kind struct {
 }
 
 func newKind(resource schema.GroupResource) *kind {
-	return &kind{GroupResource: resource, standIn: !importer.SafeToGenerate(resource)}
+	return &kind{GroupResource: resource, standIn: !kube.Generable(resource)}
 }
 
 func (k *kind) size() profiles.Bytes {

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/cpload/kubectl-cpload/internal/importer"
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -72,7 +72,7 @@ func (r *request) generated(t Target, name string, count int, size profiles.Byte
 	if !ok {
 		return "", false
 	}
-	if !importer.SafeToGenerate(schema.GroupResource{Group: k.group, Resource: k.resource}) {
+	if !kube.Generable(schema.GroupResource{Group: k.group, Resource: k.resource}) {
 		r.leaveOut(k.spelling() + " cannot be generated without a risk to the cluster")
 		return "", false
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientdiscovery "k8s.io/client-go/discovery"
 
+	"github.com/cpload/kubectl-cpload/internal/credentials"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -53,6 +54,7 @@ func runDiscovery(ctx context.Context, env *Env, spec profiles.Discovery) error 
 				env.Peak("resources", countResources(lists))
 				if err != nil {
 					env.Count("failedRounds", 1)
+					env.Warn("discovery-failed", "a round of discovery failed: "+credentials.Sample(err.Error()))
 				}
 				return err == nil
 			})

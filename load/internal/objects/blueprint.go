@@ -1,7 +1,6 @@
 package objects
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -15,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -29,9 +27,10 @@ const (
 	setLabel          = "cpload/set"
 	bucketLabel       = "cpload/bucket"
 	numberLabel       = "cpload/number"
-	ownerLabel        = "cpload/owner"
 	payloadAnnotation = "cpload/payload"
 	buckets           = 10
+
+	definitions = "customresourcedefinitions.apiextensions.k8s.io"
 
 	// maxAnnotationPayload leaves room under the server's 256 KiB for all annotations.
 	maxAnnotationPayload = 250 << 10
@@ -44,6 +43,7 @@ const (
 const (
 	own          = "\x00"
 	ownName      = own + "name"
+	ownStem      = own + "stem"
 	ownNamespace = own + "namespace"
 	ownRun       = own + "run"
 	ownSet       = own + "set"
@@ -64,6 +64,7 @@ func compile(document []byte) *variables.Template {
 type blueprint struct {
 	spec     *Spec
 	template *variables.Template
+	renames  renames
 	// text is what payloads are cut from.
 	text string
 }
@@ -78,14 +79,19 @@ type particulars struct {
 
 // Design works out how the set's objects are made. seed fixes their payloads.
 func (s *Spec) Design(seed uint64) error {
-	draft, err := s.draft()
+	draft, renamed, err := s.draft()
 	if err != nil {
 		return fmt.Errorf("its template is malformed: %w", err)
 	}
 	if s.Size > maxAnnotationPayload && s.payloadPath() != "data.payload" {
 		return errors.New("its size is over 250Ki, the most that fits in an annotation; lower it, or put the bulk in a template")
 	}
-	s.blueprint = &blueprint{spec: s, template: compile(draft)}
+	s.blueprint = &blueprint{spec: s, template: compile(draft), renames: renamed}
+	if s.Type.String() == definitions {
+		if s.group = gjson.GetBytes(draft, "spec.group").Str; s.group == "" || strings.Contains(s.suffix(0), "$(") {
+			return errors.New("a definition needs a template with a spec.group, in which only parameters and $(object.index) may stand")
+		}
+	}
 	if err := s.checkReferences(s.blueprint.template); err != nil {
 		return err
 	}
@@ -125,11 +131,20 @@ func (s *Spec) checkReferences(template *variables.Template) error {
 	return nil
 }
 
+// NamesOthers reports whether the template refers to the objects of another set.
+func (s *Spec) NamesOthers() bool {
+	return slices.ContainsFunc(s.blueprint.template.Names(), func(variable string) bool {
+		_, is := profiles.SetOf(variable)
+		return is
+	})
+}
+
 // matching names the standing object that object n of another set refers to. The two are in the same namespace.
 func (s *Spec) matching(runID string, n int) string {
 	first := n % s.Spread
 	inNamespace := (s.Count - first + s.Spread - 1) / s.Spread
-	return s.prefix(runID) + strconv.Itoa(first+s.Spread*(n/s.Spread%inNamespace))
+	match := first + s.Spread*(n/s.Spread%inNamespace)
+	return s.prefix(runID) + strconv.Itoa(match) + s.suffix(match)
 }
 
 func (s *Spec) prefix(runID string) string {
@@ -139,61 +154,21 @@ func (s *Spec) prefix(runID string) string {
 	return kube.Name(runID, strconv.Itoa(s.Index)+"-")
 }
 
-// draft returns the template with the run's own marks, as variables.
-func (s *Spec) draft() ([]byte, error) {
-	draft := []byte(cmp.Or(string(s.Template), defaultTemplate(s.Type)))
-	var pasted metav1.ObjectMeta
-	err := json.Unmarshal([]byte(cmp.Or(gjson.GetBytes(draft, "metadata").Raw, "{}")), &pasted)
-	if err != nil {
-		return nil, fmt.Errorf("metadata: %w", err)
+// suffix ends the name of object n. A definition's name must end in its group.
+func (s *Spec) suffix(n int) string {
+	if s.group == "" {
+		return ""
 	}
-	// A pasted manifest brings the identity of the object that it was copied from.
-	meta, _ := json.Marshal(metav1.ObjectMeta{Labels: pasted.Labels, Annotations: pasted.Annotations, Finalizers: pasted.Finalizers})
-	draft, err = sjson.DeleteBytes(draft, "status")
-	putJSON := func(path string, value []byte) {
-		if err == nil {
-			draft, err = sjson.SetRawBytes(draft, path, value)
+	return "." + variables.Replace(s.group, func(name string) (string, bool) {
+		if param, is := profiles.ParamOf(name); is {
+			return s.Params[param].Text(), true
 		}
-	}
-	put := func(path, value string) { putJSON(path, quote(value)) }
-
-	putJSON("metadata", meta)
-	put("apiVersion", s.Type.GVK().GroupVersion().String())
-	put("kind", s.Type.Kind)
-	put("metadata.name", variable(ownName))
-	if s.Type.Namespaced {
-		put("metadata.namespace", variable(ownNamespace))
-	}
-	put("metadata.labels."+kube.RunIDLabel, variable(ownRun))
-	put("metadata.labels."+setLabel, variable(ownSet))
-	put("metadata.labels."+bucketLabel, variable(ownBucket))
-	put(stampPath, variable(ownStamp))
-	if s.Verbs[profiles.DeleteCollection] {
-		put("metadata.labels."+numberLabel, variable(ownNumber))
-	}
-	if s.Size > 0 {
-		put(s.payloadPath(), variable(ownPayload))
-	}
-	switch s.Type.String() {
-	case "deployments.apps", "replicasets.apps", "statefulsets.apps", "daemonsets.apps":
-		// With a selector of its own, a workload can never adopt and delete someone's pods.
-		put("spec.selector.matchLabels."+ownerLabel, variable(ownName))
-		put("spec.template.metadata.labels."+ownerLabel, variable(ownName))
-	case "replicationcontrollers":
-		put("spec.selector."+ownerLabel, variable(ownName))
-		put("spec.template.metadata.labels."+ownerLabel, variable(ownName))
-	case "pods":
-		if s.Nodes > 0 { // a node that does not exist takes the place of the gate
-			put("spec.nodeName", variable(ownNode))
-			putJSON("spec.schedulingGates", []byte("[]"))
-		}
-	case "events":
-		put("involvedObject.namespace", variable(ownNamespace))
-	case "events.events.k8s.io":
-		put("regarding.namespace", variable(ownNamespace))
-	}
-	return draft, err
+		return strconv.Itoa(n), name == profiles.ObjectIndex
+	})
 }
+
+// Whole returns the name that an object of the set's kind must have, if it is to go by another.
+func (s *Spec) Whole(name string) string { return name + s.suffix(0) }
 
 const stampPath = "metadata.annotations." + wire.StampAnnotation
 
@@ -223,6 +198,8 @@ func (b *blueprint) fill(template *variables.Template, p particulars) []byte {
 			v.Text = numberOf(Object{p.n, p.pooled})
 		case ownName, profiles.ObjectName:
 			v.Text = p.name
+		case ownStem:
+			v.Text = kube.Stem(p.name)
 		case ownNamespace, profiles.ObjectNamespace:
 			v.Text = p.namespace
 		case ownRun:

@@ -14,12 +14,15 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-func designed(t *testing.T, name, kind, template string) *Spec {
+func designed(t *testing.T, name, kind, template string, change func(*Spec)) *Spec {
 	t.Helper()
 	plural, group, _ := strings.Cut(name, ".")
 	spec := &Spec{
 		ObjectSet: profiles.ObjectSet{Template: profiles.Manifest(template), Size: 100, Count: 1},
 		Type:      kube.Known(schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind}, plural, true),
+	}
+	if change != nil {
+		change(spec)
 	}
 	if err := spec.Design(1); err != nil {
 		t.Fatalf("%s: %v", name, err)
@@ -52,6 +55,11 @@ func TestHazards(t *testing.T) {
 		{"services", "Service", `{"spec":{"type":"LoadBalancer"}}`, true},
 		{"services", "Service", `{"spec":{"ports":[{"port":80}]}}`, true},
 		{"jobs.batch", "Job", `{"spec":{"suspend":true,"manualSelector":true}}`, true},
+		{"jobs.batch", "Job", `{"spec":{"suspend":true,"managedBy":"example.com/queue"}}`, true},
+		{"namespaces", "Namespace", `{"spec":{"finalizers":["kubernetes"]}}`, false},
+		{"namespaces", "Namespace", `{"spec":{"finalizers":["kubernetes","example.com/hold"]}}`, true},
+		{"endpointslices.discovery.k8s.io", "EndpointSlice", `{"metadata":{"labels":{"kubernetes.io/service-name":"web"}}}`, true},
+		{"endpointslices.discovery.k8s.io", "EndpointSlice", `{"metadata":{"labels":{"multicluster.kubernetes.io/service-name":"web"}}}`, true},
 		{"secrets", "Secret", `{"type":"kubernetes.io/service-account-token"}`, true},
 		{"configmaps", "ConfigMap", `{"metadata":{"finalizers":["example.com/hold"]}}`, true},
 		{"persistentvolumeclaims", "PersistentVolumeClaim", "", true},
@@ -60,10 +68,10 @@ func TestHazards(t *testing.T) {
 		{"nodes", "Node", "", true},
 		{"roles.rbac.authorization.k8s.io", "Role", "", true},
 		{"flowschemas.flowcontrol.apiserver.k8s.io", "FlowSchema", "", true},
-		{"customresourcedefinitions.apiextensions.k8s.io", "CustomResourceDefinition", "", true},
+		{"customresourcedefinitions.apiextensions.k8s.io", "CustomResourceDefinition", `{"spec":{"group":"example.com"}}`, true},
 		{"rollouts.example.com", "Rollout", `{"spec":{"steps":[{"pod":{"containers":[]}}]}}`, true},
 	} {
-		spec := designed(t, c.resource, c.kind, c.template)
+		spec := designed(t, c.resource, c.kind, c.template, nil)
 		if reason := kube.Hazard(spec.Type, spec.Sample()); (reason != "") != c.harmful {
 			t.Errorf("%s %s: got %q, want harmful=%v", c.resource, c.template, reason, c.harmful)
 		}
@@ -72,9 +80,9 @@ func TestHazards(t *testing.T) {
 
 func TestAPastedWorkloadCannotClaimAnythingOfItsSource(t *testing.T) {
 	spec := designed(t, "replicasets.apps", "ReplicaSet", `{"metadata":{"name":"web","namespace":"prod","uid":"1",`+
-		`"ownerReferences":[{"name":"web"}],"labels":{"cpload/run-id":"other"}},"spec":{"replicas":0,"selector":{"matchLabels":{"app":"web"}}}}`)
+		`"ownerReferences":[{"name":"web"}],"labels":{"cpload/run-id":"other"}},"spec":{"replicas":0,"selector":{"matchLabels":{"app":"web"}}}}`, nil)
 	object := gjson.ParseBytes(NewSet(spec, "id", []string{"scratch"}, shard.Whole).Manifest(Object{}, Stamp{}))
 	check.Equal(t, "identity", object.Get(`[metadata.name,metadata.namespace,metadata.uid,metadata.ownerReferences]`).Raw, `["cpload-id-0-0","scratch"]`)
 	check.Equal(t, "label", object.Get("metadata.labels."+kube.RunIDLabel).Str, "id")
-	check.Equal(t, "selector", object.Get("spec.selector.matchLabels").Raw, `{"app":"web","cpload/owner":"cpload-id-0-0"}`)
+	check.Equal(t, "selector", object.Get("spec.selector.matchLabels").Raw, `{"renamed.cpload/app":"web","cpload/owner":"cpload-id-0-0"}`)
 }

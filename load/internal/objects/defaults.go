@@ -8,9 +8,8 @@ import (
 
 // inertPodSpec never runs. A pod that is merely unschedulable makes an autoscaler buy nodes, so
 // this one is gated, belongs to no scheduler, and passes the restricted pod standard.
-const inertPodSpec = `{"schedulerName":"cpload-none","schedulingGates":[{"name":"cpload/never"}],` +
+const inertPodSpec = `{"schedulerName":"` + kube.NoScheduler + `","schedulingGates":[{"name":"` + kube.Never + `"}],` +
 	`"automountServiceAccountToken":false,"terminationGracePeriodSeconds":0,"restartPolicy":"RESTART",` +
-	`"nodeSelector":{"cpload/never":"true"},` +
 	`"securityContext":{"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}},` +
 	`"containers":[{"name":"idle","image":"registry.k8s.io/pause:3.10",` +
 	`"securityContext":{"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}}]}`
@@ -28,8 +27,8 @@ func defaultTemplate(r kube.Resource) string {
 		return `{"spec":{"replicas":0,"template":{"spec":` + always + `}}}`
 	case "statefulsets.apps":
 		return `{"spec":{"replicas":0,"serviceName":"cpload","template":{"spec":` + always + `}}}`
-	case "daemonsets.apps":
-		return `{"spec":{"template":{"spec":` + always + `}}}`
+	case "daemonsets.apps": // only this kind has a node selector, since some platforms refuse one that they do not know
+		return `{"spec":{"template":{"spec":{"nodeSelector":{"` + kube.Never + `":"true"},` + always[1:] + `}}}`
 	case "controllerrevisions.apps":
 		return `{"revision":1,"data":{}}`
 	case "jobs.batch":

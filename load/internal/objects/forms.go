@@ -24,7 +24,7 @@ var ErrUnjudged = errors.New("a patch's body cannot be applied to the template, 
 func (s *Spec) Forms(requests []profiles.Request) (forms [][]byte, err error) {
 	requests = slices.DeleteFunc(slices.Clone(requests), func(r profiles.Request) bool { return r.Body == "" })
 	for _, r := range requests {
-		if err := s.checkReferences(patchOf(r)); err != nil {
+		if err := s.checkReferences(s.patchOf(r)); err != nil {
 			return nil, err
 		}
 	}
@@ -34,7 +34,7 @@ func (s *Spec) Forms(requests []profiles.Request) (forms [][]byte, err error) {
 		cumulative := made
 		for round := range patchRounds {
 			for _, r := range requests {
-				patch := s.blueprint.fill(patchOf(r), sampleOf(n))
+				patch := s.blueprint.fill(s.patchOf(r), sampleOf(n))
 				if round == 0 { // each may also come first
 					alone, failed := s.apply(made, r.PatchType, patch)
 					if failed != nil {
@@ -82,7 +82,7 @@ func (s *Spec) apply(object []byte, kind profiles.PatchType, patch []byte) ([]by
 func changedMark(made, patched []byte) string {
 	for _, path := range []string{
 		"metadata.name", "metadata.namespace", "metadata.ownerReferences.#.uid", "metadata.labels." + kube.RunIDLabel, "metadata.labels." + setLabel,
-		"spec.selector." + ownerLabel, "spec.selector.matchLabels." + ownerLabel,
+		"spec.selector." + kube.OwnerLabel, "spec.selector.matchLabels." + kube.OwnerLabel,
 	} {
 		if gjson.GetBytes(made, path).Raw != gjson.GetBytes(patched, path).Raw {
 			return path

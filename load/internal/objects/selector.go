@@ -18,7 +18,7 @@ var fieldAliases = map[string]string{"source": "source.component", "status.succe
 // generated set. The objects differ only in name, namespace and bucket, so the
 // rest is read once from a sample as the server stored it.
 func (s *Set) Covers(selection profiles.Selection) (func(Object) bool, error) {
-	byLabel, err := labels.Parse(selection.LabelSelector)
+	byLabel, err := labels.Parse(s.blueprint.renames.inSelector(selection.LabelSelector))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cpload/kubectl-cpload/internal/fold"
@@ -31,11 +32,18 @@ type Spec struct {
 	Verbs   map[profiles.Verb]bool
 	Watched bool
 
+	// AllowUnsafe leaves in the template what could start its containers.
+	AllowUnsafe bool
+	// Least is what a container must ask for, by its namespace's limit ranges.
+	Least corev1.ResourceList
+
 	// Nodes, if above 0, binds pod n to node n % Nodes of the Group. AsNodes makes the objects those nodes.
 	Group, Nodes int
 	AsNodes      bool
 
 	blueprint *blueprint // nil for an existing set
+	// group is that of a set of definitions, as its template has it.
+	group string
 }
 
 // PoolSeed is how many objects the pool starts with.
@@ -109,8 +117,11 @@ func (s *Set) NameOf(o Object) string {
 	if s.Existing {
 		return s.Found[o.N].Name
 	}
-	return s.prefix + numberOf(o)
+	return s.prefix + numberOf(o) + s.suffix(o.N)
 }
+
+// Prefix begins the name of each of a generated set's objects.
+func (s *Set) Prefix() string { return s.prefix }
 
 func numberOf(o Object) string {
 	if o.Pooled {
@@ -121,7 +132,7 @@ func numberOf(o Object) string {
 
 // Parse is the inverse of NameOf, for a generated set.
 func (s *Set) Parse(name string) (Object, bool) {
-	number, ours := strings.CutPrefix(name, s.prefix)
+	number, ours := strings.CutPrefix(kube.Stem(name), s.prefix)
 	number, pooled := strings.CutPrefix(number, "p")
 	n, err := strconv.Atoi(number)
 	return Object{n, pooled}, ours && err == nil && n >= 0 && (pooled || n < s.Count)
@@ -142,7 +153,12 @@ func (s *Set) NamespaceOf(o Object) string {
 func (s *Set) PlaceOf(o Object) kube.Place { return s.Type.In(s.NamespaceOf(o)) }
 
 // PathOf returns an object's escaped path.
-func (s *Set) PathOf(o Object) string { return s.PlaceOf(o).Path() + "/" + url.PathEscape(s.NameOf(o)) }
+func (s *Set) PathOf(o Object) string {
+	if s.Existing || s.group != "" {
+		return s.PlaceOf(o).Path() + "/" + url.PathEscape(s.NameOf(o))
+	}
+	return s.PlaceOf(o).Path() + "/" + s.prefix + numberOf(o) // which spares each request the allocation of a name
+}
 
 // Scoped returns what the nth list or watch with a scope covers.
 func (s *Set) Scoped(scope profiles.Scope, n uint64) kube.Place {
@@ -184,7 +200,7 @@ func (s *Set) Outsider(name string) []byte {
 func (s *Set) Select(selection profiles.Selection) metav1.ListOptions {
 	options := metav1.ListOptions{LabelSelector: selection.LabelSelector, FieldSelector: selection.FieldSelector}
 	if !s.Existing {
-		options.LabelSelector = strings.TrimSuffix(kube.RunIDLabel+"="+s.RunID+","+setLabel+"="+strconv.Itoa(s.Index)+","+options.LabelSelector, ",")
+		options.LabelSelector = strings.TrimSuffix(kube.RunIDLabel+"="+s.RunID+","+setLabel+"="+strconv.Itoa(s.Index)+","+s.blueprint.renames.inSelector(options.LabelSelector), ",")
 	}
 	return options
 }

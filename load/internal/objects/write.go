@@ -45,11 +45,11 @@ type Writer struct {
 
 // Writer takes a request that [Spec.Forms] has accepted.
 func (s *Set) Writer(r profiles.Request, asProtobuf bool) *Writer {
-	return &Writer{s, r, asProtobuf, patchOf(r)}
+	return &Writer{s, r, asProtobuf, s.patchOf(r)}
 }
 
 // patchOf returns a patch's body with the stamp added, where the server will store one.
-func patchOf(r profiles.Request) *variables.Template {
+func (s *Spec) patchOf(r profiles.Request) *variables.Template {
 	if r.Verb != profiles.Patch || r.Body == "" && r.Subresource == profiles.Status {
 		return nil
 	}
@@ -57,7 +57,7 @@ func patchOf(r profiles.Request) *variables.Template {
 	if r.PatchType == profiles.JSONPatch { // every object is made with a stamp, so the annotations exist
 		empty, path, stamp = "[]", "-1", `{"op":"add","path":"/metadata/annotations/cpload~1stamp","value":`+stamp+"}"
 	}
-	body := cmp.Or(string(r.Body), empty)
+	body := s.blueprint.renames.inPatch(cmp.Or(string(r.Body), empty), r.PatchType)
 	if r.Subresource == "" {
 		body, _ = sjson.SetRaw(body, path, stamp) // the path is plain
 	}
@@ -132,7 +132,8 @@ func statusFor(r kube.Resource, s Stamp) string {
 	if r.String() == "cronjobs.batch" {
 		return `{"lastSuccessfulTime":` + when + `}`
 	}
-	phase := map[string]string{"pods": `"phase":"Pending",`, "namespaces": `"phase":"Active",`}[r.String()]
-	return `{` + phase + `"conditions":[{"type":"cpload/Load","status":"True","reason":"Load","message":"` + s.String() +
+	// The server refuses a status that drops these, once a controller has set them.
+	kept := map[string]string{"pods": `"phase":"Pending",`, "namespaces": `"phase":"Active",`, "statefulsets.apps": `"collisionCount":0,`}[r.String()]
+	return `{` + kept + `"conditions":[{"type":"cpload/Load","status":"True","reason":"Load","message":"` + s.String() +
 		`","lastTransitionTime":"2001-01-01T00:00:00Z"}]}`
 }

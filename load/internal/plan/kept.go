@@ -65,7 +65,7 @@ func (o Options) checkKeeping() error {
 
 // fitKept gives each set the index of the kept one of its name, and refuses a profile that would have made other objects.
 func (p *Plan) fitKept(ctx context.Context, c *kube.Client) error {
-	made := slices.DeleteFunc(slices.Clone(p.Sets), func(set *objects.Spec) bool { return set.Existing })
+	made := p.generated()
 	switch {
 	case !p.Keep && p.Reuse == "":
 		return nil
@@ -125,18 +125,18 @@ func (k kept) difference(is keptSet, was *keptSet) string {
 // findKept looks wherever a run puts its markers.
 func (p *Plan) findKept(ctx context.Context, c *kube.Client, made []*objects.Spec) (there kept, err error) {
 	home := cmp.Or(p.Namespace, kube.Name(p.Reuse, "0"))
-	places := []kube.Place{kube.Leases.In(home)}
+	markers := []kube.Object{{Place: kube.Leases.In(home), Name: kube.KeptName(p.Reuse)}}
 	for _, set := range made {
-		places = append(places, set.Type.In(home))
+		markers = append(markers, kube.Object{Place: set.Type.In(home), Name: set.Whole(kube.KeptName(p.Reuse))})
 	}
-	for _, at := range places {
-		page, err := c.ListPage(ctx, at, metav1.ListOptions{FieldSelector: "metadata.name=" + kube.KeptName(p.Reuse)})
+	for _, m := range markers {
+		page, err := c.ListPage(ctx, m.Place, metav1.ListOptions{FieldSelector: "metadata.name=" + m.Name})
 		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 			return there, fmt.Errorf("looking for what run %s kept: %w", p.Reuse, err)
 		}
 		for _, marker := range page.Items {
 			if json.Unmarshal([]byte(marker.Annotations[KeptAnnotation]), &there) == nil && len(there.Sets) > 0 {
-				p.keptAt = &at
+				p.keptAt = &m.Place
 				return there, nil
 			}
 		}

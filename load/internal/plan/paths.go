@@ -54,6 +54,9 @@ func (p *Plan) checkPaths(ctx context.Context, _ *kube.Client) error {
 		if get.Verb == "watch" {
 			return fmt.Errorf(`%w: %s is a stream, not a request; list a watch under the group's "watches"`, profiles.ErrUnfit, get.path)
 		}
+		if get.hazard() != "" { // nobody has confirmed it yet
+			continue
+		}
 		c, err := p.Connect(p.ClientConfig(get.group, 0))
 		if err != nil {
 			return err

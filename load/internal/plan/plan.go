@@ -1,5 +1,6 @@
 // Package plan checks a profile against a server before anything is stored there: that the
-// resources exist, that the objects are harmless and that every right is granted. It also estimates the load.
+// resources exist, that the objects are harmless, that every right is granted and that set-up will be
+// admitted. It also estimates the load, and says what else that will set off.
 package plan
 
 import (
@@ -61,6 +62,12 @@ type Plan struct {
 
 	byName map[string]*objects.Spec
 	uses   map[*objects.Spec][]use
+	// catalog is the server's discovery, and silent the groups that gave none.
+	catalog kube.Catalog
+	silent  []string
+	// forms stand for all that a set's objects can become, and admitted is one as the server would store it.
+	forms    map[*objects.Spec][][]byte
+	admitted map[*objects.Spec][]byte
 	// serverNames has, for each endpoint, the name to expect in its certificate, or "" for its own.
 	serverNames []string
 	// keptAt is where the objects that are reused are described. It is nil without any.
@@ -88,6 +95,7 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 	}
 	for _, step := range []func(context.Context, *kube.Client) error{
 		p.checkContexts, p.identify, p.checkEndpoints, p.planSets, p.fitKept, p.checkHazards, p.checkNamespace, p.checkRights, p.checkPaths,
+		p.checkListings, p.checkExisting, p.trySetUp, p.checkQuotas, p.checkSelectors, p.noteEffects,
 	} {
 		if err := step(ctx, c); err != nil {
 			return nil, err

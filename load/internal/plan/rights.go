@@ -44,8 +44,10 @@ func (p *Plan) ownUses(set *objects.Spec, guest bool) (uses []use) {
 	return uses
 }
 
+func (p *Plan) isGuest() bool { return p.Shard != nil && p.Shard.Index > 0 }
+
 func (p *Plan) ownRights() (needed kube.Rights) {
-	guest := p.Shard != nil && p.Shard.Index > 0
+	guest := p.isGuest()
 	if p.Namespaces > 0 && !guest && p.Reuse == "" {
 		needed.Add(kube.Namespaces.In(""), "", "create", "delete")
 	}
@@ -125,10 +127,13 @@ func (p *Plan) checkGroupRights(ctx context.Context, user string, group *profile
 		}
 		missing, err := c.Missing(ctx, who, needed)
 		c.Close()
-		if apierrors.IsForbidden(err) && group.As != nil {
+		switch {
+		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot impersonate"):
 			return []string{fmt.Sprintf("%s may not impersonate %s: %v", user, who, err)}, nil
-		}
-		if err != nil || len(missing) > 0 {
+		case errors.Is(err, kube.ErrNoReview): // an anonymous user may not ask
+			p.note("rights-unchecked", "the server does not say what %s may do, so missing rights will show only during the run", who)
+			return nil, nil
+		case err != nil || len(missing) > 0:
 			return missing, err
 		}
 	}

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -24,6 +23,11 @@ const maxPool = 10_000
 
 // Set returns one of the plan's by its name, or nil for one that this target goes without.
 func (p *Plan) Set(name string) *objects.Spec { return p.byName[name] }
+
+// generated returns the sets that the run makes.
+func (p *Plan) generated() []*objects.Spec {
+	return slices.DeleteFunc(slices.Clone(p.Sets), func(set *objects.Spec) bool { return set.Existing })
+}
 
 // unresolvedSets returns the profile's sets, and then those that its behaviours imply.
 func (p *Plan) unresolvedSets() (sets []*objects.Spec) {
@@ -47,10 +51,11 @@ func (p *Plan) planSets(ctx context.Context, c *kube.Client) error {
 	if err != nil {
 		return err
 	}
+	p.catalog, p.silent = known, silent
 	p.Sets, p.byName = p.unresolvedSets(), map[string]*objects.Spec{}
 	for i, set := range p.Sets {
 		set.Index, set.Verbs, p.byName[set.Name] = i, map[profiles.Verb]bool{}, set
-		set.Params, set.Others = p.Profile.Spec.Params, p.byName
+		set.Params, set.Others, set.AllowUnsafe = p.Profile.Spec.Params, p.byName, p.AllowUnsafe
 	}
 	p.listUses()
 	for _, set := range p.Sets {
@@ -61,6 +66,7 @@ func (p *Plan) planSets(ctx context.Context, c *kube.Client) error {
 			return unfitSet(set, err)
 		}
 	}
+	p.fitLimits(ctx, c)
 	for _, set := range p.Sets { // once all are resolved, since a template may name another set's objects
 		if err := p.design(set); err != nil {
 			return unfitSet(set, err)
@@ -118,43 +124,6 @@ func (p *Plan) design(set *objects.Spec) error {
 		set.Pool = int(min(max(math.Ceil(churn), objects.MinPool), maxPool))
 	}
 	return set.Design(p.Seed("objects/" + set.Name))
-}
-
-func (p *Plan) checkHazards(context.Context, *kube.Client) error {
-	var hazards []string
-	for _, set := range p.Sets {
-		if set.Existing || set.AsNodes || set.Nodes > 0 { // node agents' objects are our own design
-			continue
-		}
-		forms, err := set.Forms(p.requestsTo(set))
-		var reason string
-		if errors.Is(err, objects.ErrUnjudged) {
-			reason = err.Error()
-		} else if err != nil {
-			return unfitSet(set, err)
-		}
-		for i, form := range forms {
-			if reason == "" {
-				if reason = kube.Hazard(set.Type, form); reason != "" && i > 0 {
-					reason = "once it has been filled in and patched, " + reason
-				}
-			}
-		}
-		if reason != "" {
-			hazards = append(hazards, fmt.Sprintf("objects %q (%s): %s", set.Name, set.Type, reason))
-		} else if !set.Type.BuiltIn() {
-			p.note("custom-resource", "a controller of %s may act on the objects that this run makes", set.Type)
-		}
-	}
-	for _, get := range p.pathGets() {
-		if reason := get.hazard(); reason != "" {
-			hazards = append(hazards, fmt.Sprintf("a get of %s: %s", get.path, reason))
-		}
-	}
-	if len(hazards) > 0 && !p.AllowUnsafe {
-		return fmt.Errorf("this profile could harm the cluster:\n  %s\nchange it, or pass --allow-unsafe if you mean it", strings.Join(hazards, "\n  "))
-	}
-	return nil
 }
 
 // resolveSet finds a set's resource, in its template's version if it has one.

@@ -72,6 +72,9 @@ func (p *Plan) CheckDivision(count int) (notes []result.Warning, err error) {
 func (p *Plan) ShardRules(own []string) map[string][]rbacv1.PolicyRule {
 	g := grants{}
 	for _, set := range p.Sets {
+		if len(set.Least) > 0 { // to make the same pods as its host
+			g.add(set.Namespace, grantKey{resource: kube.LimitRanges.Name}, "list")
+		}
 		for _, u := range p.ownUses(set, true) {
 			namespaces := []string{set.Namespace}
 			if set.Namespace == "" && set.Type.Namespaced && !set.Existing && u.scope != profiles.ClusterScope {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -30,6 +31,9 @@ type Request struct {
 	ImpersonatedUser struct{ Username string }
 	ObjectRef        struct{ APIGroup, Resource, Subresource, Namespace, Name string }
 }
+
+// DryRun reports whether the request asked, in its query, that nothing be stored.
+func (r Request) DryRun() bool { return strings.Contains(r.RequestURI, "dryRun=All") }
 
 // Audit returns a function that reads the requests that have arrived since this call.
 func (c *Cluster) Audit(t testing.TB) func() []Request {

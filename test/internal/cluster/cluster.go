@@ -40,6 +40,8 @@ type Options struct {
 	// Jobs adds what a Job meets in a strict cluster: the controllers that make and remove
 	// its pods, the admission of service accounts, and the restricted pod standard.
 	Jobs bool
+	// DefaultAdmission leaves on the admission of service accounts, which needs [RunControllerManager].
+	DefaultAdmission bool
 }
 
 // Cluster is a running server.
@@ -168,6 +170,8 @@ func (c *Cluster) startServer(o Options) error {
 	admission := "--disable-admission-plugins=ServiceAccount"
 	if o.Jobs {
 		admission = "--admission-control-config-file=" + c.path("admission.yaml")
+	} else if o.DefaultAdmission {
+		admission = "--disable-admission-plugins="
 	}
 	c.arguments = append([]string{
 		"--etcd-servers=" + c.EtcdURL(),

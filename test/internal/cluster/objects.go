@@ -91,22 +91,41 @@ func (c *Cluster) listable() ([]schema.GroupVersionResource, error) {
 // holds is not.
 func (c *Cluster) Objects(t testing.TB, runID string) []string {
 	t.Helper()
+	var found []string
+	c.each(t, func(resource schema.GroupResource, o metav1.ObjectMeta) {
+		name := path.Join(resource.Resource, o.Namespace, o.Name)
+		ours := o.Labels["cpload/run-id"] == runID || strings.Contains(name, "/cpload-"+runID)
+		if ours && (resource.Resource != "namespaces" || o.DeletionTimestamp == nil) {
+			found = append(found, name)
+		}
+	})
+	slices.Sort(found)
+	return found
+}
+
+// Versions returns the resourceVersion of everything in a namespace, by a name such as deployments.apps/web.
+func (c *Cluster) Versions(t testing.TB, namespace string) map[string]string {
+	t.Helper()
+	versions := map[string]string{}
+	c.each(t, func(resource schema.GroupResource, o metav1.ObjectMeta) {
+		if o.Namespace == namespace {
+			versions[resource.String()+"/"+o.Name] = o.ResourceVersion
+		}
+	})
+	return versions
+}
+
+func (c *Cluster) each(t testing.TB, visit func(schema.GroupResource, metav1.ObjectMeta)) {
+	t.Helper()
 	resources, err := c.listable()
 	must(t, err)
 	client, err := metadata.NewForConfig(c.Config(Admin))
 	must(t, err)
-	var found []string
 	for _, resource := range resources {
 		list, err := client.Resource(resource).List(t.Context(), metav1.ListOptions{})
 		must(t, err)
 		for _, o := range list.Items {
-			name := path.Join(resource.Resource, o.Namespace, o.Name)
-			ours := o.Labels["cpload/run-id"] == runID || strings.Contains(name, "/cpload-"+runID)
-			if ours && (resource.Resource != "namespaces" || o.DeletionTimestamp == nil) {
-				found = append(found, name)
-			}
+			visit(resource.GroupResource(), o.ObjectMeta)
 		}
 	}
-	slices.Sort(found)
-	return found
 }

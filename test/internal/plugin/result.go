@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 )
 
@@ -133,7 +135,12 @@ func parse(t testing.TB, text string) Result {
 	if r.APIVersion != "cpload/v1" || r.Kind != "Result" || len(r.Runs) == 0 {
 		t.Fatalf("not a result with a run: %.500s", text)
 	}
-	if field := nullField.FindString(text); field != "" {
+	// A template is the user's, and is kept as written.
+	own := text
+	for _, template := range gjson.Get(text, "profile.spec.objects.#.template").Array() {
+		own = strings.Replace(own, template.Raw, "{}", 1)
+	}
+	if field := nullField.FindString(own); field != "" {
 		t.Errorf("the result has %s", field)
 	}
 	if strings.Contains(text, cluster.Secret) {

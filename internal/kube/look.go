@@ -1,0 +1,120 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/cpload/kubectl-cpload/internal/credentials"
+)
+
+// These requests store nothing. They tell a plan what a run will meet.
+
+const (
+	// lookTimeout bounds a request that a plan can do without.
+	lookTimeout = 15 * time.Second
+	pageSize    = 500
+)
+
+// ErrUntried marks a dry run that says nothing of the real thing.
+var ErrUntried = errors.New("a dry run was not possible, so a refusal will show only in set-up")
+
+// Try creates an object in a dry run, and returns it as the server would store it.
+func (c *Client) Try(ctx context.Context, at Place, object []byte) (stored []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	request := c.Request(http.MethodPost, at.Path()).Param("fieldManager", FieldManager).Param("dryRun", metav1.DryRunAll).Body(object)
+	faults := 0
+	err = RetryWhile(ctx, func(err error) bool {
+		faults++
+		return IsTransient(err) && !IsAboutNamespace(err) && faults <= maxFaults
+	}, func(ctx context.Context) error {
+		stored, err = Once(ctx, request)
+		return err
+	})
+	if err != nil && (statusCode(err) == 0 || isBusy(err) && at.Namespace != metav1.NamespaceDefault || apierrors.IsTooManyRequests(err) || mentions(err, "does not support dry run")) {
+		return nil, fmt.Errorf("%w: %w", ErrUntried, err)
+	}
+	if meta := gjson.GetBytes(stored, "metadata"); err == nil && meta.Get("resourceVersion").Str != "" { // an extension server may ignore dryRun
+		err = c.Delete(context.WithoutCancel(ctx), at, gjson.GetBytes(object, "metadata.name").Str, types.UID(meta.Get("uid").Str))
+	}
+	return stored, err
+}
+
+// IsAboutNamespace reports whether a refusal comes of what one namespace has or lacks: a quota, a limit range or an account.
+func IsAboutNamespace(err error) bool {
+	return apierrors.IsForbidden(err) && mentions(err, " quota", " usage per ", "error looking up service account")
+}
+
+// Items returns the whole objects of a collection that have some labels.
+func Items[T any](ctx context.Context, c *Client, at Place, labelSelector string) (items []T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	for next := ""; ; {
+		request := c.Request(http.MethodGet, at.Path()).Param("limit", strconv.Itoa(pageSize))
+		body, err := Do(ctx, request.SpecificallyVersionedParams(&metav1.ListOptions{LabelSelector: labelSelector, Continue: next}, metav1.ParameterCodec, metav1.SchemeGroupVersion))
+		var page struct {
+			Metadata metav1.ListMeta
+			Items    []T
+		}
+		if err == nil {
+			err = json.Unmarshal(body, &page)
+		}
+		if items, next = append(items, page.Items...), page.Metadata.Continue; err != nil || next == "" {
+			return items, err
+		}
+	}
+}
+
+// Count returns how many objects a collection has, at the cost of reading one. A server that does not count gives 1 for many.
+func (c *Client) Count(ctx context.Context, at Place) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	page, err := c.ListPage(ctx, at, metav1.ListOptions{Limit: 1})
+	if err == nil && page.RemainingItemCount != nil {
+		return len(page.Items) + int(*page.RemainingItemCount), nil
+	}
+	return len(page.Items), err
+}
+
+// TryList asks for a list, or as a stream for a watch-list, that is narrowed to an object which does not exist.
+func (c *Client) TryList(ctx context.Context, at Place, fieldSelector string, stream bool) error {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	options := metav1.ListOptions{FieldSelector: "metadata.name=" + Name(NewRunID(), "none")}
+	if fieldSelector != "" {
+		options.FieldSelector += "," + fieldSelector
+	}
+	if !stream {
+		_, err := c.ListPage(ctx, at, options)
+		return err
+	}
+	options.Watch, options.AllowWatchBookmarks, options.SendInitialEvents, options.ResourceVersionMatch = true, true, new(true), metav1.ResourceVersionMatchNotOlderThan
+	var first struct {
+		Type   watch.EventType
+		Object json.RawMessage
+	}
+	err := Retry(ctx, func(ctx context.Context) error {
+		body, err := c.Request(http.MethodGet, at.Path()).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		return json.NewDecoder(http.MaxBytesReader(nil, body, maxObject)).Decode(&first)
+	})
+	if err != nil || first.Type != watch.Error {
+		return err
+	}
+	failure := new(apierrors.StatusError)
+	return credentials.HideIn(errors.Join(json.Unmarshal(first.Object, &failure.ErrStatus), failure))
+}

@@ -1,0 +1,211 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// mostOfQuota is the share of a quota's free room that a run may take unasked.
+const mostOfQuota = 0.8
+
+var (
+	quotas = Known(corev1.SchemeGroupVersion.WithKind("ResourceQuota"), "resourcequotas", true)
+	// LimitRanges set the least that a container may ask for.
+	LimitRanges = Known(corev1.SchemeGroupVersion.WithKind("LimitRange"), "limitranges", true)
+)
+
+// Demand is alike objects that a run will have in one namespace.
+type Demand struct {
+	Resource Resource
+	// Pod is one of them, if they are pods.
+	Pod *corev1.Pod
+	// First is how many are needed before the load can start, and Most how many there can be.
+	First, Most int
+}
+
+// claim is what a run takes of one of a quota's limits.
+type claim struct {
+	Limit             string
+	First, Most, Free resource.Quantity
+}
+
+func (c claim) String() string { return fmt.Sprintf("%s of the %s %s", &c.Most, &c.Free, c.Limit) }
+
+// Share is what a run takes of one quota, in phrases such as "up to 3 of the 10 pods that the quota q has free".
+type Share struct {
+	Taken string
+	// Crowding is the part of it that leaves the quota's other users too little, if any.
+	Crowding string
+}
+
+// ErrNoRoom marks a quota that has too little left for a run to start.
+var ErrNoRoom = errors.New("there is no room")
+
+// Shares returns what the demands take of a namespace's quotas.
+func (c *Client) Shares(ctx context.Context, namespace string, demands []Demand) (shares []Share, err error) {
+	all, err := Items[corev1.ResourceQuota](ctx, c, quotas.In(namespace), "")
+	if err != nil && !apierrors.IsNotFound(err) { // a server need not have quotas
+		return nil, err
+	}
+	for _, quota := range all {
+		share, err := shareOf(quota, demands)
+		if err != nil {
+			return nil, err
+		}
+		if share.Taken != "" {
+			shares = append(shares, share)
+		}
+	}
+	return shares, nil
+}
+
+func shareOf(quota corev1.ResourceQuota, demands []Demand) (Share, error) {
+	var taken, crowding []string
+	for _, c := range claimsOn(quota, demands) {
+		if c.First.Cmp(c.Free) > 0 {
+			return Share{}, fmt.Errorf("%w for %s %s: the quota %s has %s free", ErrNoRoom, &c.First, c.Limit, quota.Name, &c.Free)
+		}
+		if taken = append(taken, c.String()); c.Most.AsApproximateFloat64() > mostOfQuota*c.Free.AsApproximateFloat64() {
+			crowding = append(crowding, c.String())
+		}
+	}
+	phrase := func(claims []string) string {
+		return unless(len(claims) == 0, fmt.Sprintf("up to %s that the quota %s has free", strings.Join(claims, ", "), quota.Name))
+	}
+	return Share{phrase(taken), phrase(crowding)}, nil
+}
+
+func claimsOn(quota corev1.ResourceQuota, demands []Demand) (claims []claim) {
+	for _, limit := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
+		claim := claim{Limit: string(limit), Free: quota.Spec.Hard[limit].DeepCopy()}
+		if claim.Free.Sub(quota.Status.Used[limit]); claim.Free.Sign() < 0 {
+			claim.Free.Set(0)
+		}
+		for _, d := range demands {
+			if each := d.usage(claim.Limit); !each.IsZero() && d.within(quota.Spec) {
+				claim.First.Add(times(each, d.First))
+				claim.Most.Add(times(each, d.Most))
+			}
+		}
+		if !claim.Most.IsZero() {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+func times(q resource.Quantity, n int) resource.Quantity {
+	q = q.DeepCopy()
+	q.Mul(int64(n))
+	return q
+}
+
+// usage is what one object counts for against a limit.
+func (d Demand) usage(limit string) resource.Quantity {
+	if limit == "count/"+d.Resource.String() || limit == d.Resource.String() {
+		return *resource.NewQuantity(1, resource.DecimalSI)
+	}
+	if d.Pod == nil {
+		return resource.Quantity{}
+	}
+	name, isLimit := strings.CutPrefix(limit, "limits.")
+	key := corev1.ResourceName(strings.TrimPrefix(name, "requests."))
+	of := func(r corev1.ResourceRequirements) resource.Quantity {
+		if request, stated := r.Requests[key]; stated && !isLimit {
+			return request
+		}
+		return r.Limits[key]
+	}
+	// Init containers run one at a time, before the others, unless they are sidecars.
+	var sum, largest resource.Quantity
+	for _, c := range d.Pod.Spec.Containers {
+		sum.Add(of(c.Resources))
+	}
+	for _, c := range d.Pod.Spec.InitContainers {
+		if amount := of(c.Resources); c.RestartPolicy != nil {
+			sum.Add(amount)
+		} else if amount.Cmp(largest) > 0 {
+			largest = amount
+		}
+	}
+	amounts := []resource.Quantity{sum, largest}
+	if d.Pod.Spec.Resources != nil {
+		amounts = append(amounts, of(*d.Pod.Spec.Resources))
+	}
+	sum = slices.MaxFunc(amounts, func(a, b resource.Quantity) int { return a.Cmp(b) }).DeepCopy()
+	sum.Add(d.Pod.Spec.Overhead[key])
+	return sum
+}
+
+// within reports whether the objects are in all of a quota's scopes.
+func (d Demand) within(quota corev1.ResourceQuotaSpec) bool {
+	var scopes []corev1.ScopedResourceSelectorRequirement
+	if quota.ScopeSelector != nil {
+		scopes = slices.Clone(quota.ScopeSelector.MatchExpressions)
+	}
+	for _, name := range quota.Scopes {
+		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
+	}
+	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return d.Pod == nil || !d.inScope(scope) })
+}
+
+func (d Demand) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {
+	switch scope.ScopeName {
+	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
+		return (d.Pod.Spec.ActiveDeadlineSeconds != nil) == (scope.ScopeName == corev1.ResourceQuotaScopeTerminating)
+	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
+		cpu, memory := d.usage("cpu"), d.usage("memory")
+		return (cpu.IsZero() && memory.IsZero()) == (scope.ScopeName == corev1.ResourceQuotaScopeBestEffort)
+	case corev1.ResourceQuotaScopePriorityClass:
+		class := d.Pod.Spec.PriorityClassName
+		return map[corev1.ScopeSelectorOperator]bool{
+			corev1.ScopeSelectorOpExists: class != "", corev1.ScopeSelectorOpDoesNotExist: class == "",
+			corev1.ScopeSelectorOpIn: slices.Contains(scope.Values, class), corev1.ScopeSelectorOpNotIn: !slices.Contains(scope.Values, class),
+		}[scope.Operator]
+	}
+	return false
+}
+
+// Least returns the least that a container may state in a namespace, where that is more than nothing. It also has a token
+// amount of scratch space if a limit range has a default for that.
+func (c *Client) Least(ctx context.Context, namespace string) (corev1.ResourceList, error) {
+	ranges, err := Items[corev1.LimitRange](ctx, c, LimitRanges.In(namespace), "")
+	least := corev1.ResourceList{}
+	raise := func(name corev1.ResourceName, amount resource.Quantity) {
+		if amount.Cmp(least[name]) > 0 {
+			least[name] = amount
+		}
+	}
+	for _, r := range ranges {
+		for _, item := range r.Spec.Limits {
+			if item.Type != corev1.LimitTypeContainer && item.Type != corev1.LimitTypePod {
+				continue
+			}
+			if _, has := item.DefaultRequest[corev1.ResourceEphemeralStorage]; has {
+				raise(corev1.ResourceEphemeralStorage, resource.MustParse("1Mi"))
+			}
+			for name, amount := range item.Min {
+				raise(name, amount)
+			}
+		}
+	}
+	return least, err
+}
+
+// AsPod returns nil for what is not a pod.
+func AsPod(object []byte) *corev1.Pod {
+	pod := new(corev1.Pod)
+	if json.Unmarshal(object, pod) != nil || len(pod.Spec.Containers) == 0 {
+		return nil
+	}
+	return pod
+}
