@@ -82,7 +82,7 @@ func TestAPFServesALevelsSeatsOverServiceTime(t *testing.T) {
 		b.flood(t.Context(), 300, "get", 10*time.Second)
 		equal(t, "seats after borrowing", limit(), 353)
 		equal(t, "requests in a second, with borrowed seats", b.flood(t.Context(), 400, "get", time.Second), limit()*10)
-		equal(t, "dispatched", metric(t, registry, apfSeries+"dispatched_requests_total"), len(b.served))
+		equal(t, "dispatched", metric(t, registry, apfSeries+"dispatched_requests_total"), len(b.order()))
 	})
 }
 

@@ -40,6 +40,13 @@ func newBench(filter Filter) *bench {
 	return b
 }
 
+// order is who has been served so far.
+func (b *bench) order() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.served)
+}
+
 func (b *bench) call(ctx context.Context, name, verb string, groups ...string) *httptest.ResponseRecorder {
 	ctx = request.WithUser(ctx, &user.DefaultInfo{Name: name, Groups: append([]string{user.AllAuthenticated}, groups...)})
 	ctx = request.WithRequestInfo(ctx, &request.RequestInfo{
@@ -146,7 +153,7 @@ func TestPriorityQueueGoesByClassAndThenByArrival(t *testing.T) {
 		}
 		equal(t, "waiting reads", metric(t, registry, "cpload_priority_queue_length", "read"), 4)
 		time.Sleep(time.Minute)
-		equal(t, "order", strings.Join(b.served, " "), "r0 w1 w2 w3 w4 r1 r2 r3 r4 h1 h2 h3")
+		equal(t, "order", strings.Join(b.order(), " "), "r0 w1 w2 w3 w4 r1 r2 r3 r4 h1 h2 h3")
 		equal(t, "left waiting", metric(t, registry, "cpload_priority_queue_length"), 0)
 		equal(t, "webhooks' waits", metric(t, registry, "cpload_priority_queue_wait_duration_seconds", "webhook"), 3)
 	})
@@ -173,7 +180,7 @@ func TestAnExpiredRequestFreesItsPlaceInAFullQueue(t *testing.T) {
 		equal(t, "code on expiry", (<-expired).Code, http.StatusGatewayTimeout)
 		equal(t, "left after", time.Since(start), serviceTime/2)
 		equal(t, "code in the freed place", b.call(ctx, "third", "get").Code, http.StatusOK)
-		equal(t, "order", strings.Join(b.served, " "), "first watch admin second third")
+		equal(t, "order", strings.Join(b.order(), " "), "first watch admin second third")
 		const rejected = "cpload_priority_queue_rejected_requests_total"
 		equal(t, "refused", metric(t, registry, rejected, "mutating", "queue-full"), 1)
 		equal(t, "expired", metric(t, registry, rejected, "read", "time-out"), 1)
