@@ -31,30 +31,6 @@ func (p Param) Text() string {
 // IsText reports whether the value is a string.
 func (p Param) IsText() bool { return strings.HasPrefix(string(p), `"`) }
 
-// The variables of templates and bodies, beside $(params.NAME) and $(sets.NAME.name).
-const (
-	ObjectIndex     = "object.index"
-	ObjectName      = "object.name"
-	ObjectNamespace = "object.namespace"
-	WriteNumber     = "write.number"
-)
-
-// IsVariable reports whether $(name) is one of ours. Any other, such as a container's $(HOME), stays as written.
-func IsVariable(name string) bool {
-	prefix, _, dotted := strings.Cut(name, ".")
-	return dotted && slices.Contains([]string{"params", "object", "sets", "write"}, prefix)
-}
-
-// ParamOf returns the parameter that a variable names, if it does.
-func ParamOf(variable string) (string, bool) { return strings.CutPrefix(variable, "params.") }
-
-// SetOf returns the set whose matching object a variable names, if it does.
-func SetOf(variable string) (string, bool) {
-	rest, isSet := strings.CutPrefix(variable, "sets.")
-	name, isName := strings.CutSuffix(rest, ".name")
-	return name, isSet && isName
-}
-
 // scope is the variables that one profile knows.
 type scope struct {
 	params map[string]Param
@@ -74,10 +50,10 @@ func (s *Spec) scope() scope {
 // Substitute implements strictyaml.Variables.
 func (s scope) Substitute(text string) (filled string, err error) {
 	filled = variables.Replace(text, func(name string) (string, bool) {
-		param, isParam := ParamOf(name)
+		param, isParam := variables.ParamOf(name)
 		if unknown := s.checkName(name); unknown != nil {
 			err = unknown
-		} else if IsVariable(name) && !isParam {
+		} else if variables.IsOurs(name) && !isParam {
 			err = fmt.Errorf("$(%s) differs for each object, so it can stand only in a template or a body", name)
 		}
 		return s.params[param].Text(), isParam
@@ -97,14 +73,14 @@ func (s scope) Check(text string) (err error) {
 }
 
 func (s scope) checkName(name string) error {
-	known := []string{ObjectIndex, ObjectName, ObjectNamespace, WriteNumber}
-	param, isParam := ParamOf(name)
-	set, isSet := SetOf(name)
+	known := []string{variables.ObjectIndex, variables.ObjectName, variables.ObjectNamespace, variables.WriteNumber}
+	param, isParam := variables.ParamOf(name)
+	set, isSet := variables.SetOf(name)
 	if _, declared := s.params[param]; isParam && declared || isSet && slices.Contains(s.sets, set) || slices.Contains(known, name) {
 		return nil
 	}
 	// Spaces or capitals in a name that is otherwise ours are a slip too.
-	if !IsVariable(strings.ToLower(strings.TrimSpace(name))) {
+	if !variables.IsOurs(strings.ToLower(strings.TrimSpace(name))) {
 		return nil
 	}
 	for _, param := range slices.Sorted(maps.Keys(s.params)) {
@@ -154,12 +130,12 @@ func (c *checker) variablesIn(path, document string) {
 			c.Addf(path, "%v", err)
 			return
 		}
-		param, _ := ParamOf(name)
+		param, _ := variables.ParamOf(name)
 		size += len(c.spec.Params[param])
 	}
 	c.require(size <= 2*strictyaml.MaxSize, path, "is larger than the limit of %d MiB with its parameters filled in", 2*strictyaml.MaxSize>>20)
 }
 
 func variablesOf(document string) []string {
-	return variables.Compile([]byte(document), IsVariable).Names()
+	return variables.Compile([]byte(document), variables.IsOurs).Names()
 }

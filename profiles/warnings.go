@@ -3,6 +3,8 @@ package profiles
 import (
 	"fmt"
 	"slices"
+
+	"github.com/cpload/kubectl-cpload/internal/variables"
 )
 
 // Warnings names what is legal in a valid profile, but probably not meant.
@@ -35,7 +37,7 @@ func (p *Profile) Warnings() []string {
 	}
 	for _, set := range p.Spec.Objects {
 		for _, variable := range variablesOf(string(set.Template)) {
-			name, _ := SetOf(variable)
+			name, _ := variables.SetOf(variable)
 			used[name] = true
 		}
 	}

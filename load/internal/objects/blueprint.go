@@ -20,7 +20,6 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/internal/variables"
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
-	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 const (
@@ -57,7 +56,7 @@ const (
 func variable(name string) string { return "$(" + name + ")" }
 
 func compile(document []byte) *variables.Template {
-	return variables.Compile(document, func(name string) bool { return strings.HasPrefix(name, own) || profiles.IsVariable(name) })
+	return variables.Compile(document, func(name string) bool { return strings.HasPrefix(name, own) || variables.IsOurs(name) })
 }
 
 // blueprint makes the objects of one generated set. All that they share is worked out once.
@@ -124,7 +123,7 @@ func sampleOf(n int) particulars {
 // checkReferences makes sure that every $(sets.NAME.name) has an object to name.
 func (s *Spec) checkReferences(template *variables.Template) error {
 	for _, variable := range template.Names() {
-		if name, is := profiles.SetOf(variable); is && s.Others[name].Count < s.Others[name].Spread {
+		if name, is := variables.SetOf(variable); is && s.Others[name].Count < s.Others[name].Spread {
 			return fmt.Errorf("$(%s) needs one of that set in each namespace; raise its count to %d", variable, s.Others[name].Spread)
 		}
 	}
@@ -134,7 +133,7 @@ func (s *Spec) checkReferences(template *variables.Template) error {
 // NamesOthers reports whether the template refers to the objects of another set.
 func (s *Spec) NamesOthers() bool {
 	return slices.ContainsFunc(s.blueprint.template.Names(), func(variable string) bool {
-		_, is := profiles.SetOf(variable)
+		_, is := variables.SetOf(variable)
 		return is
 	})
 }
@@ -160,10 +159,10 @@ func (s *Spec) suffix(n int) string {
 		return ""
 	}
 	return "." + variables.Replace(s.group, func(name string) (string, bool) {
-		if param, is := profiles.ParamOf(name); is {
+		if param, is := variables.ParamOf(name); is {
 			return s.Params[param].Text(), true
 		}
-		return strconv.Itoa(n), name == profiles.ObjectIndex
+		return strconv.Itoa(n), name == variables.ObjectIndex
 	})
 }
 
@@ -183,24 +182,24 @@ func (b *blueprint) make(p particulars) []byte { return b.fill(b.template, p) }
 
 func (b *blueprint) fill(template *variables.Template, p particulars) []byte {
 	return template.Fill(func(name string) (v variables.Value) {
-		if param, is := profiles.ParamOf(name); is {
+		if param, is := variables.ParamOf(name); is {
 			return variables.Value{Text: b.spec.Params[param].Text(), Bare: !b.spec.Params[param].IsText()}
 		}
-		if other, is := profiles.SetOf(name); is {
+		if other, is := variables.SetOf(name); is {
 			return variables.Value{Text: b.spec.Others[other].matching(p.runID, p.n)}
 		}
 		switch name {
-		case profiles.ObjectIndex:
+		case variables.ObjectIndex:
 			return variables.Number(int64(p.n))
-		case profiles.WriteNumber:
+		case variables.WriteNumber:
 			return variables.Number(int64(p.stamp.ID))
 		case ownNumber:
 			v.Text = numberOf(Object{p.n, p.pooled})
-		case ownName, profiles.ObjectName:
+		case ownName, variables.ObjectName:
 			v.Text = p.name
 		case ownStem:
 			v.Text = kube.Stem(p.name)
-		case ownNamespace, profiles.ObjectNamespace:
+		case ownNamespace, variables.ObjectNamespace:
 			v.Text = p.namespace
 		case ownRun:
 			v.Text = p.runID
@@ -224,7 +223,7 @@ func (b *blueprint) fill(template *variables.Template, p particulars) []byte {
 
 // typeHint explains the one way in which a variable makes a template invalid.
 func typeHint(template *variables.Template, err error) string {
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.String && slices.ContainsFunc(template.Names(), profiles.IsVariable) {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.String && slices.ContainsFunc(template.Names(), variables.IsOurs) {
 		return "; a variable that stands alone keeps its type, so put a letter before one that is a number"
 	}
 	return ""
