@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -136,10 +137,10 @@ func TestTheServerIsSampledThroughAStage(t *testing.T) {
 }
 
 func TestThePeakMayComeInTheDrain(t *testing.T) {
-	var slowSince time.Time
+	var slowSince atomic.Int64
 	m := &monitored{metrics: func(*http.Request, int) (*http.Response, error) {
 		memory := 100
-		if waited := time.Since(slowSince); waited > 4*time.Second && waited < 6*time.Second {
+		if waited := time.Since(time.Unix(0, slowSince.Load())); waited > 4*time.Second && waited < 6*time.Second {
 			memory = 2400
 		}
 		return answer(200, fmt.Sprintf("process_resident_memory_bytes %d\n", memory)), nil
@@ -148,7 +149,7 @@ func TestThePeakMayComeInTheDrain(t *testing.T) {
 		if n > 0 {
 			return nil, nil
 		}
-		slowSince = time.Now()
+		slowSince.Store(time.Now().UnixNano())
 		return takes(8*time.Second)(r, n) // it outlasts both stages by four seconds
 	}
 	b := m.observe(t, Options{ScrapeInterval: time.Second}).Server[1]
