@@ -126,6 +126,7 @@ func TestLimitsOfAResponse(t *testing.T) {
 		"an endless refusal": {"verb: get", faults.Endless(http.StatusServiceUnavailable, "down "), "unavailable", "down aaa"},
 		"a refusal in gzip":  {"verb: get", faults.Bomb(http.StatusForbidden, "no "), "forbidden", "no aaa"},
 		"an object in gzip":  {"verb: update", faults.Bomb(http.StatusOK, `{"a":"`), "other", "over the limit of 32 MiB"},
+		"an endless object":  {"verb: update", faults.Endless(http.StatusOK, `{"a":"`), "other", "over the limit of 32 MiB"},
 		"an item in gzip":    {"verb: list, limit: 5", faults.Bomb(http.StatusOK, `{"items":["`), "other", "over the limit of 32 MiB"},
 		"an endless event":   {"verb: list, read: watch-list", faults.Endless(http.StatusOK, `{"type":"`), "other", "over the limit of 32 MiB"},
 	} {
@@ -171,7 +172,7 @@ func TestLimitsOfFileDescriptors(t *testing.T) {
 	audit := c.Audit(t)
 	begin(91, http1, &c.Endpoint).Exits(1).Says("at least 92 file descriptors", "the limit is 91", "ulimit -n")
 	for _, r := range sentBy("setup", audit()) {
-		if r.Verb == "create" && !strings.HasPrefix(r.ObjectRef.Resource, "selfsubject") {
+		if r.Verb == "create" && !r.DryRun() && !strings.HasPrefix(r.ObjectRef.Resource, "selfsubject") {
 			t.Errorf("a run that was refused made %s", r.RequestURI)
 		}
 	}

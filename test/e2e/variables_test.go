@@ -78,12 +78,12 @@ func TestDryRunsStoreNothingAndDeleteCollectionTakesOnlyThePool(t *testing.T) {
 func TestHazardsAreJudgedOnWhatPatchesMakeOfAnObject(t *testing.T) {
 	c := newest(t)
 	for request, says := range map[string]string{
-		`objects: apps, body: {spec: {replicas: 3}}`:                                            "it would run containers",
-		`objects: apps, subresource: scale, body: {spec: {replicas: $(write.number)}}`:          "it would run containers",
-		`objects: pods, patchType: json, body: [{op: remove, path: /spec/schedulingGates}]`:     "it could run a container",
-		`objects: pods, patchType: strategic, body: {metadata: {finalizers: [a.example/b]}}`:    "finalizers",
-		`objects: pods, patchType: json, body: [{op: replace, path: /spec/absent/x, value: 1}]`: "its effect is unknown",
-		`objects: pods, body: {metadata: {labels: {cpload/run-id: null}}}`:                      "by which the run knows its own objects",
+		`objects: apps, body: {spec: {replicas: 3}}`:                                                                                 "it would run containers",
+		`objects: apps, subresource: scale, body: {spec: {replicas: $(write.number)}}`:                                               "it would run containers",
+		`objects: pods, patchType: json, body: [{op: remove, path: /spec/schedulingGates}, {op: remove, path: /spec/schedulerName}]`: "it would run containers",
+		`objects: pods, patchType: strategic, body: {metadata: {finalizers: [a.example/b]}}`:                                         "finalizers",
+		`objects: pods, patchType: json, body: [{op: replace, path: /spec/absent/x, value: 1}]`:                                      "its effect is unknown",
+		`objects: pods, body: {metadata: {labels: {cpload/run-id: null}}}`:                                                           "by which the run knows its own objects",
 	} {
 		p := start(t, c.Endpoint, `
   duration: 1s

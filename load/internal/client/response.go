@@ -69,6 +69,8 @@ func (r *response) Header(status int, fields []hpack.HeaderField) error {
 		return r.unfit(errors.New("it is a web page; a proxy may want you to log in"))
 	case r.Stream != nil:
 		return r.Stream.Open(&r.Reply)
+	case r.Expect.Meta && r.gzipped:
+		r.Expect.Meta, r.Read = false, r.readMeta // its size is known only once it is inflated
 	}
 	return nil
 }
@@ -87,13 +89,21 @@ func (r *response) Data(p []byte) error {
 			return ErrEnough
 		}
 	case r.Expect.Meta:
-		r.hold(p, wire.MaxObject)
+		if r.hold(p, wire.MaxObject) < len(p) {
+			return wire.OversizeError(wire.MaxObject)
+		}
 	case r.Read == nil:
 		r.hold(p, wire.HeadSize)
 	default:
 		return r.pass(p[r.hold(p, maxHeld):])
 	}
 	return nil
+}
+
+func (r *response) readMeta(plain io.Reader) error {
+	object, err := wire.ReadAll(plain, wire.MaxObject)
+	r.Reply.Meta = wire.ReadMeta(object).Clone()
+	return err
 }
 
 // hold keeps as much of p as the limit leaves room for, and returns how much that is.
@@ -176,7 +186,7 @@ func (r *response) finish(err error, gaveUp bool) *Failure {
 		return r.unfit(err)
 	}
 	if r.Expect.Meta {
-		r.Reply.Meta = wire.ReadMeta(r.head(wire.MaxObject)).Clone()
+		r.Reply.Meta = wire.ReadMeta(r.held).Clone()
 	}
 	if r.Read != nil && r.pipe == nil {
 		readErr = r.decompressed(bytes.NewReader(r.held), r.Read)
