@@ -70,3 +70,24 @@ func TestSidesAreNamedByWhatDiffers(t *testing.T) {
 		}
 	}
 }
+
+func TestMemoryThatDifferedBeforeTheLoadIsSaid(t *testing.T) {
+	side := func(startMiB, peakMiB int64) Side {
+		return Side{Result: fiveRuns(func() result.Run {
+			run := runWith(10, 40, 0)
+			peakMiB++
+			run.Stages = []result.StageSpan{{Measured: true}}
+			run.Server = []result.ServerStage{{StartMemoryBytes: new(startMiB << 20), PeakMemoryBytes: new(peakMiB << 20)}}
+			return run
+		})}
+	}
+	for _, c := range []struct {
+		startMiB, peakMiB int64
+		warns             bool
+	}{{600, 700, true}, {310, 700, false}, {100, 200, true}, {300, 320, false}, {390, 400, false}} {
+		comparison, err := Compare(side(300, 400), side(c.startMiB, c.peakMiB), DefaultRule())
+		if err != nil || slices.ContainsFunc(comparison.Warnings, func(w result.Warning) bool { return w.Code == "memory-differed" }) != c.warns {
+			t.Errorf("%+v: got %v, %v", c, comparison, err)
+		}
+	}
+}

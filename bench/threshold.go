@@ -137,8 +137,8 @@ func (s selection) checks() (checks []Check) {
 		r := reading{value: float64(peak), samples: scrapes}
 		if scrapes == 0 {
 			r.note = "the server did not report its memory throughout: see the warnings, and --scrape"
-		} else if run := s.run; len(run.Server) > 0 && *cmp.Or(run.Server[0].StartMemoryBytes, new(int64)) > int64(*limit) {
-			r.note = "the server already used " + figure.Size(*run.Server[0].StartMemoryBytes) + " when measuring began, perhaps from an earlier load"
+		} else if start := startMemory(s.run); start > int64(*limit) {
+			r.note = "the server already used " + figure.Size(start) + " when measuring began, perhaps from an earlier load"
 		}
 		add("serverPeakMemory", strictyaml.FormatSize(*limit), Bytes, float64(*limit), r)
 	}
