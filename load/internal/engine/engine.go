@@ -110,6 +110,8 @@ func (e *Engine) Run(start time.Time) {
 	var background sync.WaitGroup
 	background.Go(func() { e.closeAfterInterruption(running) })
 	background.Go(func() { e.supervise(running) })
+	now := time.Now()
+	background.Go(func() { e.noticePauses(running, now) })
 	e.begun.Store(&e.start)
 	cpuBefore, cpuKnown := cputime.Used()
 

@@ -14,8 +14,21 @@ const (
 	leastPause = 250 * time.Millisecond
 )
 
-// supervise does the run's housekeeping, and notices when this process is not running. A closed
-// loop or a watcher is never late by its own account, and would book such a pause to the server.
+// noticePauses adds up the time in which this process is not running. A closed loop or a watcher is never late by its own
+// account, and would book such a pause to the server. Each tick is due an interval after the last reading of the clock, so
+// no pause can fall between two. That is why this does no other work, which would count as a pause.
+func (e *Engine) noticePauses(running context.Context, seen time.Time) {
+	for alive := true; alive; {
+		due := seen.Add(supervisionInterval)
+		alive = pause.Until(running, due)
+		seen = time.Now()
+		if _, measured := e.firstMeasured(due.Sub(e.start), seen.Sub(e.start)); measured && seen.Sub(due) > leastPause {
+			e.paused += seen.Sub(due)
+		}
+	}
+}
+
+// supervise does the run's housekeeping.
 func (e *Engine) supervise(running context.Context) {
 	tracked, sampled := e.tracked(), time.Duration(0)
 	step := record.Step(e.stages.Duration() + e.plan.Profile.LongestAwait())
@@ -23,9 +36,6 @@ func (e *Engine) supervise(running context.Context) {
 		due := time.Now().Add(supervisionInterval)
 		alive = pause.Until(running, due)
 		late := time.Since(due)
-		if _, measured := e.firstMeasured(due.Sub(e.start), time.Since(e.start)); measured && late > leastPause {
-			e.paused += late
-		}
 		e.recorder.Compress()
 		moment := time.Since(e.start).Truncate(step)
 		for _, s := range tracked {
