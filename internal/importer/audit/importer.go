@@ -147,7 +147,7 @@ func (im *Importer) Add(e *auditlog.Event) {
 	}
 }
 
-// requestID is the same for all stages of a request. A client may busiestGroups its audit ID, and so repeat it.
+// requestID is the same for all stages of a request. A client may choose its audit ID, and so repeat it.
 func (im *Importer) requestID(e *auditlog.Event) uint64 {
 	key := struct {
 		id, verb, uri string
