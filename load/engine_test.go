@@ -48,6 +48,12 @@ func TestATotalEndsTheRun(t *testing.T) {
 		check.Equal(t, "attempts", run.Totals.Attempts, 30)
 		check.Near(t, "seconds", run.MeasuredSeconds, 3)
 	})
+	scenario(t, "one that just fills the load does not shorten it", func(t *testing.T) {
+		run := (&fakeServer{intercept: takes(time.Millisecond)}).run(t, gets("duration: 4s", even+"rate: 1, total: 4"))
+		check.Near(t, "seconds", run.MeasuredSeconds, 4)
+		check.Near(t, "the series' seconds", run.StageSeconds(run.Series[0]), 4)
+		check.Equal(t, "finished after the load", run.Totals.SucceededLate, 0)
+	})
 }
 
 func TestAGroupSendsOnlyInItsStages(t *testing.T) {

@@ -81,11 +81,17 @@ func (g *group) openLoop(calls *sync.WaitGroup) {
 	pace := newPacer(g.stages, float64(g.Rate), g.Arrivals, g.seed)
 	workers := &workerPool{running: calls, next: make(chan *call)}
 	defer close(workers.next)
+	var stageEnd time.Duration // of the latest arrival's stage
 	for {
 		offset, stage, ok := pace.next()
 		if !ok {
+			// A total is timed until the next arrival would be due. With none to come, it has taken the whole stage.
+			if g.spent() {
+				e.sleep(e.interrupted, e.start.Add(stageEnd))
+			}
 			return
 		}
+		stageEnd = g.stages[stage].End()
 		// Every process follows the whole group's arrivals, and takes those of its own clients.
 		n, due := g.arrivals.Add(1)-1, e.start.Add(offset)
 		by := g.clients[n%uint64(len(g.clients))]
