@@ -51,7 +51,7 @@ func (e *Engine) Fill(run *result.Run) error {
 	}
 	run.MeasuredSeconds = measured.Seconds()
 	e.recorder.Fill(run, loaded, e.plan.Endpoints)
-	if e.paused > measured/100 {
+	if sends := !e.part.Empty(); sends && e.paused > measured/100 { // a host times no request
 		run.Warn(result.WarnFellBehind, "the generator fell behind: its process did not run for %s, which its requests would show as the server's time; "+
 			"give it more CPU, and keep the machine awake", e.paused.Round(time.Millisecond))
 	}
