@@ -44,7 +44,7 @@ func (d diagnosis) subject(s Series) string {
 // all reports whether the profile has requests for the series, and every one passes the test.
 func (d diagnosis) all(s Series, test func(profiles.Request) bool) (found bool) {
 	for _, r := range d.group(s.Clients).Requests {
-		if r.Verb == s.Verb && r.Objects == s.Objects {
+		if r.Verb == s.Verb && r.Subject() == s.Objects {
 			if found = test(r); !found {
 				return false
 			}

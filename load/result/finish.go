@@ -175,7 +175,7 @@ func sortSeries(series []Series, profile *profiles.Profile) {
 	for i, g := range profile.Spec.Clients {
 		groups[g.Name] = i
 		for j, r := range slices.Backward(g.Requests) {
-			entries[entry{g.Name, r.Objects, r.Verb}] = j - len(g.Requests)
+			entries[entry{g.Name, r.Subject(), r.Verb}] = j - len(g.Requests)
 		}
 	}
 	slices.SortFunc(series, func(a, b Series) int {

@@ -72,6 +72,7 @@ func Add(host *Run, parts []Part) *Run {
 	if host != nil {
 		whole.ID, whole.StartedAt, whole.Server = host.ID, host.StartedAt, host.Server
 		whole.Warnings = append(whole.Warnings, host.Warnings...)
+		whole.Events = append(whole.Events, host.Events...)
 		whole.Aborted, interrupted = cmp.Or(whole.Aborted, host.Aborted), host.Status == Interrupted
 	}
 	for i, part := range parts {
