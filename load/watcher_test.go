@@ -104,3 +104,24 @@ func TestWatchers(t *testing.T) {
 		check.Equal(t, "left", len(server.objects), 0)
 	})
 }
+
+func TestNoEventIsExpectedThatASelectorMayLeaveOut(t *testing.T) {
+	for _, c := range []struct {
+		name, template, body, selector string
+		expected                       int64
+	}{
+		{"a label that all objects keep", "{metadata: {labels: {tier: a}}}", "{data: {k: v}}", "labelSelector: tier=a", 10},
+		{"a bucket", "{}", "{data: {k: v}}", "labelSelector: 'cpload/bucket in (0,1)'", 10},
+		{"a label that differs by object", "{metadata: {labels: {tier: t$(object.index)}}}", "{data: {k: v}}", "labelSelector: tier!=t5", 0},
+		{"a label that a patch changes", "{metadata: {labels: {tier: a}}}", "{metadata: {labels: {tier: b}}}", "labelSelector: tier=a", 0},
+		{"a field that a patch changes", "{data: {k: a}}", "{data: {k: b}}", "fieldSelector: data.k=a", 0},
+	} {
+		scenario(t, c.name, func(t *testing.T) {
+			run := new(fakeServer).run(t, `duration: 1s, objects: [{name: o, resource: cm, count: 2, template: `+c.template+`}], clients: [
+  {name: writer, `+even+`rate: 10, requests: [{verb: patch, objects: o, body: `+c.body+`}]},
+  {name: watchers, watches: [{objects: o, `+c.selector+`}]}]`)
+			check.Equal(t, "expected", run.Watches[0].Expected, c.expected)
+			check.Equal(t, "the run says that none is counted", run.HasWarning("missed-uncounted"), c.expected == 0)
+		})
+	}
+}

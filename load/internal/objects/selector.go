@@ -1,7 +1,9 @@
 package objects
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -14,9 +16,34 @@ import (
 // fieldAliases are the selectable fields whose names are not their paths.
 var fieldAliases = map[string]string{"source": "source.component", "status.successful": "status.succeeded"}
 
-// Covers returns a test of whether a watch's selectors select an object of a
-// generated set. The objects differ only in name, namespace and bucket, so the
-// rest is read once from a sample as the server stored it.
+func fieldPath(field string) string { return cmp.Or(fieldAliases[field], field) }
+
+// VaryingKey returns a label or a field in the selectors whose value differs between the set's objects, or is
+// changed by a patch. It returns "" if there is none. The name, the namespace and the bucket do not count.
+func (s *Spec) VaryingKey(selection profiles.Selection) string {
+	varies := func(path string) bool {
+		return slices.ContainsFunc(s.States, func(state []byte) bool {
+			return gjson.GetBytes(state, path).Raw != gjson.GetBytes(s.States[0], path).Raw
+		})
+	}
+	byLabel, _ := labels.ParseToRequirements(s.blueprint.renames.inSelector(selection.LabelSelector)) // Covers refuses a malformed one
+	for _, r := range byLabel {
+		if r.Key() != bucketLabel && varies(labelsPath+"."+gjson.Escape(r.Key())) {
+			return r.Key()
+		}
+	}
+	if byField, err := fields.ParseSelector(selection.FieldSelector); err == nil {
+		for _, r := range byField.Requirements() {
+			if varies(fieldPath(r.Field)) {
+				return r.Field
+			}
+		}
+	}
+	return ""
+}
+
+// Covers returns a test of whether a watch's selectors are sure to select an object of a generated set. With a
+// [Spec.VaryingKey] none is. Otherwise all but the name, the namespace and the bucket is read from one stored object.
 func (s *Set) Covers(selection profiles.Selection) (func(Object) bool, error) {
 	byLabel, err := labels.Parse(s.blueprint.renames.inSelector(selection.LabelSelector))
 	if err != nil {
@@ -25,6 +52,9 @@ func (s *Set) Covers(selection profiles.Selection) (func(Object) bool, error) {
 	byField, err := fields.ParseSelector(selection.FieldSelector)
 	if err != nil {
 		return nil, err
+	}
+	if s.VaryingKey(selection) != "" {
+		return func(Object) bool { return false }, nil
 	}
 	sample := gjson.ParseBytes(s.sample)
 	if !sample.Exists() {
@@ -46,11 +76,7 @@ func (s *Set) Covers(selection profiles.Selection) (func(Object) bool, error) {
 
 	shared := fields.Set{}
 	for _, requirement := range byField.Requirements() {
-		path := requirement.Field
-		if alias, ok := fieldAliases[path]; ok {
-			path = alias
-		}
-		shared[requirement.Field] = sample.Get(path).String()
+		shared[requirement.Field] = sample.Get(fieldPath(requirement.Field)).String()
 		// The server omits a false or a zero, and selects on it all the same.
 		if shared[requirement.Field] == "" && (requirement.Value == "false" || requirement.Value == "0") {
 			shared[requirement.Field] = requirement.Value

@@ -40,6 +40,8 @@ type Spec struct {
 	// Nodes, if above 0, binds pod n to node n % Nodes of the Group. AsNodes makes the objects those nodes.
 	Group, Nodes int
 	AsNodes      bool
+	// States stand for all that its objects can become. The plan sets them from [Spec.Forms].
+	States [][]byte
 
 	blueprint *blueprint // nil for an existing set
 	// group is that of a set of definitions, as its template has it.

@@ -39,6 +39,22 @@ func (p *Plan) noteEffects(ctx context.Context, c *kube.Client) error {
 	return ctx.Err()
 }
 
+// noteUncounted names the watches of which nobody can tell which events they should get.
+func (p *Plan) noteUncounted() {
+	for _, group := range p.Profile.Spec.Clients {
+		for _, w := range group.Watches {
+			set := p.Set(w.Objects)
+			if set.Existing {
+				continue
+			}
+			if key := set.VaryingKey(w.Selection); key != "" {
+				p.note("missed-uncounted", "a watch of clients %q selects by %s, which differs between the objects %q or is changed by a patch, "+
+					"so the events that it misses are not counted; select by cpload/bucket to have them counted", group.Name, key, set.Name)
+			}
+		}
+	}
+}
+
 // noteScans counts the objects that the server goes through to find a set's by their labels.
 func (p *Plan) noteScans(ctx context.Context, c *kube.Client, set *objects.Spec) {
 	shared := set.Namespace != "" || !set.Type.Namespaced

@@ -37,7 +37,6 @@ func about(set *objects.Spec) string { return fmt.Sprintf("objects %q (%s)", set
 // checkHazards judges the profile by itself.
 func (p *Plan) checkHazards(context.Context, *kube.Client) error {
 	var hazards []string
-	p.forms = map[*objects.Spec][][]byte{}
 	for _, set := range p.generated() {
 		forms, err := set.Forms(p.requestsTo(set))
 		var reason string
@@ -46,7 +45,7 @@ func (p *Plan) checkHazards(context.Context, *kube.Client) error {
 		} else if err != nil {
 			return unfitSet(set, err)
 		}
-		if p.forms[set] = forms; set.AsNodes || set.Nodes > 0 { // node agents' objects are our own design
+		if set.States = forms; set.AsNodes || set.Nodes > 0 { // node agents' objects are our own design
 			continue
 		}
 		for i, form := range forms {

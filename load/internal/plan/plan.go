@@ -65,8 +65,7 @@ type Plan struct {
 	// catalog is the server's discovery, and silent the groups that gave none.
 	catalog kube.Catalog
 	silent  []string
-	// forms stand for all that a set's objects can become, and admitted is one as the server would store it.
-	forms    map[*objects.Spec][][]byte
+	// admitted has one of each set's objects as the server would store it.
 	admitted map[*objects.Spec][]byte
 	// serverNames has, for each endpoint, the name to expect in its certificate, or "" for its own.
 	serverNames []string
@@ -101,6 +100,7 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 			return nil, err
 		}
 	}
+	p.noteUncounted()
 	if err := p.estimate(); err != nil {
 		return nil, err
 	}

@@ -87,7 +87,7 @@ func (p *Plan) checkSelectors(ctx context.Context, c *kube.Client) error {
 
 // labelsOf returns each set of labels that the objects can have.
 func (p *Plan) labelsOf(set *objects.Spec) (states []labels.Set) {
-	for _, form := range append([][]byte{p.admitted[set]}, p.forms[set]...) {
+	for _, form := range append([][]byte{p.admitted[set]}, set.States...) {
 		var state labels.Set
 		if json.Unmarshal([]byte(gjson.GetBytes(form, "metadata.labels").Raw), &state) == nil {
 			states = append(states, state)
