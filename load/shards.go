@@ -17,15 +17,10 @@ import (
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-// Starter decides when a session that shares a run begins its load.
-type Starter interface {
-	// Start is called when set-up is over, and returns the time at which to start. An error ends the run.
-	Start(context.Context) (time.Time, error)
-}
-
 // Shards are the processes that send the load for a session from [Plan.NewHost].
 type Shards interface {
-	Starter
+	// Start is called when set-up is over, and returns the time at which to start. An error ends the run.
+	Start(context.Context) (time.Time, error)
 	// Collect is called once Start has succeeded, and returns a part for each shard
 	// when all are done. When its context ends, it should stop them.
 	Collect(context.Context) []Part
@@ -40,9 +35,9 @@ func (p *Plan) NewHost(count int) (*Session, error) {
 	return p.newSession(kube.NewRunID(), shard.Host(count))
 }
 
-// RunShard is Run for a hosted shard.
-func (s *Session) RunShard(ctx context.Context, observer Observer, starter Starter) (*Run, error) {
-	return s.run(ctx, observer, starter.Start, nil)
+// RunShard is Run for a hosted shard. It calls start as a host calls [Shards.Start].
+func (s *Session) RunShard(ctx context.Context, observer Observer, start func(context.Context) (time.Time, error)) (*Run, error) {
+	return s.run(ctx, observer, start, nil)
 }
 
 // RunHost is Run for a session from [Plan.NewHost]. It returns the whole run.

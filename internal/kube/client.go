@@ -41,8 +41,8 @@ const (
 	maxObject = 32 << 20
 	// maxPage bounds a page of a list: 500 objects, each with 256 KiB of annotations.
 	maxPage = 256 << 20
-	// contactTimeout is how long the first request may take.
-	contactTimeout = 30 * time.Second
+	// ContactTimeout is how long a client's first request may take.
+	ContactTimeout = 30 * time.Second
 
 	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 )
@@ -141,13 +141,13 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// Request begins one for Do or Once.
+// Request begins one that client-go will not retry by itself.
 func (c *Client) Request(method, path string) *rest.Request {
 	return c.rest.Verb(method).AbsPath(path).MaxRetries(0).SetHeader("Content-Type", runtime.ContentTypeJSON)
 }
 
-// Once sends a request with no retry, and returns the body of its answer.
-func Once(ctx context.Context, request *rest.Request) ([]byte, error) {
+// sendOnce sends a request with no retry, and returns the body of its answer.
+func sendOnce(ctx context.Context, request *rest.Request) ([]byte, error) {
 	answer := request.Do(ctx)
 	body, _ := answer.Raw() // Error has more of the server's own words
 	if oversize, is := errors.AsType[*http.MaxBytesError](answer.Error()); is {
@@ -156,10 +156,10 @@ func Once(ctx context.Context, request *rest.Request) ([]byte, error) {
 	return body, credentials.HideIn(answer.Error())
 }
 
-// Do is Once with Retry.
-func Do(ctx context.Context, request *rest.Request) (body []byte, err error) {
+// send is sendOnce with Retry.
+func send(ctx context.Context, request *rest.Request) (body []byte, err error) {
 	err = Retry(ctx, func(ctx context.Context) error {
-		body, err = Once(ctx, request)
+		body, err = sendOnce(ctx, request)
 		return err
 	})
 	return body, err
@@ -167,13 +167,13 @@ func Do(ctx context.Context, request *rest.Request) (body []byte, err error) {
 
 // Get returns what is at a path.
 func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
-	return Do(ctx, c.Request(http.MethodGet, path))
+	return send(ctx, c.Request(http.MethodGet, path))
 }
 
 // Create returns the stored object. Names hold the run's ID, so one that already
 // exists was made by an earlier try whose answer was lost.
 func (c *Client) Create(ctx context.Context, at Place, name string, object []byte) ([]byte, error) {
-	stored, err := Do(ctx, c.Request(http.MethodPost, at.Path()).Param("fieldManager", FieldManager).Body(object))
+	stored, err := send(ctx, c.Request(http.MethodPost, at.Path()).Param("fieldManager", FieldManager).Body(object))
 	if apierrors.IsAlreadyExists(err) {
 		return c.Get(ctx, at.Path()+"/"+name)
 	}
@@ -198,7 +198,7 @@ func DeleteOptions(uid types.UID, dryRun bool) []byte {
 
 // Delete succeeds when the object is gone, or on its way.
 func (c *Client) Delete(ctx context.Context, at Place, name string, uid types.UID) error {
-	_, err := Do(ctx, c.Request(http.MethodDelete, at.Path()+"/"+name).Body(DeleteOptions(uid, false)))
+	_, err := send(ctx, c.Request(http.MethodDelete, at.Path()+"/"+name).Body(DeleteOptions(uid, false)))
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}
@@ -208,7 +208,7 @@ func (c *Client) Delete(ctx context.Context, at Place, name string, uid types.UI
 // ListPage returns the metadata of one page of a collection.
 func (c *Client) ListPage(ctx context.Context, at Place, options metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
 	page := new(metav1.PartialObjectMetadataList)
-	body, err := Do(ctx, c.Request(http.MethodGet, at.Path()).SetHeader("Accept", acceptMetadataList).
+	body, err := send(ctx, c.Request(http.MethodGet, at.Path()).SetHeader("Accept", acceptMetadataList).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
 	if err != nil {
 		return page, err
@@ -238,7 +238,7 @@ func (c *Client) List(ctx context.Context, at Place, options metav1.ListOptions,
 
 // Version makes a first request, and says plainly why it failed.
 func (c *Client) Version(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	ctx, cancel := context.WithTimeout(ctx, ContactTimeout)
 	defer cancel()
 	var info version.Info
 	body, err := c.Get(ctx, "/version")
@@ -278,7 +278,7 @@ func (c *Client) ClusterID(ctx context.Context) (string, error) {
 		return gjson.GetBytes(body, "metadata.uid").Str, nil
 	}
 	// Anyone may see the UID of the FlowSchema that they fall under.
-	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	ctx, cancel := context.WithTimeout(ctx, ContactTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Server+"/api", nil)
 	if err != nil {

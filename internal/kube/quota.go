@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // mostOfQuota is the share of a quota's free room that a run may take unasked.
@@ -23,7 +24,7 @@ var (
 	LimitRanges = Known(corev1.SchemeGroupVersion.WithKind("LimitRange"), "limitranges", true)
 )
 
-// Demand is alike objects that a run will have in one namespace.
+// Demand is a number of objects, all alike, that a run will have in one namespace.
 type Demand struct {
 	Resource Resource
 	// Pod is one of them, if they are pods.
@@ -40,39 +41,60 @@ type claim struct {
 
 func (c claim) String() string { return fmt.Sprintf("%s of the %s %s", &c.Most, &c.Free, c.Limit) }
 
-// Share is what a run takes of one quota, in phrases such as "up to 3 of the 10 pods that the quota q has free".
-type Share struct {
-	Taken string
-	// Crowding is the part of it that leaves the quota's other users too little, if any.
-	Crowding string
+// share is what a run takes of one quota, in phrases such as "up to 3 of the 10 pods that the quota q has free".
+type share struct {
+	taken string
+	// crowding is the part of it that leaves the quota's other users too little, if any.
+	crowding string
 }
 
-// ErrNoRoom marks a quota that has too little left for a run to start.
-var ErrNoRoom = errors.New("there is no room")
+// QuotaCheck asks whether some objects fit in the quotas of a namespace.
+type QuotaCheck struct {
+	Namespace string
+	Demands   []Demand
+	// Subject names the objects in messages, in the plural, and Advice says how to need less.
+	Subject, Advice string
+	// AllowUnsafe lets them take more than mostOfQuota.
+	AllowUnsafe bool
+}
 
-// Shares returns what the demands take of a namespace's quotas.
-func (c *Client) Shares(ctx context.Context, namespace string, demands []Demand) (shares []Share, err error) {
-	all, err := Items[corev1.ResourceQuota](ctx, c, quotas.In(namespace), "")
+// CheckQuotas refuses objects that do not fit, or that would leave the namespace's other users too little.
+// Otherwise it returns what the plan should say of the quotas.
+func (c *Client) CheckQuotas(ctx context.Context, q QuotaCheck) (notes []result.Warning, err error) {
+	note := func(code, format string, args ...any) {
+		notes = append(notes, result.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+	}
+	all, err := Items[corev1.ResourceQuota](ctx, c, quotas.In(q.Namespace), "")
 	if err != nil && !apierrors.IsNotFound(err) { // a server need not have quotas
-		return nil, err
+		note("quota-unread", "the quotas of the namespace %s could not be read, so %s may leave others there no room: %v", q.Namespace, q.Subject, err)
+		return notes, ctx.Err()
 	}
 	for _, quota := range all {
-		share, err := shareOf(quota, demands)
+		s, err := shareOf(quota, q.Demands)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s do not fit: %w; %s", q.Subject, err, q.Advice)
 		}
-		if share.Taken != "" {
-			shares = append(shares, share)
+		if s.taken != "" {
+			note("quota", "%s take %s", q.Subject, s.taken)
 		}
+		if s.crowding == "" {
+			continue
+		}
+		harm := s.crowding + ", so that others in the namespace could be refused"
+		if !q.AllowUnsafe {
+			return nil, fmt.Errorf("%s would take %s; %s; pass --allow-unsafe if you mean it", q.Subject, harm, q.Advice)
+		}
+		note("unsafe", "--allow-unsafe permits %s to take %s", q.Subject, harm)
 	}
-	return shares, nil
+	return notes, nil
 }
 
-func shareOf(quota corev1.ResourceQuota, demands []Demand) (Share, error) {
+// shareOf fails if the quota has too little left for the load to start.
+func shareOf(quota corev1.ResourceQuota, demands []Demand) (share, error) {
 	var taken, crowding []string
 	for _, c := range claimsOn(quota, demands) {
 		if c.First.Cmp(c.Free) > 0 {
-			return Share{}, fmt.Errorf("%w for %s %s: the quota %s has %s free", ErrNoRoom, &c.First, c.Limit, quota.Name, &c.Free)
+			return share{}, fmt.Errorf("there is no room for %s %s: the quota %s has %s free", &c.First, c.Limit, quota.Name, &c.Free)
 		}
 		if taken = append(taken, c.String()); c.Most.AsApproximateFloat64() > mostOfQuota*c.Free.AsApproximateFloat64() {
 			crowding = append(crowding, c.String())
@@ -81,7 +103,7 @@ func shareOf(quota corev1.ResourceQuota, demands []Demand) (Share, error) {
 	phrase := func(claims []string) string {
 		return unless(len(claims) == 0, fmt.Sprintf("up to %s that the quota %s has free", strings.Join(claims, ", "), quota.Name))
 	}
-	return Share{phrase(taken), phrase(crowding)}, nil
+	return share{phrase(taken), phrase(crowding)}, nil
 }
 
 func claimsOn(quota corev1.ResourceQuota, demands []Demand) (claims []claim) {

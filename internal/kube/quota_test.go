@@ -1,13 +1,20 @@
 package kube
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/cpload/kubectl-cpload/internal/check"
+	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 func TestTheShareOfAQuota(t *testing.T) {
@@ -36,15 +43,47 @@ func TestTheShareOfAQuota(t *testing.T) {
 		var quota corev1.ResourceQuota
 		check.Must(t, yaml.Unmarshal([]byte(c.quota), &quota))
 		quota.Name = "q"
-		var want Share
+		var want share
 		if c.taken != "" {
-			want.Taken = "up to " + c.taken + " that the quota q has free"
+			want.taken = "up to " + c.taken + " that the quota q has free"
 		}
 		if c.crowds {
-			want.Crowding = want.Taken
+			want.crowding = want.taken
 		}
-		share, err := shareOf(quota, demands)
-		check.Equal(t, c.quota, share, want)
-		check.Equal(t, c.quota+" has no room", errors.Is(err, ErrNoRoom), c.noRoom)
+		got, err := shareOf(quota, demands)
+		check.Equal(t, c.quota, got, want)
+		check.Equal(t, c.quota+" has no room", err != nil, c.noRoom)
+	}
+}
+
+func TestOnlyAllowUnsafeLetsARunCrowdAQuota(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/hidden/") {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		fmt.Fprint(w, `{"items":[{"metadata":{"name":"q"},"spec":{"hard":{"pods":"10"}}}]}`)
+	}))
+	defer server.Close()
+	client, err := New(&rest.Config{Host: server.URL}, "test")
+	check.Must(t, err)
+	defer client.Close()
+	for _, c := range []struct {
+		namespace      string
+		pods           int
+		unsafe         bool
+		notes, refusal string
+	}{
+		{"n", 8, false, "quota", ""},
+		{"n", 9, false, "", "the pods would take up to 9 of the 10 pods that the quota q has free, so that others in the namespace could be refused; " +
+			"make fewer; pass --allow-unsafe if you mean it"},
+		{"n", 9, true, "quota unsafe", ""},
+		{"n", 11, true, "", "the pods do not fit: there is no room for 11 pods: the quota q has 10 free; make fewer"},
+		{"hidden", 11, false, "quota-unread", ""},
+	} {
+		notes, err := client.CheckQuotas(t.Context(), QuotaCheck{
+			Namespace: c.namespace, Demands: []Demand{{Resource: Pods, First: c.pods, Most: c.pods}}, Subject: "the pods", Advice: "make fewer", AllowUnsafe: c.unsafe,
+		})
+		check.Equal(t, "notes", strings.Join(fold.Map(notes, func(w result.Warning) string { return w.Code }), " "), c.notes)
+		check.Equal(t, "refusal", fmt.Sprint(err), cmp.Or(c.refusal, "<nil>"))
 	}
 }

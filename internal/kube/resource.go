@@ -6,16 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/cpload/kubectl-cpload/internal/credentials"
-
-	"github.com/agnivade/levenshtein"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/cpload/kubectl-cpload/internal/credentials"
 )
 
 // Resource is one version of a resource that the server offers.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,13 +74,9 @@ func statusCode(err error) int {
 	return 0
 }
 
-func mentions(err error, phrases ...string) bool {
-	for _, phrase := range phrases {
-		if strings.Contains(err.Error(), phrase) {
-			return true
-		}
-	}
-	return false
+// Mentions reports whether a message holds any of the phrases. Many of a server's refusals differ in nothing else.
+func Mentions(message string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
 }
 
 // isBusy reports a state that waiting ends: overload, a new namespace that its controllers
@@ -87,11 +84,11 @@ func mentions(err error, phrases ...string) bool {
 func isBusy(err error) bool {
 	switch statusCode(err) {
 	case http.StatusTooManyRequests:
-		return !mentions(err, "admission webhook ")
+		return !Mentions(err.Error(), "admission webhook ")
 	case http.StatusForbidden:
-		return mentions(err, `/default: serviceaccount "default" not found`, "status unknown for quota")
+		return Mentions(err.Error(), `/default: serviceaccount "default" not found`, "status unknown for quota")
 	case http.StatusConflict:
-		return mentions(err, QuotaConflict)
+		return Mentions(err.Error(), QuotaConflict)
 	}
 	return false
 }
@@ -100,14 +97,14 @@ func isBusy(err error) bool {
 const QuotaConflict = "Operation cannot be fulfilled on resourcequotas "
 
 // IsCredentialFailure reports that a credential plugin failed. client-go gives only this text to tell by.
-func IsCredentialFailure(err error) bool { return mentions(err, "getting credentials") }
+func IsCredentialFailure(err error) bool { return Mentions(err.Error(), "getting credentials") }
 
 // IsTransient reports whether trying again may help.
 func IsTransient(err error) bool {
 	code := statusCode(err)
 	if code == 0 {
 		_, oversize := errors.AsType[*http.MaxBytesError](err)
-		return !oversize && !mentions(err, "tls: ") && !IsCredentialFailure(err)
+		return !oversize && !Mentions(err.Error(), "tls: ") && !IsCredentialFailure(err)
 	}
 	return isBusy(err) || code == http.StatusRequestTimeout || code >= http.StatusInternalServerError
 }

@@ -82,7 +82,7 @@ func (c *Client) User(ctx context.Context) string {
 func review[T any](ctx context.Context, c *Client, path string, question *T) error {
 	body, err := json.Marshal(question)
 	if err == nil {
-		body, err = Do(ctx, c.Request(http.MethodPost, path).Body(body))
+		body, err = send(ctx, c.Request(http.MethodPost, path).Body(body))
 	}
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func (h *Host) Collect(ctx context.Context) []load.Part {
 				h.say(fmt.Sprintf("warning: the workers could not be told to stop: %v", err))
 			}
 		}
-		seen, err := h.look(waiting, false)
+		seen, err := h.takeSnapshot(waiting, false)
 		_ = kube.InParallel(waiting, h.Count, func(i int) error { // troubles has the errors
 			if settled[i] {
 				return nil
@@ -71,17 +71,17 @@ func (h *Host) Collect(ctx context.Context) []load.Part {
 }
 
 // part is empty while a worker's result may still come.
-func (h *Host) part(ctx context.Context, seen *sighting, i int) (load.Part, error) {
+func (h *Host) part(ctx context.Context, seen *snapshot, i int) (load.Part, error) {
 	a := h.assignment
 	r, reported := seen.reports[a.resultName(i)]
 	switch {
 	case !reported:
-		if death := seen.death(i); death != "" {
-			return load.Part{Problem: death + ", and sent no result"}, nil
+		if why := seen.whyEnded(i); why != "" {
+			return load.Part{Problem: why + ", and sent no result"}, nil
 		}
 		return load.Part{}, nil
 	case r.Version != a.Version || r.Chunks == 0:
-		return load.Part{Problem: cmp.Or(a.objection(r), "it sent no load")}, nil
+		return load.Part{Problem: cmp.Or(a.problemIn(r), "it sent no load")}, nil
 	case r.Claim != h.control.Claims[i]:
 		return load.Part{Problem: "its result is from another pod than the one that started"}, nil
 	case r.Chunks < 0 || r.Chunks > maxChunks:

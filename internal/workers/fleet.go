@@ -122,8 +122,8 @@ func certificatesOnly(bundle []byte) (certificates []byte) {
 	return certificates
 }
 
-// lead is the time from the word to start until the start: enough for a worker whose watch is broken to poll.
-func (f *Fleet) lead() time.Duration {
+// startDelay is the time from announcing the start until the start: enough for a worker whose watch is broken to poll.
+func (f *Fleet) startDelay() time.Duration {
 	return 3*time.Second + time.Duration(f.Count)*10*time.Millisecond
 }
 
@@ -133,7 +133,7 @@ func (f *Fleet) loadTime() time.Duration {
 
 // lifetime is the longest that a worker can have work to do.
 func (f *Fleet) lifetime() time.Duration {
-	return f.Timeout + f.lead() + f.loadTime() + sendTimeout + time.Minute
+	return f.Timeout + f.startDelay() + f.loadTime() + sendTimeout + time.Minute
 }
 
 func (f *Fleet) need(needed *kube.Rights, r kube.Resource, namespace, subresource string, verbs ...string) {

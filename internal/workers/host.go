@@ -139,7 +139,7 @@ func (h *Host) token(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("asking the target for the workers' token: %w", err)
 	}
 	life := time.Until(issued.Status.ExpirationTimestamp.Time) - h.target.Clock.Lead().Least
-	if needed := h.Timeout + h.lead() + h.loadTime(); life < needed {
+	if needed := h.Timeout + h.startDelay() + h.loadTime(); life < needed {
 		return "", fmt.Errorf("the target's tokens last %s, but the workers may need %s; shorten the run or --worker-timeout", life.Round(time.Second), needed.Round(time.Second))
 	}
 	return issued.Status.Token, nil
@@ -153,7 +153,7 @@ func (h *Host) awaitReady(ctx context.Context) (time.Time, error) {
 	why, said := "the cluster did not answer", ""
 	pulls := pullTimer{}
 	for began := time.Now(); ; {
-		seen, err := h.look(waiting, true)
+		seen, err := h.takeSnapshot(waiting, true)
 		switch {
 		case err == nil:
 			claims, pending, err := seen.readiness()
@@ -161,7 +161,7 @@ func (h *Host) awaitReady(ctx context.Context) (time.Time, error) {
 				return time.Time{}, fmt.Errorf("%w; no load was sent", err)
 			}
 			if why = pending; pending == "" {
-				h.control = control{StartAt: time.Now().Add(h.lead()), Clock: h.runner.Clock.Lead(), Claims: claims}
+				h.control = control{StartAt: time.Now().Add(h.startDelay()), Clock: h.runner.Clock.Lead(), Claims: claims}
 				return h.control.StartAt, h.announce(ctx)
 			}
 		case waiting.Err() == nil:

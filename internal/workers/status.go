@@ -18,8 +18,8 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/kube"
 )
 
-// sighting is the workers at one moment.
-type sighting struct {
+// snapshot is the workers at one moment.
+type snapshot struct {
 	assignment
 	// job is nil once it has been deleted.
 	job     *batchv1.Job
@@ -29,12 +29,12 @@ type sighting struct {
 	refusal string
 }
 
-// look reads the reports last, so that a worker seen to have ended has no report still to come.
-func (h *Host) look(ctx context.Context, withEvents bool) (*sighting, error) {
+// takeSnapshot reads the reports last, so that a worker seen to have ended has no report still to come.
+func (h *Host) takeSnapshot(ctx context.Context, withEvents bool) (*snapshot, error) {
 	a, core := h.assignment, h.runner.CoreV1()
-	var s *sighting
+	var s *snapshot
 	err := kube.Retry(ctx, func(ctx context.Context) error {
-		s = &sighting{assignment: a, pods: map[int][]corev1.Pod{}, reports: map[string]report{}}
+		s = &snapshot{assignment: a, pods: map[int][]corev1.Pod{}, reports: map[string]report{}}
 		if job, err := h.runner.BatchV1().Jobs(a.Home).Get(ctx, a.jobName(), metav1.GetOptions{}); err == nil {
 			s.job = job
 		} else if !apierrors.IsNotFound(err) {
@@ -77,16 +77,16 @@ func (h *Host) look(ctx context.Context, withEvents bool) (*sighting, error) {
 }
 
 // readiness returns every worker's claim, or what the wait is for, or why it is hopeless.
-func (s *sighting) readiness() (claims []string, pending string, err error) {
+func (s *snapshot) readiness() (claims []string, pending string, err error) {
 	for i := range s.Count {
 		ready, isReady := s.reports[s.readyName(i)]
 		result, isDone := s.reports[s.resultName(i)]
-		problem := cmp.Or(s.pullFailure(i, hopelessPulls), s.death(i))
+		problem := cmp.Or(s.pullFailure(i, hopelessPulls), s.whyEnded(i))
 		switch {
 		case isDone:
-			problem = cmp.Or(s.objection(result), "it ended before the start")
+			problem = cmp.Or(s.problemIn(result), "it ended before the start")
 		case isReady:
-			problem = cmp.Or(s.objection(ready), problem)
+			problem = cmp.Or(s.problemIn(ready), problem)
 		}
 		if problem != "" {
 			return nil, "", fmt.Errorf("worker %d: %s", i, problem)
@@ -94,7 +94,7 @@ func (s *sighting) readiness() (claims []string, pending string, err error) {
 		if isReady {
 			claims = append(claims, ready.Claim)
 		} else if pending == "" {
-			pending = fmt.Sprintf("worker %d %s", i, s.delay(i))
+			pending = fmt.Sprintf("worker %d %s", i, s.whyPending(i))
 		}
 	}
 	if pending != "" {
@@ -103,7 +103,8 @@ func (s *sighting) readiness() (claims []string, pending string, err error) {
 	return claims, "", nil
 }
 
-func (a assignment) objection(r report) string {
+// problemIn says what is wrong with a worker by its report, or returns "".
+func (a assignment) problemIn(r report) string {
 	if r.Version != a.Version {
 		return fmt.Sprintf("its image has cpload version %.40q, but this plugin is %q; use an image of the same version", r.Version, a.Version)
 	}
@@ -119,7 +120,7 @@ var (
 	failedPulls   = []string{"ErrImagePull", "ImagePullBackOff"}
 )
 
-func (s *sighting) pullFailure(i int, reasons []string) string {
+func (s *snapshot) pullFailure(i int, reasons []string) string {
 	for _, pod := range s.pods[i] {
 		for _, c := range pod.Status.ContainerStatuses {
 			if w := c.State.Waiting; w != nil && slices.Contains(reasons, w.Reason) {
@@ -133,7 +134,7 @@ func (s *sighting) pullFailure(i int, reasons []string) string {
 // pullTimer holds since when each worker's pulls have been failing.
 type pullTimer map[int]time.Time
 
-func (t pullTimer) check(s *sighting, now time.Time) error {
+func (t pullTimer) check(s *snapshot, now time.Time) error {
 	for i := range s.Count {
 		switch failure := s.pullFailure(i, failedPulls); {
 		case failure == "":
@@ -147,8 +148,8 @@ func (t pullTimer) check(s *sighting, now time.Time) error {
 	return nil
 }
 
-// death says how a worker ended, or nothing while it may yet report.
-func (s *sighting) death(i int) string {
+// whyEnded says how a worker ended, or nothing while it may yet report.
+func (s *snapshot) whyEnded(i int) string {
 	pods := s.pods[i]
 	if slices.ContainsFunc(pods, func(p corev1.Pod) bool {
 		return p.Status.Phase != corev1.PodFailed && p.Status.Phase != corev1.PodSucceeded
@@ -191,7 +192,7 @@ func ending(status corev1.PodStatus) string {
 	return "ended"
 }
 
-func (s *sighting) delay(i int) string {
+func (s *snapshot) whyPending(i int) string {
 	if len(s.pods[i]) == 0 {
 		return "has no pod: " + cmp.Or(s.refusal, "the Job controller has made none")
 	}

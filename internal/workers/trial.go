@@ -35,19 +35,10 @@ func (f *Fleet) checkQuotas(ctx context.Context) error {
 		return nil
 	}
 	pod := &corev1.Pod{Spec: f.sample.job(nil).Spec.Template.Spec}
-	shares, err := f.runner.Shares(ctx, f.Load.Namespace, []kube.Demand{{Resource: kube.Pods, Pod: pod, First: f.Count, Most: f.Count}})
-	const advice = "lower --workers, --worker-cpu or --worker-memory"
-	if errors.Is(err, kube.ErrNoRoom) {
-		return fmt.Errorf("the workers do not fit: %w; %s", err, advice)
-	}
-	if err != nil {
-		f.note("quota-unread", "the quotas that the workers fall under could not be read: %v", err)
-	}
-	for _, share := range shares {
-		if share.Crowding != "" && !f.Load.AllowUnsafe {
-			return fmt.Errorf("the workers would take %s, so that others in the namespace could be refused; %s, or pass --allow-unsafe if you mean it", share.Crowding, advice)
-		}
-		f.note("quota", "the workers take %s", share.Taken)
-	}
-	return nil
+	notes, err := f.runner.CheckQuotas(ctx, kube.QuotaCheck{
+		Namespace: f.Load.Namespace, Demands: []kube.Demand{{Resource: kube.Pods, Pod: pod, First: f.Count, Most: f.Count}}, AllowUnsafe: f.Load.AllowUnsafe,
+		Subject: "the workers", Advice: "lower --workers, --worker-cpu or --worker-memory",
+	})
+	f.Notes = append(f.Notes, notes...)
+	return err
 }

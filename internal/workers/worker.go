@@ -37,10 +37,10 @@ type worker struct {
 	version, claim string
 	say            func(string)
 	stop           context.CancelCauseFunc
-	// started is closed once word, the control with a time to start, has come.
+	// started is closed once start, the control with a time to start, has come.
 	started chan struct{}
 	once    sync.Once
-	word    control
+	start   control
 	skew    time.Duration
 }
 
@@ -104,7 +104,7 @@ func (w *worker) syncClock(ctx context.Context) error {
 func (w *worker) mayLoad() bool {
 	select {
 	case <-w.started:
-		return w.index < len(w.word.Claims) && w.word.Claims[w.index] == w.claim
+		return w.index < len(w.start.Claims) && w.start.Claims[w.index] == w.claim
 	default:
 		return false
 	}
@@ -131,7 +131,7 @@ func (w *worker) run(ctx context.Context) (*load.Run, error) {
 		return nil, err
 	}
 	defer session.Abandon() // the host removes the objects
-	run, err := session.RunShard(ctx, load.Observer{Started: func() { w.say("Load started.") }}, w)
+	run, err := session.RunShard(ctx, load.Observer{Started: func() { w.say("Load started.") }}, w.awaitStart)
 	if run != nil && w.skew != 0 {
 		run.StartedAt = run.StartedAt.Add(w.skew)
 		run.Warnings = append(run.Warnings, load.Warning{Code: "worker-clock", Message: fmt.Sprintf(
@@ -140,8 +140,8 @@ func (w *worker) run(ctx context.Context) (*load.Run, error) {
 	return run, err
 }
 
-// Start implements [load.Starter].
-func (w *worker) Start(ctx context.Context) (time.Time, error) {
+// awaitStart reports that this worker is ready, and returns the time to start at, on its own clock.
+func (w *worker) awaitStart(ctx context.Context) (time.Time, error) {
 	taken, err := w.store(ctx, w.reportObject(w.readyName(w.index), report{}))
 	if taken {
 		return time.Time{}, errDuplicate
@@ -158,8 +158,8 @@ func (w *worker) Start(ctx context.Context) (time.Time, error) {
 	if !w.mayLoad() {
 		return time.Time{}, errDuplicate
 	}
-	w.skew = skew(w.word.Clock, w.runner.Clock.Lead())
-	return w.word.StartAt.Add(-w.skew), nil
+	w.skew = skew(w.start.Clock, w.runner.Clock.Lead())
+	return w.start.StartAt.Add(-w.skew), nil
 }
 
 func (w *worker) readControl(ctx context.Context) error {
@@ -177,7 +177,7 @@ func (w *worker) applyControl(object *corev1.ConfigMap) {
 	}
 	if !c.StartAt.IsZero() {
 		w.once.Do(func() {
-			w.word = c
+			w.start = c
 			close(w.started)
 		})
 	}

@@ -53,7 +53,7 @@ func TestOnlyOnePodSendsAnIndexsLoad(t *testing.T) {
 		w, _ := testWorker(t, c.codes...)
 		word, _ := json.Marshal(control{StartAt: start, Claims: []string{c.claim}})
 		w.applyControl(&corev1.ConfigMap{Data: map[string]string{controlKey: string(word)}})
-		if got, err := w.Start(t.Context()); !errors.Is(err, c.want) || got.Equal(start) != (c.want == nil) {
+		if got, err := w.awaitStart(t.Context()); !errors.Is(err, c.want) || got.Equal(start) != (c.want == nil) {
 			t.Errorf("%s: %s, %v", name, got, err)
 		}
 	}

@@ -139,8 +139,8 @@ func TestSkewIsCorrectedOnlyWhenProved(t *testing.T) {
 }
 
 func TestReadinessSaysWhy(t *testing.T) {
-	status := func(phase corev1.PodPhase, state corev1.ContainerState) func(*sighting) {
-		return func(s *sighting) {
+	status := func(phase corev1.PodPhase, state corev1.ContainerState) func(*snapshot) {
+		return func(s *snapshot) {
 			s.pods[1] = []corev1.Pod{{
 				Spec:   corev1.PodSpec{Containers: []corev1.Container{{Image: "typo"}}},
 				Status: corev1.PodStatus{Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{State: state}}},
@@ -148,21 +148,21 @@ func TestReadinessSaysWhy(t *testing.T) {
 		}
 	}
 	for _, c := range []struct {
-		change func(*sighting)
+		change func(*snapshot)
 		want   string
 		fatal  bool
 	}{
-		{func(s *sighting) { s.refusal = "exceeded quota" }, "1 of 2 are ready, and worker 1 has no pod: exceeded quota", false},
+		{func(s *snapshot) { s.refusal = "exceeded quota" }, "1 of 2 are ready, and worker 1 has no pod: exceeded quota", false},
 		{status(corev1.PodRunning, corev1.ContainerState{}), "still setting up", false},
 		{status(corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}), "cannot pull the image typo", false},
 		{status(corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "InvalidImageName"}}), "cannot pull the image typo", true},
 		{status(corev1.PodFailed, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled"}}), "--worker-memory", true},
-		{func(s *sighting) { s.job.Status.FailedIndexes = new("1-3,7") }, "worker 1: its pod was deleted", true},
-		{func(s *sighting) { s.job = nil }, "its Job was deleted", true},
-		{func(s *sighting) { s.reports[told.readyName(1)] = report{Version: "v0"} }, `version "v0"`, true},
-		{func(s *sighting) { s.reports[told.resultName(1)] = report{Version: "v1", Error: "forbidden"} }, "worker 1: forbidden", true},
+		{func(s *snapshot) { s.job.Status.FailedIndexes = new("1-3,7") }, "worker 1: its pod was deleted", true},
+		{func(s *snapshot) { s.job = nil }, "its Job was deleted", true},
+		{func(s *snapshot) { s.reports[told.readyName(1)] = report{Version: "v0"} }, `version "v0"`, true},
+		{func(s *snapshot) { s.reports[told.resultName(1)] = report{Version: "v1", Error: "forbidden"} }, "worker 1: forbidden", true},
 	} {
-		s := &sighting{assignment: told, job: &batchv1.Job{}, pods: map[int][]corev1.Pod{0: {{}}}, reports: map[string]report{told.readyName(0): {Version: "v1"}}}
+		s := &snapshot{assignment: told, job: &batchv1.Job{}, pods: map[int][]corev1.Pod{0: {{}}}, reports: map[string]report{told.readyName(0): {Version: "v1"}}}
 		c.change(s)
 		claims, got, err := s.readiness()
 		if err != nil {
@@ -175,8 +175,8 @@ func TestReadinessSaysWhy(t *testing.T) {
 }
 
 func TestPullsAreGivenUpOnOnlyWhenTheyKeepFailing(t *testing.T) {
-	waiting := func(reason string) *sighting {
-		return &sighting{assignment: told, pods: map[int][]corev1.Pod{1: {{
+	waiting := func(reason string) *snapshot {
+		return &snapshot{assignment: told, pods: map[int][]corev1.Pod{1: {{
 			Spec:   corev1.PodSpec{Containers: []corev1.Container{{Image: "typo"}}},
 			Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}},
 		}}}}

@@ -7,10 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
-)
 
-// Where set-up puts an object's payload.
-const payloadKey, payloadAnnotation = "payload", "cpload/payload"
+	"github.com/cpload/kubectl-cpload/internal/kube"
+)
 
 // weight is the encoded size of one version of an object, or a sum of them.
 type weight struct {
@@ -126,14 +125,14 @@ func encodedSize(obj apiObject) int64 {
 
 func trimObject(obj apiObject) {
 	obj.SetManagedFields(nil)
-	if annotations := obj.GetAnnotations(); annotations[payloadAnnotation] != "" {
-		delete(annotations, payloadAnnotation)
+	if annotations := obj.GetAnnotations(); annotations[kube.PayloadAnnotation] != "" {
+		delete(annotations, kube.PayloadAnnotation)
 		obj.SetAnnotations(annotations)
 	}
 	switch typed := obj.(type) {
 	case *corev1.ConfigMap:
-		delete(typed.Data, payloadKey)
+		delete(typed.Data, kube.PayloadKey)
 	case *corev1.Secret:
-		delete(typed.Data, payloadKey)
+		delete(typed.Data, kube.PayloadKey)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -74,10 +75,8 @@ func (c *recordingController) reconcile(ctx context.Context, n int, obj apiObjec
 		c.queue.Forget(n)
 		return
 	}
-	select {
-	case <-ctx.Done():
+	if !pause.For(ctx, c.spec.Work) {
 		return
-	case <-time.After(c.spec.Work):
 	}
 	measured := c.env.Measuring()
 	err := c.update(obj, id, version).Do(ctx).Error()

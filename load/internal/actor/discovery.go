@@ -2,7 +2,6 @@ package actor
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync"
 
@@ -47,7 +46,7 @@ func runDiscovery(ctx context.Context, env *Env, spec profiles.Discovery) error 
 		all.Go(func() {
 			everyTick(ctx, env, "round", firstTick(env, n, spec.Interval), spec.Interval, func(measured bool) bool {
 				_, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
-				if !measured || ctx.Err() != nil || errors.Is(err, context.Canceled) {
+				if !measured || ctx.Err() != nil || cutShort(err) {
 					return false
 				}
 				env.Count("rounds", 1)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -30,73 +31,72 @@ func informers(g profiles.Group) Behaviour {
 		// A watch-list that is refused falls back to a list.
 		Uses: []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch"}, Scope: spec.Scope}},
 		Run: func(ctx context.Context, env *Env) error {
-			return fleet{spec, env, perClient, handlers}.run(ctx)
+			return informerGroup{spec, env, perClient, handlers}.run(ctx)
 		},
 	}
 }
 
-// fleet is a group's informers.
-type fleet struct {
+// informerGroup is a group's informers.
+type informerGroup struct {
 	spec profiles.Informers
 	env  *Env
 	// Each client has perClient informers, each with that many handlers.
 	perClient, handlers int
 }
 
-func (f fleet) run(ctx context.Context) error {
+func (g informerGroup) run(ctx context.Context) error {
 	for _, name := range []string{"starts", "relists", "resyncs", "unsynced"} {
-		f.env.Count(name, 0)
+		g.env.Count(name, 0)
 	}
-	newCacheSizes(f.env).report()
-	for _, at := range f.spec.RestartAt {
+	newCacheSizes(g.env).report()
+	for _, at := range g.spec.RestartAt {
+		// Not a deadline, which a request would take for its own and be counted as timed out.
 		life, stop := context.WithCancel(ctx)
-		timer := time.AfterFunc(time.Until(f.env.Start.Add(at)), stop)
-		err := f.live(life)
+		timer := time.AfterFunc(time.Until(g.env.Start.Add(at)), stop)
+		err := g.live(life)
 		timer.Stop()
 		stop()
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
-		for _, client := range f.env.Clients {
+		for _, client := range g.env.Clients {
 			client.Disconnect()
 		}
 		if ctx.Err() != nil {
 			return nil
 		}
-		f.env.Event("informers-restart", fmt.Sprintf("%d informers start again", len(f.env.Clients)*f.perClient))
-		select {
-		case <-ctx.Done():
+		g.env.Event("informers-restart", fmt.Sprintf("%d informers start again", len(g.env.Clients)*g.perClient))
+		if !pause.For(ctx, downtime) {
 			return nil
-		case <-time.After(downtime):
 		}
 	}
-	return f.live(ctx)
+	return g.live(ctx)
 }
 
 // live starts every informer with an empty cache, and returns when ctx has ended.
-func (f fleet) live(ctx context.Context) error {
+func (g informerGroup) live(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	sizes := newCacheSizes(f.env)
-	for n := range f.env.Size * f.perClient {
-		if f.env.Clients[n/f.perClient] == nil {
+	sizes := newCacheSizes(g.env)
+	for n := range g.env.Size * g.perClient {
+		if g.env.Clients[n/g.perClient] == nil {
 			continue
 		}
-		informer, handlers, err := f.build(ctx, n/f.perClient, sizes.newCache(f.spec.Trim))
+		informer, handlers, err := g.build(ctx, n/g.perClient, sizes.newCache(g.spec.Trim))
 		if err != nil {
 			return err
 		}
-		f.env.Count("starts", 1)
+		g.env.Count("starts", 1)
 		began := time.Now()
 		running.Go(func() { runInformer(ctx, informer) })
 		running.Go(func() {
 			if !awaitHandlers(ctx, handlers) {
-				f.env.Count("unsynced", 1)
-				f.env.Unfinished("sync", 1)
+				g.env.Count("unsynced", 1)
+				g.env.Unfinished("sync", 1)
 			}
-			f.env.Time("sync", time.Since(began))
+			g.env.Time("sync", time.Since(began))
 		})
 	}
 	<-ctx.Done()
@@ -104,18 +104,18 @@ func (f fleet) live(ctx context.Context) error {
 }
 
 // build gives all of a client's informers the same selection, so that sharing one changes only the cost.
-func (f fleet) build(ctx context.Context, client int, size *cacheSize) (cache.SharedIndexInformer, []cache.ResourceEventHandlerRegistration, error) {
-	set, watchList := f.env.Sets[f.spec.Objects], f.spec.Sync == profiles.SyncWatchList
-	namespace, selectors := set.Select(f.spec.Selection, client)
+func (g informerGroup) build(ctx context.Context, client int, size *cacheSize) (cache.SharedIndexInformer, []cache.ResourceEventHandlerRegistration, error) {
+	set, watchList := g.env.Sets[g.spec.Objects], g.spec.Sync == profiles.SyncWatchList
+	namespace, selectors := set.Select(g.spec.Selection, client)
 	var informer cache.SharedIndexInformer
-	informer, err := newInformer(f.env.Clients[client].Config(f.spec.Objects), set, namespace, selectors, informerOptions{
-		watchList: watchList, metadataOnly: f.spec.MetadataOnly, resync: f.spec.Resync,
+	informer, err := newInformer(g.env.Clients[client].Config(g.spec.Objects), set, namespace, selectors, informerOptions{
+		watchList: watchList, metadataOnly: g.spec.MetadataOnly, resync: g.spec.Resync,
 		loading: func(streamed bool) {
 			if watchList && !streamed {
-				f.env.Warn("watch-list-off", "a watch-list was refused or is switched off, so client-go sent a list in its place; see the server's WatchList feature gate")
+				g.env.Warn("watch-list-off", "a watch-list was refused or is switched off, so client-go sent a list in its place; see the server's WatchList feature gate")
 			}
-			if informer.HasSynced() && f.env.Measuring() {
-				f.env.Count("relists", 1)
+			if informer.HasSynced() && g.env.Measuring() {
+				g.env.Count("relists", 1)
 			}
 		},
 	})
@@ -125,9 +125,9 @@ func (f fleet) build(ctx context.Context, client int, size *cacheSize) (cache.Sh
 	if err := informer.SetTransform(size.transform); err != nil {
 		return nil, nil, err
 	}
-	handlers := make([]cache.ResourceEventHandlerRegistration, f.handlers)
+	handlers := make([]cache.ResourceEventHandlerRegistration, g.handlers)
 	for i := range handlers {
-		consumer := f.consumer(ctx)
+		consumer := g.consumer(ctx)
 		if i == 0 {
 			consumer.DeleteFunc = size.remove
 		}
@@ -138,16 +138,16 @@ func (f fleet) build(ctx context.Context, client int, size *cacheSize) (cache.Sh
 	return informer, handlers, nil
 }
 
-func (f fleet) consumer(ctx context.Context) cache.ResourceEventHandlerDetailedFuncs {
+func (g informerGroup) consumer(ctx context.Context) cache.ResourceEventHandlerDetailedFuncs {
 	changeOf := func(obj any) Change {
 		if meta, ok := obj.(metav1.Object); ok {
-			return f.env.ChangeOf(meta)
+			return g.env.ChangeOf(meta)
 		}
 		return Change{}
 	}
 	saw := func(change Change) {
 		if change.Measured && ctx.Err() == nil {
-			f.env.Time("staleness", time.Since(change.Sent))
+			g.env.Time("staleness", time.Since(change.Sent))
 		}
 	}
 	return cache.ResourceEventHandlerDetailedFuncs{
@@ -158,8 +158,8 @@ func (f fleet) consumer(ctx context.Context) cache.ResourceEventHandlerDetailedF
 		},
 		UpdateFunc: func(old, obj any) {
 			// Only a resync hands over the cached object itself; a re-list brings a copy.
-			if old == obj && f.env.Measuring() {
-				f.env.Count("resyncs", 1)
+			if old == obj && g.env.Measuring() {
+				g.env.Count("resyncs", 1)
 			}
 			if change := changeOf(obj); change.ID != changeOf(old).ID {
 				saw(change)

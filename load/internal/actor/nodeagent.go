@@ -248,7 +248,7 @@ func (a *agent) recreate(ctx context.Context) {
 			} else if !apierrors.IsAlreadyExists(err) {
 				a.env.Warn("pod-not-recreated", "a deleted pod could not be made again at once: "+err.Error())
 				a.missing[i].Store(true)
-				pause.Until(ctx, time.Now().Add(recreatePause))
+				pause.For(ctx, recreatePause)
 				a.wake()
 			}
 		}

@@ -9,6 +9,8 @@ package alarm
 import (
 	"context"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 // Sleep returns true at the given time, and never earlier. It returns false if ctx ends first, or has already ended.
@@ -26,11 +28,4 @@ func Sleep(ctx context.Context, until time.Time) bool {
 }
 
 // waitOnRuntime waits on an ordinary timer until d has passed or ctx has ended.
-func waitOnRuntime(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-}
+func waitOnRuntime(ctx context.Context, d time.Duration) { pause.For(ctx, d) }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -106,7 +107,7 @@ func classifyForbidden(status metav1.Status) result.Cause {
 	switch message := status.Message; {
 	case hasCause(status, "NamespaceTerminating"):
 		return result.CauseNamespaceTerminating
-	case containsAny(message, "exceeded quota:", "status unknown for quota:", "failed quota:", "insufficient quota to"):
+	case kube.Mentions(message, "exceeded quota:", "status unknown for quota:", "failed quota:", "insufficient quota to"):
 		return result.CauseQuota
 	case strings.Contains(message, "violates PodSecurity"):
 		return result.CausePodSecurity
@@ -130,9 +131,9 @@ func classifyServerError(status metav1.Status) result.Cause {
 	switch message := status.Message; {
 	case strings.Contains(message, "database space exceeded"):
 		return result.CauseStorageFull
-	case containsAny(message, "request is too large", "message larger than max"):
+	case kube.Mentions(message, "request is too large", "message larger than max"):
 		return result.CauseTooLarge
-	case containsAny(message, "etcdserver: ", "rpc error: "):
+	case kube.Mentions(message, "etcdserver: ", "rpc error: "):
 		return result.CauseStorageError
 	case strings.Contains(message, "apiserver is shutting down"):
 		return result.CauseServerShuttingDown
@@ -145,22 +146,5 @@ func classifyServerError(status metav1.Status) result.Cause {
 }
 
 func hasCause(status metav1.Status, want metav1.CauseType) bool {
-	if status.Details == nil {
-		return false
-	}
-	for _, cause := range status.Details.Causes {
-		if cause.Type == want {
-			return true
-		}
-	}
-	return false
-}
-
-func containsAny(s string, parts ...string) bool {
-	for _, part := range parts {
-		if strings.Contains(s, part) {
-			return true
-		}
-	}
-	return false
+	return status.Details != nil && slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Type == want })
 }

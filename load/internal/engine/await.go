@@ -25,8 +25,8 @@ func (unmeasured) WatchFailed(*client.Failure) {}
 // awaitSetUp opens the watches by which objects are timed, and waits for those that set-up made.
 func (e *Engine) awaitSetUp(ctx context.Context) (err error) {
 	for _, s := range e.tracked() {
-		if e.timer == nil {
-			if e.timer, err = client.New(e.plan.Config, client.Options{HTTP2: true, Transport: e.plan.Transport}); err != nil {
+		if e.awaitConn == nil {
+			if e.awaitConn, err = client.New(e.plan.Config, client.Options{HTTP2: true, Transport: e.plan.Transport}); err != nil {
 				return err
 			}
 		}
@@ -34,7 +34,7 @@ func (e *Engine) awaitSetUp(ctx context.Context) (err error) {
 		header := client.NewHeader(e.setupAgent(), client.JSON, "", false)
 		watchers, err := watch.NewGroup("", unmeasured{}, e.clock).Add(&watch.Kind{
 			Watch: profiles.Watch{Bookmarks: true}, Set: s.Set, Header: header, ListHeader: header, Listen: s.tracker.Listen, ListFirst: true,
-		}, slices.Repeat([]*client.Conn{e.timer}, len(s.Namespaces)))
+		}, slices.Repeat([]*client.Conn{e.awaitConn}, len(s.Namespaces)))
 		if err == nil {
 			err = kube.InParallel(ctx, len(watchers), func(i int) error { return e.open(ctx, watchers[i]) })
 		}

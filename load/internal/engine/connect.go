@@ -16,9 +16,6 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-// contactTimeout is how long a client's first request may take.
-const contactTimeout = 30 * time.Second
-
 // Connect does the clients' part of what must not be timed: once the objects are as awaited, it opens every connection, and then every watch.
 func (e *Engine) Connect(ctx context.Context) error {
 	if err := e.awaitSetUp(ctx); err != nil {
@@ -95,7 +92,7 @@ func (g *group) connect(ctx context.Context) error {
 func (e *Engine) setupAgent() string { return kube.UserAgent(e.plan.Version, kube.SetupGroup) }
 
 func contact(ctx context.Context, conn *client.Conn, header *client.Header) error {
-	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kube.ContactTimeout)
 	defer cancel()
 	return kube.ExplainContact(conn.Server, kube.Retry(ctx, func(ctx context.Context) error {
 		reply := conn.Do(&client.Request{Method: http.MethodGet, Path: "/version", Header: header, Cancel: ctx.Done(), Expect: client.Expect{Text: true}})

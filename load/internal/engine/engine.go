@@ -49,8 +49,8 @@ type Engine struct {
 	guards   []*guard
 	sets     map[string]*set
 	groups   []*group
-	// timer carries the watches by which objects are awaited. It is nil without any.
-	timer *client.Conn
+	// awaitConn carries the watches by which objects are awaited. It is nil without any.
+	awaitConn *client.Conn
 	// sleep waits until a moment, and reports false if ctx ended first.
 	sleep func(ctx context.Context, until time.Time) bool
 
@@ -97,7 +97,7 @@ func New(ctx context.Context, p *plan.Plan, f *fixture.Fixture, part shard.Part,
 	return e
 }
 
-// Run offers the load from start, and returns when every call has ended the watchers have caught up and nothing is awaited.
+// Run offers the load from start, and returns when every call has ended, the watchers have caught up, and nothing is awaited.
 func (e *Engine) Run(start time.Time) {
 	planned := e.stages.Duration()
 	e.start, e.drained = start, start.Add(planned+e.plan.Profile.Spec.Drain)
@@ -215,8 +215,8 @@ func (e *Engine) Close() {
 	e.watchers.Wait()
 	e.upkeep.finish()
 	e.closeConnections()
-	if e.timer != nil {
-		e.timer.Close()
+	if e.awaitConn != nil {
+		e.awaitConn.Close()
 	}
 	e.abort(errFinished)
 }

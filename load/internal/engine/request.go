@@ -29,7 +29,7 @@ func (c *call) run() time.Duration {
 	case c.verb == profiles.Get:
 		return c.finish(c.get())
 	case c.op.Read == profiles.WatchList:
-		return c.finish(c.persist(c.streamList))
+		return c.finish(c.withRetries(c.streamList))
 	case c.verb == profiles.List:
 		return c.finish(c.list())
 	}
@@ -56,12 +56,12 @@ func (c *call) get() record.Outcome {
 	if op.set == nil {
 		r := c.request(op.Path)
 		r.Text = op.anyText
-		return c.persist(func() *client.Failure { return c.send(&r).Failure })
+		return c.withRetries(func() *client.Failure { return c.send(&r).Failure })
 	}
 	o := op.set.Pick(c.pick)
 	r := c.request(op.pathOf(o))
 	r.Meta = op.set.checker != nil
-	return c.persist(func() *client.Failure {
+	return c.withRetries(func() *client.Failure {
 		reply := c.send(&r)
 		if op.set.checker != nil {
 			op.set.checker.Got(o, op.Read == profiles.Cached, &reply)
@@ -85,7 +85,7 @@ func (c *call) list() record.Outcome {
 		if c.op.Limit > 0 || listing != nil {
 			r.Read = page.Reader(listing != nil && c.op.Read != profiles.Cached)
 		}
-		outcome := c.persist(func() *client.Failure {
+		outcome := c.withRetries(func() *client.Failure {
 			reply := c.send(&r)
 			if reply.Failure == nil && listing != nil {
 				listing.Page(page.ListMeta, page.Metas(), &reply)
@@ -125,8 +125,8 @@ func (c *call) streamList() *client.Failure {
 	return reply.Failure
 }
 
-// persist makes an attempt, whose token the caller has, and the retries that the group allows.
-func (c *call) persist(attempt func() *client.Failure) record.Outcome {
+// withRetries makes an attempt, whose token the caller has, and the retries that the group allows.
+func (c *call) withRetries(attempt func() *client.Failure) record.Outcome {
 	e := c.group.engine
 	for tries := 0; ; tries++ {
 		if e.cutShort() || !time.Now().Before(c.deadline) {

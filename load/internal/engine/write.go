@@ -31,7 +31,7 @@ func (c *call) write() record.Outcome {
 	r.Meta = !op.DryRun && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil)
 	writes := make([]objects.Write, len(batch))
 	unsure := false // whether the objects may not be as we last knew them
-	outcome := c.persist(func() *client.Failure {
+	outcome := c.withRetries(func() *client.Failure {
 		for i, o := range batch {
 			// A watcher finds no stamp on a write to a subresource, so the ledger must not expect it.
 			writes[i] = objects.Write{Verb: op.Verb, Object: o, Timed: c.series != nil, Stamp: c.group.engine.clock.Stamp(c.series != nil && op.Subresource == "")}

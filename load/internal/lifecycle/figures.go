@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"path"
 	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
@@ -62,7 +61,7 @@ func (t *tally) note(how ending, took time.Duration, listed bool, straggler func
 }
 
 func (t *Tracker) straggler(o objects.Object, tr *track) result.Straggler {
-	return result.Straggler{Object: path.Join(t.set.NamespaceOf(o), t.set.NameOf(o)), Status: credentials.Sample(tr.status)}
+	return result.Straggler{Object: t.set.KeyOf(o), Status: credentials.Sample(tr.status)}
 }
 
 // setUp is how the objects that set-up made have fared.

@@ -23,11 +23,10 @@ import (
 )
 
 const (
-	setLabel          = "cpload/set"
-	bucketLabel       = "cpload/bucket"
-	numberLabel       = "cpload/number"
-	payloadAnnotation = "cpload/payload"
-	buckets           = 10
+	setLabel    = "cpload/set"
+	bucketLabel = "cpload/bucket"
+	numberLabel = "cpload/number"
+	buckets     = 10
 
 	definitions = "customresourcedefinitions.apiextensions.k8s.io"
 
@@ -82,7 +81,7 @@ func (s *Spec) Design(seed uint64) error {
 	if err != nil {
 		return fmt.Errorf("its template is malformed: %w", err)
 	}
-	if s.Size > maxAnnotationPayload && s.payloadPath() != "data.payload" {
+	if s.Size > maxAnnotationPayload && s.payloadPath() != dataPayloadPath {
 		return errors.New("its size is over 250Ki, the most that fits in an annotation; lower it, or put the bulk in a template")
 	}
 	s.blueprint = &blueprint{spec: s, template: compile(draft), renames: renamed}
@@ -166,16 +165,19 @@ func (s *Spec) suffix(n int) string {
 	})
 }
 
-// Whole returns the name that an object of the set's kind must have, if it is to go by another.
-func (s *Spec) Whole(name string) string { return name + s.suffix(0) }
+// FullName adds to a name the ending that the set's kind demands, which for a definition is its group.
+func (s *Spec) FullName(name string) string { return name + s.suffix(0) }
 
-const stampPath = "metadata.annotations." + wire.StampAnnotation
+const (
+	stampPath       = "metadata.annotations." + wire.StampAnnotation
+	dataPayloadPath = "data." + kube.PayloadKey
+)
 
 func (s *Spec) payloadPath() string {
 	if name := s.Type.String(); name == "configmaps" || name == "secrets" {
-		return "data.payload"
+		return dataPayloadPath
 	}
-	return "metadata.annotations." + payloadAnnotation
+	return "metadata.annotations." + kube.PayloadAnnotation
 }
 
 func (b *blueprint) make(p particulars) []byte { return b.fill(b.template, p) }

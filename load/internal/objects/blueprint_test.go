@@ -4,9 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/cpload/kubectl-cpload/internal/check"
 	"github.com/cpload/kubectl-cpload/internal/kube"

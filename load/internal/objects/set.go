@@ -3,6 +3,7 @@ package objects
 
 import (
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 
@@ -151,6 +152,9 @@ func (s *Set) NamespaceOf(o Object) string {
 	return s.Namespaces[o.N%len(s.Namespaces)]
 }
 
+// KeyOf returns an object's namespace/name, or its name if it has no namespace.
+func (s *Set) KeyOf(o Object) string { return path.Join(s.NamespaceOf(o), s.NameOf(o)) }
+
 // PlaceOf returns an object's collection.
 func (s *Set) PlaceOf(o Object) kube.Place { return s.Type.In(s.NamespaceOf(o)) }
 
@@ -193,8 +197,8 @@ func Only(batch []Object) profiles.Selection {
 	return profiles.Selection{LabelSelector: numberLabel + " in (" + strings.Join(fold.Map(batch, numberOf), ",") + ")"}
 }
 
-// Outsider returns an object of the set's kind that carries the run's ID, but that the set's selectors leave out.
-func (s *Set) Outsider(name string) []byte {
+// Unselected returns an object of the set's kind that carries the run's ID, but that the set's selectors leave out.
+func (s *Set) Unselected(name string) []byte {
 	return s.blueprint.make(particulars{name: name, namespace: s.Namespaces[0], runID: s.RunID, set: "none"})
 }
 

@@ -35,10 +35,7 @@ func leastConnections(g profiles.Group, own shard.Part, peakScale float64) int {
 	if own.Empty() {
 		return 0
 	}
-	clients, watches := own.Share(g.Count), 0
-	for _, watch := range g.Watches {
-		watches += g.Count * watch.Count
-	}
+	clients, watches := own.Share(g.Count), watchesOf(g)
 	for _, b := range actor.Of(g) {
 		watches += b.Watches
 	}

@@ -39,9 +39,7 @@ func (p *Plan) estimate() error {
 	p.PeakRate = p.Profile.PeakRate()
 	for _, group := range p.Profile.Spec.Clients {
 		p.Clients += group.Count
-		for _, watch := range group.Watches {
-			p.Watches += group.Count * watch.Count
-		}
+		p.Watches += watchesOf(group)
 		p.estimateBehaviours(group)
 	}
 	for _, set := range p.Sets {
@@ -52,6 +50,14 @@ func (p *Plan) estimate() error {
 		p.estimateWrites(set)
 	}
 	return nil
+}
+
+// watchesOf counts a group's watches, less those of its behaviours.
+func watchesOf(group profiles.Group) (n int) {
+	for _, watch := range group.Watches {
+		n += group.Count * watch.Count
+	}
+	return n
 }
 
 func (p *Plan) addWrites(n float64, set *objects.Spec) {

@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -127,7 +126,7 @@ func (p *Plan) findKept(ctx context.Context, c *kube.Client, made []*objects.Spe
 	home := cmp.Or(p.Namespace, kube.Name(p.Reuse, "0"))
 	markers := []kube.Object{{Place: kube.Leases.In(home), Name: kube.KeptName(p.Reuse)}}
 	for _, set := range made {
-		markers = append(markers, kube.Object{Place: set.Type.In(home), Name: set.Whole(kube.KeptName(p.Reuse))})
+		markers = append(markers, kube.Object{Place: set.Type.In(home), Name: set.FullName(kube.KeptName(p.Reuse))})
 	}
 	for _, m := range markers {
 		page, err := c.ListPage(ctx, m.Place, metav1.ListOptions{FieldSelector: "metadata.name=" + m.Name})

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -80,19 +78,10 @@ func (p *Plan) checkQuotas(ctx context.Context, c *kube.Client) error {
 	if len(demands) == 0 {
 		return nil
 	}
-	shares, err := c.Shares(ctx, p.Namespace, demands)
-	if errors.Is(err, kube.ErrNoRoom) {
-		return fmt.Errorf("%w; make fewer objects, or leave out -n to have namespaces made for the run", err)
-	}
-	if err != nil {
-		p.note("quota-unread", "the quotas of the namespace %s could not be read, so the run may leave others there no room: %v", p.Namespace, err)
-		return ctx.Err()
-	}
-	var hazards []string
-	for _, share := range shares {
-		if p.note("quota", "the run takes %s", share.Taken); share.Crowding != "" {
-			hazards = append(hazards, "taking "+share.Crowding+", so that others in the namespace could be refused; make fewer objects, or a smaller pool")
-		}
-	}
-	return p.allow(hazards)
+	notes, err := c.CheckQuotas(ctx, kube.QuotaCheck{
+		Namespace: p.Namespace, Demands: demands, AllowUnsafe: p.AllowUnsafe,
+		Subject: "the run's objects", Advice: "lower a set's count or pool, or leave out -n to have namespaces made for the run",
+	})
+	p.Notes = append(p.Notes, notes...)
+	return err
 }

@@ -162,8 +162,8 @@ func (s scrape) sumBy(name, label string, where ...string) map[string]float64 {
 	return sums
 }
 
-// figure returns nil for what the server did not give.
-func figure[T int64 | float64](sums map[string]float64, key string) *T {
+// optional returns nil for what the server did not give.
+func optional[T int64 | float64](sums map[string]float64, key string) *T {
 	if value, given := sums[key]; given {
 		return new(T(value))
 	}

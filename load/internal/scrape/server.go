@@ -23,11 +23,11 @@ func serverStage(name string, seconds float64, before, after scrape) result.Serv
 	stage.PriorityLevels = s.levels()
 	stage.Etcd = s.timing(metricEtcd)
 	stage.EtcdOperations, stage.Webhooks = s.timings(metricEtcd, "operation"), s.timings(metricWebhook, "name")
-	stage.TerminatedWatchers = figure[int64](s.sumBy(metricTerminated, ""), "")
-	stage.CPUSeconds = figure[float64](s.sumBy(metricCPU, ""), "")
-	stage.MemoryBytes = figure[int64](s.sumBy(metricMemory, ""), "")
-	stage.StartMemoryBytes = figure[int64](before.sumBy(metricMemory, ""), "")
-	stage.Requests, stage.Objective = figure[int64](s.sumBy(metricRequests, ""), ""), s.objective()
+	stage.TerminatedWatchers = optional[int64](s.sumBy(metricTerminated, ""), "")
+	stage.CPUSeconds = optional[float64](s.sumBy(metricCPU, ""), "")
+	stage.MemoryBytes = optional[int64](s.sumBy(metricMemory, ""), "")
+	stage.StartMemoryBytes = optional[int64](before.sumBy(metricMemory, ""), "")
+	stage.Requests, stage.Objective = optional[int64](s.sumBy(metricRequests, ""), ""), s.objective()
 	for _, database := range s[metricDatabase] {
 		if size := int64(database.value); stage.DatabaseBytes == nil || size > *stage.DatabaseBytes {
 			stage.DatabaseBytes = &size
@@ -72,7 +72,7 @@ func (s scrape) levels() []result.ServerLevel {
 	for _, name := range sorted[:min(len(sorted), maxLevels)] {
 		level := result.ServerLevel{
 			Name: name, Rejected: map[string]int64{}, Wait: s.timing(metricWait, label, name, "execute", "true"),
-			SeatsInUse: figure[int64](inUse, name), SeatLimit: figure[int64](limits, name),
+			SeatsInUse: optional[int64](inUse, name), SeatLimit: optional[int64](limits, name),
 		}
 		for reason, n := range s.sumBy(metricRejected, "reason", label, name) {
 			if n > 0 {
@@ -126,13 +126,13 @@ const leastCPUWindow = 200 * time.Millisecond
 func sampleOf(now, before reading, start time.Time) result.ServerSample {
 	sample := result.ServerSample{
 		AtSeconds: max(now.answered.Sub(start).Seconds(), 0), ScrapeMs: float64(now.answered.Sub(now.sent).Microseconds()) / 1000,
-		MemoryBytes: figure[int64](now.sumBy(metricMemory, ""), ""),
+		MemoryBytes: optional[int64](now.sumBy(metricMemory, ""), ""),
 	}
 	if before.scrape == nil {
 		return sample
 	}
 	s, window := now.since(before.scrape), now.answered.Sub(before.answered)
-	if used := figure[float64](s.sumBy(metricCPU, ""), ""); used != nil && window >= leastCPUWindow && !now.slow(window) && !before.slow(window) {
+	if used := optional[float64](s.sumBy(metricCPU, ""), ""); used != nil && window >= leastCPUWindow && !now.slow(window) && !before.slow(window) {
 		sample.CPUs = new(*used / window.Seconds())
 	}
 	for _, level := range s.levels() {

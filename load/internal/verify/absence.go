@@ -56,7 +56,7 @@ func (c *Checker) checkReturn(shown *fact, uid string) {
 	delete(c.absences, shown.object)
 	// With another UID it was made anew, unless its version says that it was there all along.
 	if a.last != nil && uid != "" && uid == a.uid || shown.version <= a.missing.version {
-		c.violated(a.check, c.nameOf(shown.object), []*fact{a.last, a.missing, shown}, "a %s did not find the object, though it had never been deleted", a.missing.verb)
+		c.violated(a.check, c.set.KeyOf(shown.object), []*fact{a.last, a.missing, shown}, "a %s did not find the object, though it had never been deleted", a.missing.verb)
 	}
 }
 
@@ -66,7 +66,7 @@ func (c *Checker) settleAbsences() (undecided int) {
 		switch {
 		case a.history.foreign:
 		case a.bound > 0 && slices.ContainsFunc(c.streams, func(s *stream) bool { return s.witnessed(o, a) }):
-			c.violated(a.check, c.nameOf(o), []*fact{a.last, a.missing},
+			c.violated(a.check, c.set.KeyOf(o), []*fact{a.last, a.missing},
 				"a %s did not find the object, though it had been made and a watch showed that nobody had deleted it", a.missing.verb)
 		default:
 			undecided++

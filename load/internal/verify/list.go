@@ -116,14 +116,14 @@ func (l *Listing) checkItem(item wire.Meta, page *fact) {
 	// Every page shows the objects as they were when the first was answered.
 	f := &fact{l.first.verb, o, version, l.first.sent, page.answered, page.endpoint, page.auditID}
 	if gone := c.deleted.Get(o); gone != nil && gone.removed != nil && gone.removed.precedes(f) && gone.uid == item.UID && !item.Deleting {
-		l.violated(result.LostWrite, c.nameOf(o), []*fact{gone.removed, f}, "a consistent list held an object whose delete had been acknowledged before it was sent")
+		l.violated(result.LostWrite, c.set.KeyOf(o), []*fact{gone.removed, f}, "a consistent list held an object whose delete had been acknowledged before it was sent")
 	}
 	h := c.historyOf(o)
 	if h == nil {
 		return
 	}
 	if newer := h.versions.above(version); len(newer) > 0 && newer[0].version <= l.first.version {
-		l.violated(result.ListSnapshot, c.nameOf(o), []*fact{newer[0], f},
+		l.violated(result.ListSnapshot, c.set.KeyOf(o), []*fact{newer[0], f},
 			"a list of version %d held the object at version %d, though it had reached %d by then", l.first.version, version, newer[0].version)
 	}
 	if version <= l.first.version {

@@ -117,7 +117,7 @@ func (c *Checker) checkOrder(f *fact) {
 	}
 	c.checked[result.VersionOrder]++
 	if earlier := c.log.above(f.version - 1).firstBefore(f.sent); earlier != nil {
-		c.violated(result.VersionOrder, c.nameOf(f.object), []*fact{earlier, f},
+		c.violated(result.VersionOrder, c.set.KeyOf(f.object), []*fact{earlier, f},
 			"a %s got version %d, though version %d had been shown before it was sent", f.verb, f.version, earlier.version)
 	}
 }
@@ -125,7 +125,7 @@ func (c *Checker) checkOrder(f *fact) {
 func (c *Checker) checkWin(h *history, w win) {
 	c.checked[result.DoubleWin]++
 	if i := slices.IndexFunc(h.wins, func(other win) bool { return other.base == w.base }); i >= 0 {
-		c.violated(result.DoubleWin, c.nameOf(w.object), []*fact{h.wins[i].fact, w.fact}, "two updates against version %d both succeeded", w.base)
+		c.violated(result.DoubleWin, c.set.KeyOf(w.object), []*fact{h.wins[i].fact, w.fact}, "two updates against version %d both succeeded", w.base)
 	}
 	if h.wins = append(h.wins, w); len(h.wins) >= 2*historyDepth {
 		h.wins = slices.Delete(h.wins, 0, historyDepth)
@@ -171,7 +171,7 @@ func (c *Checker) newerOf(f *fact) versionLog {
 func (c *Checker) checkFresh(f *fact, h *history) bool {
 	newer := h.versions.above(f.version).firstBefore(f.sent)
 	if newer != nil {
-		c.violated(result.StaleRead, c.nameOf(f.object), []*fact{newer, f},
+		c.violated(result.StaleRead, c.set.KeyOf(f.object), []*fact{newer, f},
 			"a consistent %s showed version %d, though a %s had shown %d before it was sent", f.verb, f.version, newer.verb, newer.version)
 	}
 	return newer == nil

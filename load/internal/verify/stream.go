@@ -124,7 +124,7 @@ func (s *stream) checkSeen(write *fact) {
 		c.checked[result.WatchGap]++
 	} else if h := cmp.Or(c.known[write.object], c.deleted.Get(write.object)); h != nil && (!h.foreign || h.removed != nil) {
 		c.checked[result.WatchGap]++
-		c.violated(result.WatchGap, c.nameOf(write.object), []*fact{write, new(s.last)},
+		c.violated(result.WatchGap, c.set.KeyOf(write.object), []*fact{write, new(s.last)},
 			"a watch reached version %d without the event of version %d, which had been acknowledged", s.last.version, write.version)
 	}
 }

@@ -81,13 +81,6 @@ func (c *Checker) violated(check result.Guarantee, object string, facts []*fact,
 	}
 }
 
-func (c *Checker) nameOf(o objects.Object) string {
-	if namespace := c.set.NamespaceOf(o); namespace != "" {
-		return namespace + "/" + c.set.NameOf(o)
-	}
-	return c.set.NameOf(o)
-}
-
 // whyUnchecked says what a profile needs for each guarantee to be checked.
 var whyUnchecked = map[result.Guarantee]string{
 	result.StaleRead:    "no consistent get or list followed a write or another such read",

@@ -21,8 +21,8 @@ import (
 // These requests store nothing. They tell a plan what a run will meet.
 
 const (
-	// lookTimeout bounds a request that a plan can do without.
-	lookTimeout = 15 * time.Second
+	// previewTimeout bounds a request that a plan can do without.
+	previewTimeout = 15 * time.Second
 	pageSize    = 500
 )
 
@@ -31,7 +31,7 @@ var ErrUntried = errors.New("a dry run was not possible, so a refusal will show 
 
 // Try creates an object in a dry run, and returns it as the server would store it.
 func (c *Client) Try(ctx context.Context, at Place, object []byte) (stored []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	request := c.Request(http.MethodPost, at.Path()).Param("fieldManager", FieldManager).Param("dryRun", metav1.DryRunAll).Body(object)
 	faults := 0
@@ -39,10 +39,10 @@ func (c *Client) Try(ctx context.Context, at Place, object []byte) (stored []byt
 		faults++
 		return IsTransient(err) && !IsAboutNamespace(err) && faults <= maxFaults
 	}, func(ctx context.Context) error {
-		stored, err = Once(ctx, request)
+		stored, err = sendOnce(ctx, request)
 		return err
 	})
-	if err != nil && (statusCode(err) == 0 || isBusy(err) && at.Namespace != metav1.NamespaceDefault || apierrors.IsTooManyRequests(err) || mentions(err, "does not support dry run")) {
+	if err != nil && (statusCode(err) == 0 || isBusy(err) && at.Namespace != metav1.NamespaceDefault || apierrors.IsTooManyRequests(err) || Mentions(err.Error(), "does not support dry run")) {
 		return nil, fmt.Errorf("%w: %w", ErrUntried, err)
 	}
 	if meta := gjson.GetBytes(stored, "metadata"); err == nil && meta.Get("resourceVersion").Str != "" { // an extension server may ignore dryRun
@@ -53,16 +53,16 @@ func (c *Client) Try(ctx context.Context, at Place, object []byte) (stored []byt
 
 // IsAboutNamespace reports whether a refusal comes of what one namespace has or lacks: a quota, a limit range or an account.
 func IsAboutNamespace(err error) bool {
-	return apierrors.IsForbidden(err) && mentions(err, " quota", " usage per ", "error looking up service account")
+	return apierrors.IsForbidden(err) && Mentions(err.Error(), " quota", " usage per ", "error looking up service account")
 }
 
 // Items returns the whole objects of a collection that have some labels.
 func Items[T any](ctx context.Context, c *Client, at Place, labelSelector string) (items []T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	for next := ""; ; {
 		request := c.Request(http.MethodGet, at.Path()).Param("limit", strconv.Itoa(pageSize))
-		body, err := Do(ctx, request.SpecificallyVersionedParams(&metav1.ListOptions{LabelSelector: labelSelector, Continue: next}, metav1.ParameterCodec, metav1.SchemeGroupVersion))
+		body, err := send(ctx, request.SpecificallyVersionedParams(&metav1.ListOptions{LabelSelector: labelSelector, Continue: next}, metav1.ParameterCodec, metav1.SchemeGroupVersion))
 		var page struct {
 			Metadata metav1.ListMeta
 			Items    []T
@@ -78,7 +78,7 @@ func Items[T any](ctx context.Context, c *Client, at Place, labelSelector string
 
 // Count returns how many objects a collection has, at the cost of reading one. A server that does not count gives 1 for many.
 func (c *Client) Count(ctx context.Context, at Place) (int, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	page, err := c.ListPage(ctx, at, metav1.ListOptions{Limit: 1})
 	if err == nil && page.RemainingItemCount != nil {
@@ -89,7 +89,7 @@ func (c *Client) Count(ctx context.Context, at Place) (int, error) {
 
 // TryList asks for a list, or as a stream for a watch-list, that is narrowed to an object which does not exist.
 func (c *Client) TryList(ctx context.Context, at Place, fieldSelector string, stream bool) error {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	options := metav1.ListOptions{FieldSelector: "metadata.name=" + Name(NewRunID(), "none")}
 	if fieldSelector != "" {
