@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -72,7 +73,8 @@ func Address(config *rest.Config) (string, error) {
 	if err != nil {
 		return "", errors.New("the server's address is not a URL or a host:port pair") // err would repeat any password in it
 	}
-	return base.Scheme + "://" + base.Host + strings.TrimSuffix(base.Path, "/"), nil
+	bare := url.URL{Scheme: base.Scheme, Host: base.Host, Path: base.Path, RawPath: base.RawPath}
+	return strings.TrimRight(bare.String(), "/"), nil
 }
 
 // OwnConnection returns a copy of config whose connections no other client shares, and the way to close them.

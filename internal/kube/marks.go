@@ -13,8 +13,10 @@ const (
 	RunIDLabel = "cpload/run-id"
 	// OwnerLabel holds the name of a run's workload, on all that the workload's selector selects.
 	OwnerLabel = "cpload/owner"
-	// PayloadKey holds the padding of a ConfigMap or a Secret, in its data, and PayloadAnnotation that of any other kind.
-	PayloadKey, PayloadAnnotation = "payload", "cpload/payload"
+	// PayloadKey holds the padding in the data of a ConfigMap or a Secret.
+	PayloadKey = "payload"
+	// PayloadAnnotation holds the padding of any other kind.
+	PayloadAnnotation = "cpload/payload"
 	// AlivePrefix begins the suffix of the object by which a run shows that it is alive.
 	AlivePrefix = "alive-"
 	// FieldManager is how clean-up tells a run's own sign of life from someone else's change.

@@ -23,7 +23,7 @@ import (
 const (
 	// previewTimeout bounds a request that a plan can do without.
 	previewTimeout = 15 * time.Second
-	pageSize    = 500
+	pageSize       = 500
 )
 
 // ErrUntried marks a dry run that says nothing of the real thing.

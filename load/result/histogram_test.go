@@ -1,12 +1,21 @@
 package result
 
 import (
+	"bytes"
+	"compress/zlib"
+	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/internal/check"
 )
 
 func TestOneSlowSampleInSixtyIsTheP99(t *testing.T) {
@@ -51,4 +60,31 @@ func TestHistogramSurvivesJSON(t *testing.T) {
 			t.Errorf("%s was accepted", damaged)
 		}
 	}
+}
+
+// The input is the encoding before it is compressed, so that a change to it gets past zlib's checksum.
+func FuzzHistograms(f *testing.F) {
+	const header = 8 // a cookie, and the compressed length
+	seed, err := base64.StdEncoding.DecodeString(NewHistogram(0, time.Millisecond, time.Millisecond, time.Hour).HDR)
+	check.Must(f, err)
+	inflated, err := zlib.NewReader(bytes.NewReader(seed[header:]))
+	check.Must(f, err)
+	plain, err := io.ReadAll(inflated)
+	check.Must(f, err)
+	f.Add(plain, int64(4))
+	f.Fuzz(func(t *testing.T, plain []byte, count int64) {
+		var packed bytes.Buffer
+		w := zlib.NewWriter(&packed)
+		_, err := w.Write(plain)
+		check.Must(t, errors.Join(err, w.Close()))
+		encoded := append(binary.BigEndian.AppendUint32(slices.Clone(seed[:4]), uint32(packed.Len())), packed.Bytes()...)
+		var h Histogram
+		if json.Unmarshal(fmt.Appendf(nil, `{"count":%d,"hdr":%q}`, count, base64.StdEncoding.EncodeToString(encoded)), &h) != nil {
+			return
+		}
+		if h.Count != count || count < 0 || !slices.IsSorted([]float64{0, h.P50Ms, h.P90Ms, h.P99Ms, h.P999Ms, h.MaxMs}) || !(h.MeanMs >= 0 && h.MeanMs <= h.MaxMs) {
+			t.Fatalf("a count of %d was read as %+v", count, h)
+		}
+		check.Equal(t, "the count with one more sample", MergeHistograms(h, NewHistogram(time.Second)).Count, count+1)
+	})
 }

@@ -138,7 +138,8 @@ func (s *Set) Parse(name string) (Object, bool) {
 	number, ours := strings.CutPrefix(kube.Stem(name), s.prefix)
 	number, pooled := strings.CutPrefix(number, "p")
 	n, err := strconv.Atoi(number)
-	return Object{n, pooled}, ours && err == nil && n >= 0 && (pooled || n < s.Count)
+	plain := number == "0" || number >= "1" // with no sign or leading zero
+	return Object{n, pooled}, ours && err == nil && plain && (pooled || n < s.Count)
 }
 
 // NamespaceOf returns an object's namespace.

@@ -56,8 +56,9 @@ func tidyEndpoints(given []string, server string) (tidy []string, err error) {
 			text = "https://" + text
 		}
 		address, err := kube.Address(&rest.Config{Host: text})
+		written, malformed := url.Parse(text) // client-go makes a host of what has none
 		switch {
-		case err != nil || strings.ContainsAny(text, "@?#, "):
+		case err != nil || malformed != nil || written.Hostname() == "" || strings.ContainsAny(text, "@?#, "):
 			return nil, errors.New("an endpoint must be one address with no credentials, such as https://10.0.0.2:6443; give --endpoint once for each")
 		case !strings.HasPrefix(address, "https://") && strings.HasPrefix(server, "https://"):
 			return nil, fmt.Errorf("the endpoint %s would be sent the cluster's credentials without TLS; use https", address)
