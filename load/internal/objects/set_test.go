@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/cpload/kubectl-cpload/internal/check"
@@ -24,4 +25,14 @@ func FuzzNames(f *testing.F) {
 			t.Errorf("%q was taken for %+v", name, o)
 		}
 	})
+}
+
+// The server ignores a key in the wrong case, and so does the check of hazards.
+func TestProtobufCarriesNoFieldThatJSONWouldNot(t *testing.T) {
+	spec := designed(t, "secrets", "Secret", `{"Type":"kubernetes.io/service-account-token"}`, nil)
+	check.Equal(t, "hazard", kube.Hazard(spec.Type, spec.Sample()), "")
+	writer := NewSet(spec, "rabcdefghi", []string{"n"}, shard.Whole).Writer(profiles.Request{Verb: profiles.Create}, true)
+	body, err := writer.Body(&Write{Verb: profiles.Create})
+	check.Must(t, err)
+	check.Equal(t, "it is a credential", bytes.Contains(body, []byte("service-account-token")), false)
 }

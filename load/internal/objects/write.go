@@ -3,12 +3,12 @@ package objects
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"time"
 
 	"github.com/tidwall/sjson"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -100,7 +100,7 @@ func (wr *Writer) Body(w *Write) (body []byte, err error) {
 
 var protobufCodec = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 
-// typed works for built-in kinds only.
+// typed works for built-in kinds only. As the server does, and unlike encoding/json, it ignores a key in the wrong case.
 func typed(r kube.Resource, manifest []byte) (runtime.Object, error) {
 	object, err := scheme.Scheme.New(r.GVK())
 	if err != nil {
