@@ -137,9 +137,14 @@ func (r *removal) list(ctx context.Context) (all []Object, listErr error) {
 	return distinct(all), cmp.Or(listErr, err)
 }
 
-// distinct drops an object that was listed twice, as one in two sets' places is.
+// distinct drops an object that was listed twice, as one in two sets' places is. It works in place, since there may be a million.
 func distinct(objects []Object) []Object {
-	return fold.Map(fold.By(objects, func(o Object) types.UID { return o.UID }), func(same []Object) Object { return same[0] })
+	seen := make(map[types.UID]bool, len(objects))
+	return slices.DeleteFunc(objects, func(o Object) bool {
+		repeated := seen[o.UID]
+		seen[o.UID] = true
+		return repeated
+	})
 }
 
 // delete returns the objects that it could not delete.
