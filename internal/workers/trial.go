@@ -29,16 +29,23 @@ func (f *Fleet) tryOut(ctx context.Context) error {
 	return nil
 }
 
-// checkQuotas holds the workers' pods to the same rule as a run's objects.
+// checkQuotas holds the workers' pods to the same rule as a run's objects. The run's own pods count against the same limit on pods.
 func (f *Fleet) checkQuotas(ctx context.Context) error {
 	if f.Load.Namespace == "" {
 		return nil
 	}
 	pod := &corev1.Pod{Spec: f.sample.job(nil).Spec.Template.Spec}
-	notes, err := f.runner.CheckQuotas(ctx, kube.QuotaCheck{
+	check := kube.QuotaCheck{
 		Namespace: f.Load.Namespace, Demands: []kube.Demand{{Resource: kube.Pods, Pod: pod, First: f.Count, Most: f.Count}}, AllowUnsafe: f.Load.AllowUnsafe,
 		Subject: "the workers", Advice: "lower --workers, --worker-cpu or --worker-memory",
-	})
+	}
+	for _, set := range f.plan.Sets {
+		if f.Runner == nil && set.Resource == kube.Pods.String() && !set.Existing && f.Load.Reuse == "" {
+			check.Demands = append(check.Demands, kube.Demand{Resource: kube.Pods, First: set.Count, Most: set.Count + set.Pool + set.Held})
+			check.Subject = "the workers and the run's pods"
+		}
+	}
+	notes, err := f.runner.CheckQuotas(ctx, check)
 	f.Notes = append(f.Notes, notes...)
 	return err
 }

@@ -54,6 +54,9 @@ func (c livedIn) quotas(t *testing.T) {
 	prints(t, dryRun(t, c.Endpoint, most, "-n", "q-count", "--allow-unsafe").Exits(0), "others in the namespace could be refused")
 	dryRun(t, c.Endpoint, most, "-n", "q-compute", "--allow-unsafe").Exits(1).Says("no room for 4001m requests.cpu: the quota q has 4 free")
 	dryRun(t, c.Endpoint, brief, "-n", "q-compute", "--workers", "5", "--image", "example.invalid/cpload").Exits(1).Says("the workers do not fit", "5 requests.cpu")
+	nearly := briefly("resource: pods, count: 3998")
+	dryRun(t, c.Endpoint, nearly, "-n", "q-count").Exits(0)
+	dryRun(t, c.Endpoint, nearly, "-n", "q-count", "--workers", "3", "--image", "example.invalid/cpload").Exits(1).Says("up to 4001 of the 5k pods", "--allow-unsafe")
 }
 
 func (c livedIn) effects(t *testing.T) {
