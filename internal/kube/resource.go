@@ -32,6 +32,7 @@ func Known(kind schema.GroupVersionKind, name string, namespaced bool) Resource 
 // The resources that every run may use.
 var (
 	Namespaces = Known(corev1.SchemeGroupVersion.WithKind("Namespace"), "namespaces", false)
+	Nodes      = Known(corev1.SchemeGroupVersion.WithKind("Node"), "nodes", false)
 	Pods       = Known(corev1.SchemeGroupVersion.WithKind("Pod"), "pods", true)
 	Leases     = Known(coordinationv1.SchemeGroupVersion.WithKind("Lease"), "leases", true)
 )

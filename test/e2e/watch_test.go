@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 
 	"github.com/cpload/kubectl-cpload/test/internal/faults"
 )
@@ -55,4 +58,22 @@ func TestFaultsOfAWatchAreReported(t *testing.T) {
 	// The list that follows a 410 skips at least the event that the stream was closed on.
 	between(t, "missed across the expiry", w.Missed, 1, 16)
 	equal(t, "events and missed together", w.Events+w.Missed, 20)
+}
+
+func TestAPodThatLeavesAWatchsSelectionIsNoMissedEvent(t *testing.T) {
+	const pending = `
+  duration: 2s
+  drain: 1s
+  objects: [{name: set, resource: pods, count: 5, template: {spec: {containers: [{name: c, image: i}]}}}]
+  clients:
+    - {name: writer, rate: 10, STEADY, requests: [{verb: patch, objects: set}]}
+    - {name: watcher, watches: [{objects: set, fieldSelector: status.phase=Pending}]}`
+	// Without nodes the pods stay Pending, and all twenty writes can be expected.
+	for settings, expected := range map[string]int{"{nodes: {count: 0}}": 20, "{nodes: {count: 1, startDelay: 1s}}": 0} {
+		p := plugin.Start(t, plugin.Command{Args: []string{"run", "-", "-o=json", "--core-config", coreSettings(t, settings)}, Stdin: profile(pending)}).Exits(0)
+		w := watchesOf(t, p.Result().Runs[0], "watcher")
+		equal(t, settings+": expected", w.Expected, expected)
+		equal(t, settings+": missed", w.Missed, 0)
+		equal(t, settings+": warned", strings.Contains(p.Stdout(), "missed-uncounted"), expected == 0)
+	}
 }

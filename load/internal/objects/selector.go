@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/fields"
@@ -18,8 +19,8 @@ var fieldAliases = map[string]string{"source": "source.component", "status.succe
 
 func fieldPath(field string) string { return cmp.Or(fieldAliases[field], field) }
 
-// VaryingKey returns a label or a field in the selectors whose value differs between the set's objects, or is
-// changed by a patch. It returns "" if there is none. The name, the namespace and the bucket do not count.
+// VaryingKey returns a label or a field in the selectors whose value differs between the set's objects, or may be
+// changed by a patch or a controller. It returns "" if there is none. The name, the namespace and the bucket do not count.
 func (s *Spec) VaryingKey(selection profiles.Selection) string {
 	varies := func(path string) bool {
 		return slices.ContainsFunc(s.States, func(state []byte) bool {
@@ -34,12 +35,17 @@ func (s *Spec) VaryingKey(selection profiles.Selection) string {
 	}
 	if byField, err := fields.ParseSelector(selection.FieldSelector); err == nil {
 		for _, r := range byField.Requirements() {
-			if varies(fieldPath(r.Field)) {
+			if path := fieldPath(r.Field); varies(path) || s.controllersSet(path) {
 				return r.Field
 			}
 		}
 	}
 	return ""
+}
+
+// controllersSet reports whether others may fill in a field once an object has been made.
+func (s *Spec) controllersSet(path string) bool {
+	return s.Controlled && (strings.HasPrefix(path, "status.") || path == "spec.nodeName" && gjson.GetBytes(s.Sample(), path).Str == "")
 }
 
 // Covers returns a test of whether a watch's selectors are sure to select an object of a generated set. With a

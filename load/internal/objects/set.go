@@ -43,6 +43,8 @@ type Spec struct {
 	AsNodes      bool
 	// States stand for all that its objects can become. The plan sets them from [Spec.Forms].
 	States [][]byte
+	// Controlled says that a scheduler, a kubelet or an operator may change the objects.
+	Controlled bool
 
 	blueprint *blueprint // nil for an existing set
 	// group is that of a set of definitions, as its template has it.

@@ -40,7 +40,15 @@ func (p *Plan) noteEffects(ctx context.Context, c *kube.Client) error {
 }
 
 // noteUncounted names the watches of which nobody can tell which events they should get.
-func (p *Plan) noteUncounted() {
+func (p *Plan) noteUncounted(ctx context.Context, c *kube.Client) error {
+	hasControllers := true
+	if p.SharedProcess { // only stand-in nodes can act on such a core's objects
+		nodes, err := c.Count(ctx, kube.Nodes.In(""))
+		hasControllers = err != nil || nodes > 0
+	}
+	for _, set := range p.generated() {
+		set.Controlled = hasControllers && (p.AllowUnsafe || set.Type.Custom())
+	}
 	for _, group := range p.Profile.Spec.Clients {
 		for _, w := range group.Watches {
 			set := p.Set(w.Objects)
@@ -48,11 +56,12 @@ func (p *Plan) noteUncounted() {
 				continue
 			}
 			if key := set.VaryingKey(w.Selection); key != "" {
-				p.note("missed-uncounted", "a watch of clients %q selects by %s, which differs between the objects %q or is changed by a patch, "+
+				p.note("missed-uncounted", "a watch of clients %q selects by %s, which differs between the objects %q or may be changed by a patch or a controller, "+
 					"so the events that it misses are not counted; select by cpload/bucket to have them counted", group.Name, key, set.Name)
 			}
 		}
 	}
+	return ctx.Err()
 }
 
 // noteScans counts the objects that the server goes through to find a set's by their labels.

@@ -95,7 +95,7 @@ type Stats struct {
 // Watches sums up one group's watches.
 type Watches struct {
 	Clients                                   string
-	Opened, Events, Missed, Restarts, Expired int
+	Opened, Events, Expected, Missed, Restarts, Expired int
 	Rejections                                map[string]int
 	Lag                                       Histogram
 }
