@@ -96,7 +96,8 @@ const (
 
 // behaves reports whether the group does more than requests and watches.
 func (g Group) behaves() bool {
-	return g.Informers != nil || g.Controller != nil || g.Election != nil || g.Fight != nil || g.NodeAgent != nil || g.Discovery != nil
+	g.Requests, g.Watches = nil, nil
+	return g.activities() > 0
 }
 
 // activities counts the kinds of thing that the group does.

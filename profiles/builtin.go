@@ -25,11 +25,13 @@ type Builtin struct {
 }
 
 // Builtins returns every built-in profile, the default first.
-func Builtins() []Builtin {
-	all := make([]Builtin, len(builtinNames))
-	for i, name := range builtinNames {
+func Builtins() []Builtin { return lookUpAll(builtinNames, LookupBuiltin) }
+
+func lookUpAll(names []string, lookUp func(name string) (Builtin, error)) []Builtin {
+	all := make([]Builtin, len(names))
+	for i, name := range names {
 		var err error
-		if all[i], err = LookupBuiltin(name); err != nil {
+		if all[i], err = lookUp(name); err != nil {
 			panic(err) // the binary was built from a broken file, which the tests refuse
 		}
 	}

@@ -16,16 +16,7 @@ var coreFiles embed.FS
 var coreNames = []string{"apf", "max-inflight", "priority-queue", "none", "unsharded", "tuned", "slow-webhook"}
 
 // CoreSettings returns the ready CoreConfig documents, whose Text is for core.ParseConfig.
-func CoreSettings() []Builtin {
-	all := make([]Builtin, len(coreNames))
-	for i, name := range coreNames {
-		var err error
-		if all[i], err = LookupCoreSettings(name); err != nil {
-			panic(err) // the binary was built from a broken file, which the tests refuse
-		}
-	}
-	return all
-}
+func CoreSettings() []Builtin { return lookUpAll(coreNames, LookupCoreSettings) }
 
 // LookupCoreSettings finds ready core settings by their name, in any letter case.
 func LookupCoreSettings(name string) (Builtin, error) {

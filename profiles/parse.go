@@ -155,7 +155,6 @@ func (s *Spec) resolveNames() {
 		groups(&s.Thresholds[i].Clients)
 		stages(&s.Thresholds[i].Stage)
 		sets(&s.Thresholds[i].Objects)
-		sets(&s.Thresholds[i].Objects)
 	}
 }
 

@@ -275,15 +275,33 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-// FuzzThreshold holds that a threshold from the command line never brings a control character into a message.
+// FuzzThreshold holds that a threshold from the command line limits something, means the same in a file,
+// and never brings a control character into a message.
 func FuzzThreshold(f *testing.F) {
 	for _, seed := range []string{"p99=1s", "clients=app,verb=get,failed=1%", "upstream-slo"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := ParseThreshold(text); err != nil && strings.ContainsAny(err.Error(), "\x1b\r\x00") {
-			t.Errorf("a control character in %q", err)
+		p := mustParse(t, minimal)
+		threshold, err := ParseThreshold(text)
+		var with *Profile
+		if err == nil {
+			with, err = p.With(Overrides{Thresholds: []Threshold{threshold}})
 		}
+		if err != nil {
+			if strings.ContainsAny(err.Error(), "\x1b\r\x00") {
+				t.Errorf("a control character in %q", err)
+			}
+			return
+		}
+		if len(with.Spec.Thresholds) == len(p.Spec.Thresholds) {
+			t.Errorf("%q was accepted, and limits nothing", text)
+		}
+		asYAML, err := with.YAML()
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, mustParse(t, string(asYAML)), with)
 	})
 }
 

@@ -7,9 +7,10 @@ import (
 )
 
 // Duration returns the length of all stages together, without the drain.
-func (p *Profile) Duration() time.Duration {
-	var total time.Duration
-	for _, stage := range p.Spec.stages() {
+func (p *Profile) Duration() time.Duration { return p.Spec.length() }
+
+func (s *Spec) length() (total time.Duration) {
+	for _, stage := range s.stages() {
 		total += stage.Duration
 	}
 	return total

@@ -97,10 +97,9 @@ func (c *checker) timing(path string, t Threshold) {
 	}
 	switch {
 	case t.Objects != "":
-		c.refers(strings.TrimSuffix(path, "timing")+"objects", "set", t.Objects, c.setNames)
-		if set, known := c.sets[t.Objects]; known && len(set.Await) == 0 {
+		if set := c.sets[t.Objects]; len(set.Await) == 0 {
 			c.Addf(path, "the set %s awaits nothing; give it an await", strictyaml.Quote(t.Objects))
-		} else if known {
+		} else {
 			c.refers(path, "await", t.Timing, set.awaitNames())
 		}
 	case len(names) == 0:

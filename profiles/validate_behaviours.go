@@ -79,10 +79,7 @@ func (c *checker) writtenSet(path, name string) {
 }
 
 func (c *checker) moments(path string, times []time.Duration) {
-	var end, previous time.Duration
-	for _, stage := range c.spec.stages() {
-		end += stage.Duration
-	}
+	end, previous := c.spec.length(), time.Duration(0)
 	for i, at := range times {
 		c.require(at >= previous, item(path, i), "must not be negative, or before the one above it")
 		c.require(at < end, item(path, i), "%s is not before the end of the load, at %s", strictyaml.FormatDuration(at), strictyaml.FormatDuration(end))
