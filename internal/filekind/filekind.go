@@ -27,11 +27,12 @@ const (
 
 const noImporter = "cpload does not import these, but docs/guide.md has recipes for the same jobs"
 
-// signs is in the order of testing: an audit log may quote any of the others.
+// signs is in the order of testing: a result holds a profile and audit IDs, and an audit log may quote any of the others.
 var signs = []struct {
 	kind            Kind
 	pattern, wayOut string
 }{
+	{"a cpload result", `\A\W*apiVersion\W+cpload/v1\W+kind\W+(Result|Comparison|Search|Sweep|Trend)\b`, "show it with `kubectl cpload report FILE`"},
 	{AuditLog, `(?i)"(auditID|protoPayload)\\*"\s*:`, "make a profile of it with `kubectl cpload import audit FILE > profile.yaml`"},
 	{Profile, `(?i)\bkind"?\s*:\s*["']?LoadProfile\b`, "run it with `kubectl cpload run FILE`"},
 	{Kperf, `\b(loadProfile|staleList|quorumList|staleGet|quorumGet|watchList|getPodLog|postDel|keySpaceSize)"?\s*:`, "make a profile of it with `kubectl cpload import kperf FILE > profile.yaml`"},

@@ -14,6 +14,7 @@ func TestAFileInTheWrongPlaceIsNamed(t *testing.T) {
 		wayOut string
 	}{
 		{"apiVersion: cpload/v1\nkind: LoadProfile\n", Profile, "cpload run"},
+		{`{"apiVersion": "cpload/v1", "kind": "Result", "profile": {"kind": "LoadProfile"}}`, "a cpload result", "cpload report"},
 		{"version: 1\nspec:\n  requests:\n  - staleList: {}\n", Kperf, "import kperf"},
 		{`{"count": 1, "loadProfile": {}}`, Kperf, "import kperf"},
 		{`{"auditID":"1","requestObject":{"kind":"LoadProfile"}}`, AuditLog, "import audit"},
