@@ -1,18 +1,12 @@
 package bench
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
-
-	"github.com/tidwall/gjson"
-
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -25,8 +19,8 @@ func Pool(label string, parts ...Side) (Side, error) {
 	}
 	first := parts[0]
 	pooled := *first.Result
-	pooled.Runs = nil
-	pooled.Labels = sharedLabels(parts)
+	pooled.Runs, pooled.Labels, pooled.Target = nil, sharedLabels(parts), mergeTargets(pooled.Target, parts)
+	pooled.Tool.Version = distinct(parts, func(r *Result) string { return r.Tool.Version })
 	source := runSources{}
 	for _, part := range parts {
 		if err := checkSide(part); err != nil {
@@ -63,11 +57,7 @@ func (s runSources) add(part Side) error {
 }
 
 func sharedLabels(parts []Side) map[string]string {
-	shared := maps.Clone(parts[0].Result.Labels)
-	maps.DeleteFunc(shared, func(key, value string) bool {
-		return slices.ContainsFunc(parts, func(part Side) bool { return part.Result.Labels[key] != value })
-	})
-	return shared
+	return fold.Shared(fold.Map(parts, func(part Side) map[string]string { return part.Result.Labels }))
 }
 
 // Compare judges saved results. It refuses sides that did not run the same load
@@ -182,82 +172,9 @@ func checkSide(side Side) error {
 		return err
 	}
 	for i, run := range side.Result.Runs {
-		if run.Status == result.Complete {
-			continue
+		if run.Status != result.Complete {
+			return fmt.Errorf("run %d of %s is %s (%s), so it cannot be judged; run it again", i+1, side.Label, run.Status, ruleOnRun(run).why)
 		}
-		return fmt.Errorf("run %d of %s is %s (%s), so it cannot be judged; run it again", i+1, side.Label, run.Status, ruleOnRun(run).why)
 	}
 	return nil
-}
-
-// setupDifference returns "" for results that are repetitions of each other.
-func setupDifference(a, b *Result) string {
-	switch {
-	case a.Target.Kind != b.Target.Kind || a.Target.Version != b.Target.Version:
-		return fmt.Sprintf("their targets are the %s at %s and the %s at %s", a.Target.Kind, a.Target.Version, b.Target.Kind, b.Target.Version)
-	case a.Target.Context != b.Target.Context || a.Target.User != b.Target.User:
-		return fmt.Sprintf("one ran as %q in the context %q, the other as %q in %q", a.Target.User, a.Target.Context, b.Target.User, b.Target.Context)
-	case (a.Target.Namespace == "") != (b.Target.Namespace == ""):
-		return "only one of them ran with -n"
-	case a.Target.Kind == Core:
-		if difference := firstDifference("", gjson.ParseBytes(a.Target.Core), gjson.ParseBytes(b.Target.Core)); difference != "" {
-			return "the cores' settings differ in " + difference
-		}
-	}
-	return loadDifference(a.Profile, b.Profile, false)
-}
-
-// workDifference returns "" for results of the same load on the same kind of target.
-func workDifference(a, b *Result, ignoreLimits bool) string {
-	if a.Target.Kind != b.Target.Kind {
-		return fmt.Sprintf("one ran on the %s and the other on the %s", a.Target.Kind, b.Target.Kind)
-	}
-	return loadDifference(a.Profile, b.Profile, ignoreLimits)
-}
-
-// loadDifference names the first way in which two profiles would load a server differently, or returns "".
-func loadDifference(a, b profiles.Profile, ignoreLimits bool) string {
-	spec := func(p profiles.Profile) gjson.Result {
-		p.Spec.Seed, p.Spec.Thresholds, p.Spec.Clients = 0, nil, slices.Clone(p.Spec.Clients)
-		for i := range p.Spec.Clients {
-			group := &p.Spec.Clients[i]
-			if group.Context = ""; ignoreLimits {
-				group.QPS, group.Burst = 1, 1
-			}
-		}
-		// A parameter's value already stands wherever it was used, but for templates and bodies.
-		data, _ := json.Marshal(p) // it was parsed, so it can be written
-		p.Spec.Params, p.Spec.Verify = maps.Clone(p.Spec.Params), false
-		maps.DeleteFunc(p.Spec.Params, func(name string, _ profiles.Param) bool { return !bytes.Contains(data, []byte("$(params."+name+")")) })
-		data, _ = json.Marshal(p)
-		return gjson.GetBytes(data, "spec")
-	}
-	if difference := firstDifference("spec", spec(a), spec(b)); difference != "" {
-		return "their profiles differ in " + difference
-	}
-	return ""
-}
-
-// firstDifference returns something like "spec.clients.0.rate (100 and 200)".
-func firstDifference(path string, a, b gjson.Result) string {
-	if a.Type != gjson.JSON || b.Type != gjson.JSON {
-		if a.Type == b.Type && a.String() == b.String() {
-			return ""
-		}
-		return fmt.Sprintf("%s (%.40s and %.40s)", strings.TrimPrefix(path, "."), cmp.Or(a.String(), "nothing"), cmp.Or(b.String(), "nothing"))
-	}
-	members := func(v gjson.Result) map[string]gjson.Result {
-		out := map[string]gjson.Result{}
-		v.ForEach(func(key, value gjson.Result) bool { out[key.String()] = value; return true })
-		return out
-	}
-	inA, inB := members(a), members(b)
-	keys := maps.Clone(inA)
-	maps.Copy(keys, inB)
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if difference := firstDifference(path+"."+key, inA[key], inB[key]); difference != "" {
-			return difference
-		}
-	}
-	return ""
 }

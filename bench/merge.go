@@ -53,17 +53,19 @@ func Merge(shards ...Side) (*Result, error) {
 	return &whole, nil
 }
 
-// mergeTargets names every value on which the shards differ.
-func mergeTargets(target Target, shards []Side) Target {
-	all := func(field func(Target) string) string {
-		values := fold.Map(shards, func(s Side) string { return field(s.Result.Target) })
-		slices.Sort(values)
-		return strings.Join(slices.Compact(values), ", ")
-	}
-	target.Context, target.Server = all(func(t Target) string { return t.Context }), all(func(t Target) string { return t.Server })
-	target.Version, target.User = all(func(t Target) string { return t.Version }), all(func(t Target) string { return t.User })
+// mergeTargets names every value on which the parts differ.
+func mergeTargets(target Target, parts []Side) Target {
+	target.Context = distinct(parts, func(r *Result) string { return r.Target.Context })
+	target.Server = distinct(parts, func(r *Result) string { return r.Target.Server })
+	target.Version = distinct(parts, func(r *Result) string { return r.Target.Version })
+	target.User = distinct(parts, func(r *Result) string { return r.Target.User })
+	target.Namespace = distinct(parts, func(r *Result) string { return r.Target.Namespace })
 	return target
 }
 
-// isShard reports whether r holds only a part of its load, on which nothing can be judged.
-func (r *Result) isShard() bool { return len(r.Runs) > 0 && r.Runs[0].Shard != nil }
+// distinct lists each value that a field has among the parts.
+func distinct(parts []Side, field func(*Result) string) string {
+	values := fold.Map(parts, func(part Side) string { return field(part.Result) })
+	slices.Sort(values)
+	return strings.Join(slices.Compact(values), ", ")
+}

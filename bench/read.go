@@ -22,6 +22,8 @@ const (
 	trendKind      = "Trend"
 )
 
+var errNotAResult = errors.New("this is not a cpload result; `run --out FILE` saves one")
+
 // Read opens a document that was saved as JSON or YAML. source names it in errors.
 func Read(source string, data []byte) (Document, error) {
 	doc, err := read(data)
@@ -36,11 +38,10 @@ func read(data []byte) (Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	const origin = "`run --out FILE` saves one"
 	version, kind := gjson.GetBytes(data, "apiVersion").Str, gjson.GetBytes(data, "kind").Str
 	switch {
 	case !strings.HasPrefix(version, "cpload/"):
-		return nil, errors.New("this is not a cpload result; " + origin)
+		return nil, errNotAResult
 	case version != profiles.APIVersion:
 		return nil, fmt.Errorf("its format is %.40q, and this build reads %s; upgrade the plugin to a newer version", version, profiles.APIVersion)
 	}
@@ -48,7 +49,7 @@ func read(data []byte) (Document, error) {
 		resultKind: new(Result), comparisonKind: new(Comparison), searchKind: new(Search), sweepKind: new(Sweep), trendKind: new(Trend),
 	}[kind]
 	if !known {
-		return nil, fmt.Errorf("its kind is %.40q, which is not a result; %s", kind, origin)
+		return nil, fmt.Errorf("its kind is %.40q, so %w", kind, errNotAResult)
 	}
 	if err = json.Unmarshal(data, doc); err == nil {
 		err = check(doc)

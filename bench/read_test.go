@@ -82,7 +82,7 @@ func TestUnreadableDocumentsSayWhy(t *testing.T) {
 		{saved + saved, "one result in a file"},
 		{`{"latencies": {"99th": 3}}`, "not a cpload result"},
 		{"\x89PNG\r\n\x1a\n\x00", "not a cpload result"},
-		{"apiVersion: cpload/v1\nkind: LoadProfile\n", "not a result"},
+		{"apiVersion: cpload/v1\nkind: LoadProfile\n", "not a cpload result"},
 		{edit(`"cpload/v1"`, `"cpload/v2"`), "upgrade"},
 		{edit(`"offered":`, `"offered":1,"was":`), "do not add up"},
 		{edit(`"HIST`, `"XXXX`), "damaged"},

@@ -30,7 +30,7 @@ const allGates = "all"
 
 var (
 	gateNames = []string{allGates, "p50", "p90", "p99", "p999", goodputMetric, rejectedMetric, failedMetric, "watchLagP99", cpuMetric, memoryMetric}
-	// classicGates were once the default, and pass without a p99 that the base has too few samples for.
+	// classicGates are the first release's default. Named together, they pass without a p99 that has too few samples, as they did there.
 	classicGates = []string{"p50", "p99", goodputMetric, rejectedMetric}
 )
 

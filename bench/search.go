@@ -227,9 +227,9 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 			return LimitTiming, symptom
 		}
 	case run.Status != result.Complete:
-		symptom, metric = "nothing succeeded", "failed"
+		symptom, metric = "nothing succeeded", failedMetric
 	case float64(lost)/offered > tolerated:
-		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(lost, totals.Offered)), "failed"
+		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(lost, totals.Offered)), failedMetric
 	case float64(totals.SucceededLate)/offered > lateShare+min(unloaded/run.MeasuredSeconds, 0.1):
 		symptom = fmt.Sprintf("only %.1f%% of the offered rate was achieved", measure.PercentOf(totals.Succeeded-totals.SucceededLate, totals.Offered))
 	default:
@@ -241,13 +241,13 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 // blame finds the limit behind a symptom, from where the requests and their time went.
 func blame(totals result.Stats, metric, symptom string) (Limit, string) {
 	l := totals.Latency
-	aboutLosses := metric == "failed" || metric == "rejected" || metric == achievedMetric && totals.Failed > totals.SucceededAfterStage
+	aboutLosses := metric == failedMetric || metric == rejectedMetric || metric == achievedMetric && totals.Failed > totals.SucceededAfterStage
 	timeouts := totals.Rejections[result.CauseClientTimeout]
 	refusals := totals.Rejections.Total() - timeouts
 	switch {
-	case metric == "watchLagP99" || metric == "missedEvents":
+	case metric == "watchLagP99" || metric == missedMetric:
 		return LimitWatches, symptom
-	case metric == "serverPeakMemory":
+	case metric == memoryMetric:
 		return LimitMemory, symptom
 	case aboutLosses && refusals > 0 && refusals >= totals.Unsent+timeouts, l.Backoff.MeanMs > max(l.Server.MeanMs, l.Throttle.MeanMs):
 		return LimitRejections, symptom + "; the rejections were " + listCounts(totals.Rejections)

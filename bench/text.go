@@ -57,12 +57,12 @@ func checkYAML(data []byte) error {
 		return fmt.Errorf("it is not JSON, and YAML is read only up to %d MiB; use the file that --out saved", maxYAML>>20)
 	}
 	if len(data) > largeYAML && !hasOurVersion(data) {
-		return errors.New("this is not a cpload result; `run --out FILE` saves one")
+		return errNotAResult
 	}
 	var root nodes.Node
 	// The conversion reports what does not parse.
 	if bytes.IndexByte(data, '*') >= 0 && nodes.Unmarshal(data, &root) == nil && hasAlias(&root) {
-		return errors.New("it has YAML aliases, which no result does; use the file that --out saved")
+		return fmt.Errorf("it has YAML aliases, so %w", errNotAResult)
 	}
 	return nil
 }

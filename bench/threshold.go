@@ -122,14 +122,14 @@ func (s selection) checks() (checks []Check) {
 			add(p.Name, limit.String(), Milliseconds, milliseconds(*limit), s.latency(p, milliseconds(*limit)))
 		}
 	}
-	share("failed", s.Failed, func(r result.Stats) (int64, int64) { return r.Failed + r.Unsent, r.Offered })
-	share("rejected", s.Rejected, func(r result.Stats) (int64, int64) { return r.Rejections.Total(), r.Attempts })
+	share(failedMetric, s.Failed, func(r result.Stats) (int64, int64) { return r.Failed + r.Unsent, r.Offered })
+	share(rejectedMetric, s.Rejected, func(r result.Stats) (int64, int64) { return r.Rejections.Total(), r.Attempts })
 	if limit := s.WatchLagP99; limit != nil {
 		add("watchLagP99", limit.String(), Milliseconds, milliseconds(*limit), readTimes(measure.OfWatches(s.watches()), measure.P99, "events never arrived"))
 	}
 	if limit := s.MissedEvents; limit != nil {
 		w := s.watches()
-		add("missedEvents", strconv.FormatInt(*limit, 10), Count, float64(*limit), reading{value: float64(w.Missed), samples: w.Expected})
+		add(missedMetric, strconv.FormatInt(*limit, 10), Count, float64(*limit), reading{value: float64(w.Missed), samples: w.Expected})
 	}
 	share(achievedMetric, s.Achieved, func(r result.Stats) (int64, int64) { return r.Succeeded - r.SucceededAfterStage, r.Offered })
 	if limit := s.ServerPeakMemory; limit != nil {
@@ -140,7 +140,7 @@ func (s selection) checks() (checks []Check) {
 		} else if start := startMemory(s.run); start > int64(*limit) {
 			r.note = "the server already used " + figure.Size(start) + " when measuring began, perhaps from an earlier load"
 		}
-		add("serverPeakMemory", strictyaml.FormatSize(*limit), Bytes, float64(*limit), r)
+		add(memoryMetric, strictyaml.FormatSize(*limit), Bytes, float64(*limit), r)
 	}
 	return checks
 }
@@ -166,7 +166,15 @@ func (c Check) excess() float64 {
 // compareChecks puts the worse of two outcomes of one limit last.
 func compareChecks(a, b Check) int {
 	gravity := func(c Check) int {
-		return slices.Index([]bool{c.Passed, c.Samples > 0 && !c.Unbounded, c.Samples > 0, true}, true)
+		switch {
+		case c.Passed:
+			return 0
+		case c.Samples == 0:
+			return 3
+		case c.Unbounded:
+			return 2
+		}
+		return 1
 	}
 	return cmp.Or(gravity(a)-gravity(b), cmp.Compare(a.excess(), b.excess()))
 }

@@ -8,14 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/internal/stats"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
-
-// fewestEarlier is how many earlier results it takes to know a figure's noise.
-const fewestEarlier = 3
 
 // Trend judges the newest of a history of results against those before it.
 type Trend struct {
@@ -195,11 +193,11 @@ func (r Rule) judgeNewest(k *track, judged bool, chance float64) TrendGate {
 			g.BaseRuns = append(g.BaseRuns, v)
 		}
 	}
-	if len(g.BaseRuns) < fewestEarlier {
+	if len(g.BaseRuns) < measure.FewestEarlier {
 		if len(g.BaseRuns) > 0 {
 			g.Base = stats.Median(g.BaseRuns)
 		}
-		g.Note = fmt.Sprintf("it takes %d earlier results with enough samples", fewestEarlier)
+		g.Note = fmt.Sprintf("it takes %d earlier results with enough samples", measure.FewestEarlier)
 		return g
 	}
 	// A share that has always been zero still moves by a whole request at a time.

@@ -13,6 +13,12 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
+// FewestEarlier is how many earlier results it takes to know a figure's noise in a trend.
+const FewestEarlier = 3
+
+// WarnRunsMissing is the code of a warning, on a result's last run, that fewer runs were made than were asked for.
+const WarnRunsMissing = "runs-missing"
+
 // Times is how long some things took, with those that never ended.
 type Times struct {
 	// Histogram holds those that ended, and perhaps some that did not, at the time that they were waited for.
