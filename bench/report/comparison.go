@@ -12,16 +12,22 @@ import (
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
+const aboutChange = "A change is the median over all pairs of one base run and one candidate run. " +
+	"The figures beside it are each side's own median, so a small change may point the other way."
+
 func comparisonPage(c *bench.Comparison) *page.Page {
-	p := newPage("comparison", comparisonVerdict(c), c.Base.Result, c.Candidate.Result)
+	sides := []bench.Side{{Label: "base", Result: c.Base.Result}, {Label: "candidate", Result: c.Candidate.Result}}
+	p := newPage("comparison", comparisonVerdict(c), sides...)
 	describe := func(s bench.Side) cell {
 		return plain.Of(cmp.Or(s.Name, s.Label) + " (" + join(", ", when(s.Name != "" && s.Name != s.Label, s.Label), figure.Counted(len(s.Result.Runs), "run")) + ")")
 	}
 	p.Field("Base", describe(c.Base))
 	p.Field("Candidate", describe(c.Candidate))
 	p.Subtitle = "base: " + describe(c.Base).Raw + " · candidate: " + describe(c.Candidate).Raw
-	sides := []bench.Side{{Label: "base", Result: c.Base.Result}, {Label: "candidate", Result: c.Candidate.Result}}
 	tables := gateSections(c.Gates, [2]string{"base", "candidate"})
+	if i := slices.IndexFunc(tables, func(s page.Section) bool { return len(s.Table.Rows) > 0 }); i >= 0 && len(c.Base.Result.Runs)+len(c.Candidate.Result.Runs) > 2 {
+		tables[i].Notes = append(tables[i].Notes, faint.Of(aboutChange))
+	}
 	p.Add(tables[0], tables[1], spectra("each side's runs, pooled", sides))
 	for _, side := range sides {
 		all := result.Pool(side.Result.Runs...)

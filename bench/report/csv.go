@@ -13,6 +13,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -45,12 +46,12 @@ var (
 	formulaStart = regexp.MustCompile(`(^|;)([ "]*[-=+@])`)
 )
 
-// inertCell puts an apostrophe before what a spreadsheet would run. Text has already spelled out tabs and line ends.
+// inertCell puts an apostrophe before what a spreadsheet would run. Tabs and line ends are spelled out first.
 func inertCell(text string) string {
 	if negativeNumber.MatchString(text) {
 		return text
 	}
-	return formulaStart.ReplaceAllString(Text(text), "$1'$2")
+	return formulaStart.ReplaceAllString(styled.Safe(text), "$1'$2")
 }
 
 func csvInt(n int64) string { return strconv.FormatInt(n, 10) }

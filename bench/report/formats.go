@@ -14,7 +14,6 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/fold"
-	"github.com/cpload/kubectl-cpload/internal/styled"
 )
 
 // Format is a way to write a document. Its value is the name that -o takes.
@@ -39,15 +38,18 @@ const (
 	Benchfmt Format = "benchfmt"
 )
 
-// Formats lists them all.
-func Formats() []Format {
-	return []Format{Table, JSON, YAML, Markdown, CSV, JUnit, HTML, HLog, Benchfmt}
+var allFormats = []Format{Table, JSON, YAML, Markdown, CSV, JUnit, HTML, HLog, Benchfmt}
+
+// Formats lists those in which a document of this kind, which may be empty, can be written.
+func Formats(kind bench.Document) []Format {
+	_, formats := formatsFor(kind)
+	return formats
 }
 
 // formatsFor returns what a kind of document is called, and the formats that can hold it.
 func formatsFor(kind bench.Document) (name string, formats []Format) {
 	without := func(unfit ...Format) []Format {
-		return slices.DeleteFunc(Formats(), func(format Format) bool { return slices.Contains(unfit, format) })
+		return slices.DeleteFunc(slices.Clone(allFormats), func(format Format) bool { return slices.Contains(unfit, format) })
 	}
 	// An interval log is one timeline of one set-up, and a search's steps or a trend's points are not samples of one benchmark.
 	switch kind.(type) {
@@ -60,7 +62,7 @@ func formatsFor(kind bench.Document) (name string, formats []Format) {
 	case *bench.Sweep:
 		return "sweep", without(HLog)
 	}
-	return "result", Formats()
+	return "result", without()
 }
 
 // Check says whether a document of this kind, which may be empty, can be written in the format.
@@ -70,7 +72,7 @@ func Check(kind bench.Document, format Format) error {
 	switch {
 	case slices.Contains(fitting, format):
 		return nil
-	case slices.Contains(Formats(), format):
+	case slices.Contains(allFormats, format):
 		return fmt.Errorf("a %s cannot be written as %s; choose from %s", name, format, choices)
 	}
 	return fmt.Errorf("there is no format %q; choose from %s", format, choices)
@@ -136,11 +138,6 @@ func pageOf(doc bench.Document) *page.Page {
 	}
 	return resultPage(doc.(*bench.Result))
 }
-
-// Text makes s safe to print as one line of a terminal. Escape codes, line ends,
-// other control characters, bidirectional marks and bytes that are not UTF-8
-// become visible, spelled as in a Go string. Safe text comes back unchanged.
-func Text(s string) string { return styled.Safe(s) }
 
 // token makes a name one word for formats that have no quoting. It encodes
 // bytes as a URL does, so that names that differ stay different.

@@ -54,8 +54,7 @@ func showsSafely(t *testing.T, data []byte) {
 	if err != nil {
 		return
 	}
-	_, formats := formatsFor(doc)
-	for _, format := range formats {
+	for _, format := range Formats(doc) {
 		var out bytes.Buffer
 		if err := Write(&out, doc, format); err != nil {
 			t.Fatalf("%s: %v", format, err)
@@ -79,7 +78,9 @@ func showsSafely(t *testing.T, data []byte) {
 }
 
 func FuzzResultText(f *testing.F) {
-	f.Add(savedDocuments(f)[0])
+	for _, document := range savedDocuments(f) {
+		f.Add(document)
+	}
 	f.Add([]byte("apiVersion: cpload/v1\nkind: Sweep\nflags: [a]\npoints: []\n"))
 	f.Fuzz(showsSafely)
 }

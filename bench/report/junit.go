@@ -100,14 +100,14 @@ func writeJUnit(w io.Writer, doc bench.Document) error {
 }
 
 func (j *junitReport) suite(name string) {
-	j.Suites = append(j.Suites, &junitSuite{Name: "cpload." + Text(name)})
+	j.Suites = append(j.Suites, &junitSuite{Name: "cpload." + styled.Safe(name)})
 }
 
 // add adds a case to the latest suite.
 func (j *junitReport) add(name string, seconds float64, outcome caseOutcome, detail string) {
 	suite := j.Suites[len(j.Suites)-1]
-	c := junitCase{Name: Text(name), Class: suite.Name, Seconds: junitSeconds(seconds)}
-	problem := &junitProblem{Text(detail), Text(detail)}
+	c := junitCase{Name: styled.Safe(name), Class: suite.Name, Seconds: junitSeconds(seconds)}
+	problem := &junitProblem{styled.Safe(detail), styled.Safe(detail)}
 	for _, counts := range []*junitCounts{&j.junitCounts, &suite.junitCounts} {
 		counts.Tests++
 		counts.Seconds += c.Seconds

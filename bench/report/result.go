@@ -18,7 +18,7 @@ import (
 
 func resultPage(r *bench.Result) *page.Page {
 	all := result.Pool(r.Runs...)
-	p := newPage("run", resultVerdict(r, all), r)
+	p := newPage("run", resultVerdict(r, all), bench.Side{Result: r})
 	p.Subtitle, p.Tiles = join(" · ", p.Subtitle, "measured: "+measuredTime(r)), headline(all)
 	p.Field("Measured", plain.Of(measuredTime(r)+when(all.Transport != "", ", with the "+string(all.Transport)+" transport")))
 	if len(r.Runs) > 0 && r.Runs[0].Shard != nil {

@@ -17,7 +17,7 @@ import (
 )
 
 func searchPage(s *bench.Search) *page.Page {
-	p := newPage("search", searchVerdict(s), fold.Map(s.Steps, func(step bench.Step) *bench.Result { return step.Result })...)
+	p := newPage("search", searchVerdict(s), fold.Map(s.Steps, func(step bench.Step) bench.Side { return bench.Side{Label: load(s, step.Scale), Result: step.Result} })...)
 	p.Field("Ceiling", plain.Of(load(s, s.MaxScale)))
 	pooled := fold.Map(s.Steps, func(step bench.Step) *result.Run { return result.Pool(step.Result.Runs...) })
 	p.Add(loadCurve(s, pooled))

@@ -13,15 +13,19 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/fold"
 )
 
-// newPage says what was run, and where. It claims of all the results only what is true of each.
-func newPage(kind string, verdict page.Verdict, results ...*bench.Result) *page.Page {
+// newPage says what was run, and where. What differs between the parts is shown with the labels of those that it is true of.
+func newPage(kind string, verdict page.Verdict, parts ...bench.Side) *page.Page {
 	p := &page.Page{Kind: kind, Title: kind, Verdict: verdict}
-	if len(results) == 0 {
+	if len(parts) == 0 {
 		return p
 	}
+	results := fold.Map(parts, func(part bench.Side) *bench.Result { return part.Result })
 	describe := func(read func(*bench.Result) string) string {
-		values := fold.Map(fold.By(results, read), func(same []*bench.Result) string { return read(same[0]) })
-		return join("; ", values...) + when(len(values) > 1, " (not the same in every run)")
+		groups := fold.By(parts, func(part bench.Side) string { return read(part.Result) })
+		return join("; ", fold.Map(groups, func(same []bench.Side) string {
+			value, labels := read(same[0].Result), fold.Map(same, func(part bench.Side) string { return part.Label })
+			return value + when(len(groups) > 1 && value != "", " ("+figure.Some(labels, 1)+")")
+		})...)
 	}
 	p.Title, p.Subtitle = results[0].Profile.Metadata.Name, describe(target)
 	p.Field("Profile", strong.Of(describe(func(r *bench.Result) string { return r.Profile.Metadata.Name })))
@@ -59,11 +63,6 @@ func coreScope(results []*bench.Result) string {
 
 // sharedPairs lists the entries that all of the maps have.
 func sharedPairs(all []map[string]string) string {
-	var shared []string
-	for _, name := range slices.Sorted(maps.Keys(all[0])) {
-		if !slices.ContainsFunc(all, func(other map[string]string) bool { return other[name] != all[0][name] }) {
-			shared = append(shared, name+"="+all[0][name])
-		}
-	}
-	return join(", ", shared...)
+	shared := fold.Shared(all)
+	return join(", ", fold.Map(slices.Sorted(maps.Keys(shared)), func(name string) string { return name + "=" + shared[name] })...)
 }

@@ -17,7 +17,7 @@ import (
 func sweepPage(s *bench.Sweep) *page.Page {
 	parts := fold.Map(s.Points, func(point bench.Point) bench.Side { return bench.Side{Label: s.Label(point), Result: point.Result} })
 	pooled := fold.Map(s.Points, func(point bench.Point) *result.Run { return result.Pool(point.Result.Runs...) })
-	p := newPage("sweep", sweepVerdict(s, pooled), fold.Map(parts, func(part bench.Side) *bench.Result { return part.Result })...)
+	p := newPage("sweep", sweepVerdict(s, pooled), parts...)
 	p.Field("Varied", plain.Of(join(", ", s.Flags...)))
 	p.Add(points(s, pooled), awaitsOfPoints(s, pooled), costOfPoints(s), spectra("", parts), warnings(warningsAcross(parts...)))
 	for i, part := range parts {

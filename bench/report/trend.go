@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
@@ -24,7 +25,7 @@ const (
 
 func trendPage(t *bench.Trend) *page.Page {
 	all := result.Pool(t.Newest.Runs...)
-	p := newPage("trend", trendVerdict(t), t.Newest)
+	p := newPage("trend", trendVerdict(t), bench.Side{Result: t.Newest})
 	if t.Outcome() == bench.Passed {
 		p.Verdict = qualified(p.Verdict, "in the newest", t.Newest, all)
 	}
@@ -149,6 +150,9 @@ func trendVerdict(t *bench.Trend) page.Verdict {
 		v = page.Verdict{Word: caution.Of("NO REGRESSION SHOWN"), Text: newest + " is worse in " + listGates(gates, inconclusive) + ", but within the history's noise."}
 	case bench.NoVerdict:
 		v = page.Verdict{Word: caution.Of("NO VERDICT"), Text: "The history is only shown: judging the newest result takes three earlier ones."}
+		if len(t.Points) > measure.FewestEarlier {
+			v.Text = "The history is only shown: no figure has enough samples to be judged; make longer runs, or choose others with --gate."
+		}
 	}
 	v.Text = join(" ", v.Text, otherNews(gates))
 	if all := shiftsOf(t); len(all) > 0 {

@@ -88,6 +88,7 @@ func qualified(v page.Verdict, where string, r *bench.Result, all *result.Run) p
 
 // doubts are the warnings that a verdict repeats, since no figure shows them.
 var doubts = []result.Warning{
+	{Code: measure.WarnRunsMissing, Message: "some of the runs were not made"},
 	{Code: result.WarnStall, Message: "the load stalled, which the percentiles hide"},
 	{Code: result.WarnWritesIgnored, Message: "some writes succeeded and left no trace"},
 	{Code: result.WarnObjectsVanished, Message: "some objects went missing"},

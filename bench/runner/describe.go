@@ -13,9 +13,9 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -24,7 +24,7 @@ func (p *Plan) String() string {
 	var text strings.Builder
 	row := func(label string, values ...string) {
 		for _, value := range values {
-			fmt.Fprintf(&text, "%-9s %s\n", label, report.Text(value))
+			fmt.Fprintf(&text, "%-9s %s\n", label, styled.Safe(value))
 			label = ""
 		}
 	}

@@ -7,7 +7,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,18 +73,6 @@ func (r *Runner) Run(ctx context.Context, setup Setup) (*bench.Result, error) {
 		return nil, err
 	}
 	return result, err
-}
-
-// repeat adds a plan's runs to result, and calls save after each.
-func (s *sequence) repeat(ctx context.Context, p *Plan, result *bench.Result, save func(last bool) error) (err error) {
-	for last := false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
-		err = s.runOnce(ctx, p, func(run load.Run) error {
-			result.Add(run)
-			last = len(result.Runs) == p.runs || run.Aborted != nil || ctx.Err() != nil
-			return save(last)
-		})
-	}
-	return err
 }
 
 // plan checks every set-up, and has them confirmed together.

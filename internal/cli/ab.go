@@ -41,7 +41,7 @@ tolerance), 4 a run was invalid; otherwise as for run.`,
 	o.flags.repeat = abRuns
 	repeat := cmd.Flags().Lookup("repeat")
 	repeat.DefValue, repeat.Usage = repeat.Value.String(), "runs for each side"
-	o.output.add(cmd.Flags())
+	o.output.add(cmd, new(bench.Comparison))
 	for i, name := range sideNames {
 		cmd.Flags().StringArrayVar(&o.settings[i], name, nil, "a `FLAG=VALUE` for the "+name+"; repeatable")
 	}
@@ -57,7 +57,7 @@ func (a *app) ab(ctx context.Context, name string, o *abOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := o.output.check(new(bench.Comparison)); err != nil {
+	if err := o.output.check(); err != nil {
 		return err
 	}
 	variants := make([][]setting, len(o.settings))

@@ -34,7 +34,7 @@ func coreFile(t *testing.T, spec string) string {
 
 func TestReportEqualsWhatTheRunPrinted(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "result.json")
-	for _, format := range report.Formats() {
+	for _, format := range report.Formats(new(bench.Result)) {
 		printed := cpload(tiny, "run", "-", "-o", string(format), "--out", file).expect(t, exitOK).out
 		if again := cpload("", "report", file, "-o", string(format)).expect(t, exitOK).out; again != printed || printed == "" {
 			t.Errorf("%s: the run printed\n%s\nand report\n%s", format, printed, again)
@@ -109,7 +109,9 @@ func TestBadSetUpsAreRefusedBeforeAnyLoad(t *testing.T) {
 		"ab - --base qsp=5":                      "qps",
 		"ab - --base qps=5 --repeat 3":           "could never fail",
 		"ab - --base qps=5 --tolerance 0.1":      "10%",
-		"ab - --base qps=5 --candidate qps=fast": "fast",
+		"ab - --base qps=5 --candidate qps=fast": `qps: "fast" is not a number`,
+		"ab - --base out=a.json":                 "holds for the whole command",
+		"sweep - --vary objects=1,2":             "params.objects",
 		"sweep - --vary scale=1,0":               "scale",
 		"sweep - --vary qps=5 --vary qps=6":      "twice",
 		"search - --max-rate 0":                  "above zero",

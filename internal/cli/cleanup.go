@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/load"
 )
 
@@ -24,7 +24,7 @@ type cleanupOptions struct {
 	yes, dryRun bool
 }
 
-func (a *app) cleanupCmd() *cobra.Command {
+func (a *app) cleanupCommand() *cobra.Command {
 	var o cleanupOptions
 	cmd := &cobra.Command{
 		Use:   "cleanup",
@@ -32,13 +32,13 @@ func (a *app) cleanupCmd() *cobra.Command {
 		Long: `Remove the objects and namespaces that have a run's ID both in the label
 cpload/run-id and at the start of their name.
 
-It lists what it found, and asks. Without --run-id it spares the runs that showed
-life in the last minute, and those that kept their objects. It never removes a
+It lists what it found, and asks. Without --run-id it spares the runs that were
+active in the last minute, and those that kept their objects. It never removes a
 finalizer: a namespace that stays Terminating is named, with the reason.`,
 		Args: takes(0, 0),
 	}
 	cmd.RunE = action(func(ctx context.Context, _ []string) error {
-		if err := refuseEmpty(cmd.Flags()); err != nil {
+		if err := refuseEmpty(cmd.Flags(), targetFlags...); err != nil {
 			return err
 		}
 		return a.cleanup(ctx, &o)
@@ -127,7 +127,7 @@ func (a *app) listLeftovers(found []*load.Leftover, named bool) (doomed []*load.
 	return doomed
 }
 
-// listStuck reports whether any namespace is.
+// listStuck names the namespaces that stay Terminating, and reports whether there are any.
 func (a *app) listStuck(found []*load.Leftover) bool {
 	stuck := map[string][]string{}
 	for _, run := range found {
@@ -136,7 +136,7 @@ func (a *app) listStuck(found []*load.Leftover) bool {
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(stuck)) {
-		fmt.Fprintln(a.Out, report.Text("deleted, but still Terminating: "+strings.Join(stuck[reason], ", "))+"\n  "+report.Text(reason))
+		fmt.Fprintln(a.Out, styled.Safe("deleted, but still Terminating: "+strings.Join(stuck[reason], ", "))+"\n  "+styled.Safe(reason))
 	}
 	return len(stuck) > 0
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -33,8 +33,10 @@ type Process struct {
 
 type app struct {
 	Process
-	// cleanupCommand removes what the run under way has made; nil or empty when there is nothing on a cluster.
-	cleanupCommand atomic.Pointer[string]
+	// stdin, stdout and stderr are those of the streams that are files, or else nil.
+	stdin, stdout, stderr *os.File
+	// cleanupHint is the command that removes what the run under way has made; nil or empty when there is nothing on a cluster.
+	cleanupHint atomic.Pointer[string]
 	// cores holds each core settings file once it has been read: stdin and pipes cannot be read again.
 	cores map[string]core.Config
 	// inputs are the files that the command reads, with "-" for stdin, beside those of its profiles' sources.
@@ -46,6 +48,9 @@ type app struct {
 // command to wind down; on a second, Main returns at once.
 func Main(args []string, process Process) int {
 	a := &app{Process: process, cores: map[string]core.Config{}}
+	a.stdin, _ = a.In.(*os.File)
+	a.stdout, _ = a.Out.(*os.File)
+	a.stderr, _ = a.Err.(*os.File)
 	ctx, interrupt := context.WithCancel(context.Background())
 	defer interrupt()
 	done := make(chan int, 1)
@@ -68,7 +73,7 @@ func Main(args []string, process Process) int {
 			interrupt()
 			fmt.Fprintln(a.Err, "\nStopping. Interrupt again to exit at once.")
 		case time.Since(first) > echoWindow:
-			if command := a.cleanupCommand.Load(); command != nil && *command != "" {
+			if command := a.cleanupHint.Load(); command != nil && *command != "" {
 				a.say("Exiting before clean-up has finished. To remove what is left:\n  %s", *command)
 			}
 			return exitInterrupted
@@ -82,8 +87,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "Load-test and benchmark Kubernetes control planes",
 		Long: `Load-test and benchmark Kubernetes control planes.
 
-A profile sends read, mutating and watch traffic through client QPS and burst
-limits, at a cluster or at the control-plane core inside this binary.`,
+A profile describes a load: reads, writes and watches, from clients with QPS and burst
+limits. The load goes to a cluster, or to the core, a small API server inside this binary.`,
 		Example: `  # Try it, with no cluster
   kubectl cpload run --target core
 
@@ -101,7 +106,7 @@ limits, at a cluster or at the control-plane core inside this binary.`,
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		a.runCommand(), a.getCommand(), a.reportCommand(), a.mergeCommand(), a.compareCommand(), a.abCommand(), a.searchCommand(), a.sweepCommand(), a.trendCommand(),
-		a.profilesCommand(), a.importCommand(), a.serveCommand(), a.etcdCommand(), a.cleanupCmd(), a.versionCommand(), a.workerCommand(),
+		a.profilesCommand(), a.importCommand(), a.serveCommand(), a.etcdCommand(), a.cleanupCommand(), a.versionCommand(), a.workerCommand(),
 	)
 	registerCompletions(root)
 	return root
@@ -112,11 +117,11 @@ func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.Err, plain(fmt.Sprintf(format, args...)))
 }
 
-// plain is report.Text for a message of several lines.
+// plain is styled.Safe for a message of several lines.
 func plain(message string) string {
 	lines := strings.Split(message, "\n")
 	for i, line := range lines {
-		lines[i] = report.Text(line)
+		lines[i] = styled.Safe(line)
 	}
 	return strings.Join(lines, "\n")
 }

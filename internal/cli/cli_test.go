@@ -168,6 +168,10 @@ func TestAClusterThatWasMeantIsNeverReplacedByTheCore(t *testing.T) {
 func TestBadUsageSaysHowToMendIt(t *testing.T) {
 	for mention, args := range map[string][]string{
 		"did you mean --duration":   {"run", "--duraton", "1s"},
+		`"abc" is not a number`:     {"run", "--qps", "abc"},
+		"its unit, such as 30s":     {"run", "--duration", "5"},
+		"--out saves the result":    {"run", "-o", "result.json"},
+		"is a cpload result":        {"import", "audit", "../../bench/testdata/v1/result.json"},
 		"mixed":                     {"run", "mixd"},
 		"cannot read nothing.yaml":  {"run", "nothing.yaml"},
 		"one argument too many":     {"run", "a", "b"},

@@ -11,20 +11,16 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 var (
 	completeResults = cobra.FixedCompletions([]string{"json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
 
-	completeContexts = fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Contexts)) })
-
 	flagCompletions = map[string]cobra.CompletionFunc{
-		"output":      completeFormats,
 		"target":      oneOf(string(bench.Cluster), string(bench.Core)),
 		"transport":   oneOf("builtin", "client-go"),
-		"context":     completeContexts,
+		"context":     fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Contexts)) }),
 		"cluster":     fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Clusters)) }),
 		"user":        fromKubeconfig(func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.AuthInfos)) }),
 		"namespace":   cobra.NoFileCompletions,
@@ -84,21 +80,6 @@ func completeCoreSettings(cmd *cobra.Command, args []string, typed string) ([]co
 	}
 	matches, _ := oneOf(names...)(cmd, args, typed)
 	return matches, cobra.ShellCompDirectiveDefault
-}
-
-// completeFormats offers the formats that the command's kind of document has.
-func completeFormats(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	kind, known := map[string]bench.Document{
-		"run": new(bench.Result), "compare": new(bench.Comparison), "ab": new(bench.Comparison),
-		"search": new(bench.Search), "sweep": new(bench.Sweep), "trend": new(bench.Trend),
-	}[cmd.Name()]
-	var formats []string
-	for _, format := range report.Formats() {
-		if !known || report.Check(kind, format) == nil {
-			formats = append(formats, string(format))
-		}
-	}
-	return oneOf(formats...)(cmd, args, typed)
 }
 
 func fromKubeconfig(names func(*clientcmdapi.Config) []string) cobra.CompletionFunc {

@@ -43,6 +43,7 @@ contexts:
 		"profiles show mi":                       "mixed :4",
 		"run --target ":                          "cluster core :4",
 		"sweep mixed --target co":                "core :4",
+		"search mixed -o h":                      "html :4",
 		"run -o js":                              "json :4",
 		"report saved.json --output ya":          "yaml :4",
 		"run --context ":                         "prod staging :4",

@@ -25,9 +25,9 @@ var coreNumbers = []struct {
 	flag, usage string
 	field       func(*core.Config) *int
 }{
-	{"max-requests-inflight", "the core's seats for reads; under apf, the levels share the sum of both",
+	{"max-requests-inflight", "the most reads in flight; under Priority and Fairness, the levels share the sum of this and the limit on writes",
 		func(c *core.Config) *int { return &c.FlowControl.MaxRequestsInflight }},
-	{"max-mutating-requests-inflight", "the core's seats for writes",
+	{"max-mutating-requests-inflight", "the most writes in flight",
 		func(c *core.Config) *int { return &c.FlowControl.MaxMutatingRequestsInflight }},
 	{"webhook-request-concurrency", "the most calls to admission webhooks in flight",
 		func(c *core.Config) *int { return &c.Webhooks.Concurrency }},

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/core"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/styled"
 )
 
 // etcdTask is one subcommand of etcd. Each ends by showing the members.
@@ -118,7 +118,7 @@ func (a *app) showMembers(members []core.EtcdMember) error {
 			alarms = strings.Join(m.Alarms, ",")
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n",
-			report.Text(m.Endpoint), report.Text(m.Version), role, figure.Size(m.Bytes), figure.Size(m.BytesInUse), m.Revision, report.Text(alarms))
+			styled.Safe(m.Endpoint), styled.Safe(m.Version), role, figure.Size(m.Bytes), figure.Size(m.BytesInUse), m.Revision, styled.Safe(alarms))
 	}
 	return errors.Join(table.Flush(), errors.Join(silent...))
 }

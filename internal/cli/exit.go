@@ -37,6 +37,9 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.err }
 
+// shutdownError is a failure of a command that ends on a signal by design, and so was not interrupted.
+type shutdownError struct{ error }
+
 // badInput marks err as bad usage or a bad input file.
 func badInput(err error) error {
 	if err == nil {
@@ -72,7 +75,7 @@ func (a *app) exitCode(ctx context.Context, err error) int {
 	if marked.err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
 		a.say("error: %v", err)
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !errors.As(err, new(shutdownError)) {
 		return exitInterrupted
 	}
 	return marked.code

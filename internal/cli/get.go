@@ -3,12 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cpload/kubectl-cpload/bench"
@@ -27,8 +27,6 @@ const (
 type getOptions struct {
 	flags  *runFlags
 	output outputFlags
-	// own holds the flags that were given to the command itself.
-	own *pflag.FlagSet
 
 	selection              profiles.Selection
 	raw                    string
@@ -54,12 +52,8 @@ loaded and the exit codes are those of run.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := cmd.Flags()
-	o := &getOptions{own: flags, flags: newRunFlags(pflag.NewFlagSet("run", pflag.ContinueOnError))}
-	o.flags.set.VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"set", "keep", "reuse", "scale"}, flag.Name) {
-			flags.AddFlag(flag)
-		}
-	})
+	o := &getOptions{flags: newLoadFlags(flags)}
+	flags.Lookup("repeat").Usage = "run this many times"
 	flags.Lookup("duration").Usage = "how long to read for (default 10s)"
 	flags.Lookup("qps").Usage = "the client's QPS limit (default: none)"
 	flags.Lookup("namespace").Usage = "the namespace to read in (default: the context's)"
@@ -72,7 +66,7 @@ loaded and the exit codes are those of run.`,
 	flags.IntVar(&o.concurrency, "concurrency", 0, "requests to keep in flight, in place of a rate")
 	flags.BoolVar(&o.cached, "cached", false, "read from the server's cache, with resourceVersion=0")
 	flags.BoolVar(&o.printProfile, "print-profile", false, "print the profile that this stands for, and stop")
-	o.output.add(flags)
+	o.output.add(cmd, new(bench.Result))
 	cmd.RunE = action(func(ctx context.Context, args []string) error { return a.get(ctx, args, o) })
 	return cmd
 }
@@ -93,7 +87,7 @@ func (a *app) get(ctx context.Context, args []string, o *getOptions) error {
 		}
 		return err
 	}
-	if err := o.output.check(new(bench.Result)); err != nil {
+	if err := o.output.check(); err != nil {
 		return err
 	}
 	setup, err := a.newSetup(o.flags, source)
@@ -142,7 +136,28 @@ func (o *getOptions) profile(args []string) ([]byte, error) {
 	text, err := importer.Write(&profiles.Profile{Metadata: profiles.Metadata{Name: "get"}, Spec: profiles.Spec{
 		Objects: sets, Clients: []profiles.Group{group}, Duration: usualGetDuration, Drain: usualGetDuration,
 	}}, nil)
-	return text, badInput(err)
+	if err != nil {
+		return nil, usagef("%s", inTermsOfFlags(err.Error()))
+	}
+	return text, nil
+}
+
+var (
+	// problemPlace matches where a profile's error says that a problem is, and captures the field.
+	problemPlace = regexp.MustCompile(`(?m)^[^:]*:\d+: spec\.\S+\.(\w+)(?:\[0\])?: `)
+
+	flagOfField = map[string]string{
+		"resource": "TYPE", "names": "NAME", "path": "--raw", "rate": "--rate", "concurrency": "--concurrency",
+		"limit": "--chunk-size", "labelSelector": "--selector", "fieldSelector": "--field-selector",
+	}
+)
+
+// inTermsOfFlags rewords the problems of a profile for a user who wrote none.
+func inTermsOfFlags(problems string) string {
+	return problemPlace.ReplaceAllStringFunc(problems, func(place string) string {
+		field := problemPlace.FindStringSubmatch(place)[1]
+		return cmp.Or(flagOfField[field], field) + ": "
+	})
 }
 
 // namespace is empty for all of them.
@@ -159,8 +174,9 @@ func (o *getOptions) namespace() (string, error) {
 }
 
 func (o *getOptions) check(resource, name string) error {
+	given := o.flags.set.Changed
 	first := func(names ...string) string {
-		if i := slices.IndexFunc(names, o.own.Changed); i >= 0 {
+		if i := slices.IndexFunc(names, given); i >= 0 {
 			return "--" + names[i]
 		}
 		return ""
@@ -175,11 +191,11 @@ func (o *getOptions) check(resource, name string) error {
 		return usagef("%s does not apply to --raw; put it in the path's query", cmp.Or(forLists, "--cached"))
 	case name != "" && forLists != "":
 		return usagef("%s is for a list, so it excludes a NAME", forLists)
-	case o.allNamespaces && o.own.Changed("namespace"):
+	case o.allNamespaces && given("namespace"):
 		return usagef("-A and -n name different places; pass one of them")
-	case o.own.Changed("rate") && o.own.Changed("concurrency"):
+	case given("rate") && given("concurrency"):
 		return usagef("--rate and --concurrency are two ways to set the load; pass one of them")
-	case !(o.rate > 0) || o.own.Changed("concurrency") && o.concurrency < 1:
+	case !(o.rate > 0) || given("concurrency") && o.concurrency < 1:
 		return usagef("--rate and --concurrency must be above zero")
 	}
 	return nil

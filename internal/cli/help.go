@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
 
 const (
@@ -61,46 +57,4 @@ func flagSections(flags *pflag.FlagSet) string {
 		}
 	}
 	return strings.Join(sections, "\n\n")
-}
-
-func explainFlagError(cmd *cobra.Command, err error) error {
-	var unknown *pflag.NotExistError
-	if errors.As(err, &unknown) {
-		if near, ok := nearestFlag(cmd.Flags(), unknown.GetSpecifiedName()); ok {
-			return fmt.Errorf("%w; did you mean --%s?", err, near)
-		}
-	}
-	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-}
-
-func nearestFlag(flags *pflag.FlagSet, typed string) (string, bool) {
-	var names []string
-	flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-	best := strictyaml.Nearest(typed, names)
-	return best, best != ""
-}
-
-// takes checks the number of a command's arguments, and shows its usage line when that is wrong.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
-		case len(args) > most:
-			return fmt.Errorf("%q is one argument too many; usage: %s", args[most], cmd.UseLine())
-		}
-		return nil
-	}
-}
-
-// needsSubcommand makes a mistyped subcommand an error, where cobra would show the help and succeed.
-func needsSubcommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return cmd.Help()
-	}
-	var names []string
-	for _, sub := range cmd.Commands() {
-		names = append(names, sub.Name())
-	}
-	return fmt.Errorf("%s has no command %q; it has %s", cmd.CommandPath(), args[0], strings.Join(names, ", "))
 }

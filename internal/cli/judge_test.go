@@ -59,6 +59,7 @@ func TestTrendJudgesTheNewestNight(t *testing.T) {
 	printed := cpload("", "trend", dir, "--out", saved).expect(t, exitThreshold, "REGRESSED", "build=b9", "regressed in p50").out
 	cpload("", "report", saved).expect(t, exitOK, printed)
 	cpload("", "trend", dir, "--gate", "goodput").expect(t, exitOK)
+	cpload("", "trend", dir, "--gate", "p999").expect(t, exitOK, "NO VERDICT  The history is only shown: no figure has enough samples")
 	cpload("", "trend", dir, "-o", "hlog").expect(t, exitUsage, "a trend cannot be written as hlog")
 	night(t, dir, 10, 15*time.Millisecond, func(r *bench.Result) { r.Profile.Spec.Clients[0].Rate *= 2 })
 	cpload("", "trend", dir).expect(t, exitUsage, "cannot be in one trend", "spec.clients.0.rate")
@@ -72,11 +73,21 @@ func TestCompareJudgesASavedComparisonAgain(t *testing.T) {
 		night(t, base, day, 10*time.Millisecond, nil)
 		single = night(t, candidate, 5+day, 13*time.Millisecond, nil)
 	}
-	printed := cpload("", "compare", base, candidate, "--out", saved).expect(t, exitThreshold, "REGRESSED").out
+	printed := cpload("", "compare", base, candidate, "--out", saved).expect(t, exitThreshold, "REGRESSED", "median over all pairs").out
 	cpload("", "compare", saved).expect(t, exitThreshold, printed)
 	cpload("", "compare", saved, "--tolerance", "50%", "--strict").expect(t, exitOK, "WITHIN TOLERANCE")
 	for _, gates := range []string{"p50,p99,goodput,rejected", "rejected,goodput,p99,p50"} {
 		cpload("", "compare", saved, "--tolerance", "50%", "--strict", "--gate", gates).expect(t, exitOK)
 	}
 	cpload("", "compare", single).expect(t, exitUsage, "a BASE and a CANDIDATE")
+}
+
+func TestAComparisonSaysWhereEachSideRan(t *testing.T) {
+	at := func(dir string, day int, server string) string {
+		return night(t, dir, day, time.Millisecond, func(r *bench.Result) { r.Target = bench.Target{Kind: bench.Cluster, Server: server} })
+	}
+	dir := t.TempDir()
+	a, b, c := at(dir, 0, "east"), at(dir, 1, "west"), at(dir, 2, "north")
+	cpload("", "compare", a, b).expect(t, exitOK, "Target     east (base); west (candidate)\n")
+	cpload("", "compare", a+","+c, b).expect(t, exitOK, "Target     east, north (base); west (candidate)\n")
 }

@@ -17,6 +17,9 @@ import (
 
 var errNoKubeconfig = errors.New("there is no kubeconfig")
 
+// targetFlags would widen or change the target if an empty value were taken for none.
+var targetFlags = []string{"kubeconfig", "context", "cluster", "server", "user", "as", "namespace", "target", "run-id", "reuse"}
+
 // clusterFlags are the flags that say which cluster is meant.
 type clusterFlags struct {
 	kube      *genericclioptions.ConfigFlags
@@ -41,16 +44,6 @@ func (f *clusterFlags) add(flags *pflag.FlagSet) {
 		section.Lookup("namespace").Usage = "keep to this existing namespace"
 		section.Lookup("request-timeout").Usage = "ignored: a profile's clients have their own timeout"
 	})
-}
-
-// refuseEmpty catches an unset shell variable, which would otherwise widen or change the target.
-func refuseEmpty(flags *pflag.FlagSet) error {
-	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "user", "as", "namespace", "target", "run-id", "reuse"} {
-		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
-			return usagef("--%s is empty; give it a value, or leave it out", name)
-		}
-	}
-	return nil
 }
 
 func (f *clusterFlags) namespace() (string, error) {

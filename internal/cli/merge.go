@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"math"
 
 	"github.com/spf13/cobra"
@@ -21,21 +19,14 @@ It refuses a shard that is missing, repeated or from another run. The exit code 
 the one that the whole run would have had.`,
 		Example: `  kubectl cpload merge shard-*.json --out result.json`,
 		Args:    takes(1, math.MaxInt),
-		RunE: action(func(_ context.Context, args []string) error {
-			if err := output.check(new(bench.Result)); err != nil {
-				return err
-			}
+		RunE: a.fromFiles(&output, func(args []string) (bench.Document, error) {
 			shards, err := a.readResults(args...)
 			if err != nil {
-				return err
+				return nil, err
 			}
-			result, err := bench.Merge(shards...)
-			if err != nil {
-				return badInput(err)
-			}
-			return cmp.Or(a.deliver(&output, result), outcomeError(result))
+			return bench.Merge(shards...)
 		}),
 	}
-	output.add(cmd.Flags())
+	output.add(cmd, new(bench.Result))
 	return cmd
 }

@@ -2,13 +2,15 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/bench"
@@ -21,31 +23,36 @@ import (
 type outputFlags struct {
 	format, file string
 	set          *pflag.FlagSet
+	// kind is an empty document of the kind that the command makes.
+	kind bench.Document
 }
 
-func (f *outputFlags) addFormat(flags *pflag.FlagSet) {
-	f.set = flags
-	flags.StringVarP(&f.format, "output", "o", "table", "`format` on stdout: "+strings.Join(fold.Map(report.Formats(), func(f report.Format) string { return string(f) }), ", "))
+// addFormat offers the formats that a document of the kind can be written in.
+func (f *outputFlags) addFormat(cmd *cobra.Command, kind bench.Document) {
+	f.set, f.kind = cmd.Flags(), kind
+	formats := fold.Map(report.Formats(kind), func(format report.Format) string { return string(format) })
+	f.set.StringVarP(&f.format, "output", "o", string(report.Table), "`format` on stdout: "+strings.Join(formats, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("output", oneOf(formats...)) // the flag was just added
 }
 
-func (f *outputFlags) add(flags *pflag.FlagSet) {
-	f.addFormat(flags)
-	flags.StringVar(&f.file, "out", "", "also save the result, as JSON, in this `file`")
+func (f *outputFlags) add(cmd *cobra.Command, kind bench.Document) {
+	f.addFormat(cmd, kind)
+	f.set.StringVar(&f.file, "out", "", "also save the result, as JSON, in this `file`")
 }
 
-// check fails before any load if a document of this kind could not be delivered.
-func (f *outputFlags) check(kind bench.Document) error {
-	if err := report.Check(kind, report.Format(f.format)); err != nil {
+// check fails before any load if the document could not be delivered.
+func (f *outputFlags) check() error {
+	if err := report.Check(f.kind, report.Format(f.format)); err != nil {
+		if strings.Contains(f.format, ".") && f.set.Lookup("out") != nil {
+			return usagef("-o: %w; --out saves the result in a file", err)
+		}
 		return usagef("-o: %w", err)
 	}
 	if f.file == "-" {
 		return usagef("--out needs a file; -o json writes the result to stdout")
 	}
 	if f.file == "" {
-		if f.set.Changed("out") {
-			return usagef("--out is empty; give it a value, or leave it out")
-		}
-		return nil
+		return refuseEmpty(f.set, "out")
 	}
 	if err := outfile.Check(f.file); err != nil {
 		return fmt.Errorf("--out: %w; choose a file in a folder that exists and that you may write to", err)
@@ -64,27 +71,23 @@ func (a *app) spareInputs(f *outputFlags) error {
 		inputs = append(inputs, source.Files...)
 	}
 	for _, path := range inputs {
-		if input, err := os.Stat(path); err == nil && os.SameFile(input, out) || path == "-" && isFile(a.In, f.file) {
+		if input, err := os.Stat(path); err == nil && os.SameFile(input, out) || path == "-" && isFile(a.stdin, f.file) {
 			return usagef("--out %s is one of this command's inputs, and would be replaced; choose another file", f.file)
 		}
 	}
 	return nil
 }
 
-// isFile reports whether one of the process's streams is the file at path.
-func isFile(stream any, path string) bool {
-	file, ok := stream.(*os.File)
-	if !ok {
-		return false
-	}
+// isFile reports whether file, which may be nil, is the one at path.
+func isFile(file *os.File, path string) bool {
 	own, err := file.Stat()
 	named, missing := os.Stat(path)
 	return err == nil && missing == nil && os.SameFile(own, named)
 }
 
 // ownStream returns stdout or stderr if --out is the same file. To open that again would write over what it holds.
-func (a *app) ownStream(f *outputFlags) io.Writer {
-	for _, stream := range []io.Writer{a.Out, a.Err} {
+func (a *app) ownStream(f *outputFlags) *os.File {
+	for _, stream := range []*os.File{a.stdout, a.stderr} {
 		if isFile(stream, f.file) {
 			return stream
 		}
@@ -135,24 +138,36 @@ func rescue(doc bench.Document, err error) error {
 }
 
 func (a *app) print(f *outputFlags, doc bench.Document) error {
-	if err := styleFor(a.Out).Write(a.Out, doc, report.Format(f.format)); err != nil {
+	if err := (report.Style{Color: hasColor(a.stdout)}).Write(a.Out, doc, report.Format(f.format)); err != nil {
 		return fmt.Errorf("writing to stdout: %w", err)
 	}
 	return nil
 }
 
-// deliver is for a document that was worked out from files. It prints even if saving fails.
+// deliver prints even if saving fails.
 func (a *app) deliver(f *outputFlags, doc bench.Document) error {
-	if err := a.spareInputs(f); err != nil {
-		return err
-	}
 	return errors.Join(a.save(f, doc), a.print(f, doc))
 }
 
 // deliverMeasured is for a document that cannot be made again, and so must end up somewhere.
 func (a *app) deliverMeasured(f *outputFlags, doc bench.Document) error {
+	err := a.deliver(f, doc)
 	if f.file == "" {
-		return rescue(doc, a.print(f, doc))
+		return rescue(doc, err)
 	}
-	return errors.Join(a.save(f, doc), a.print(f, doc))
+	return err
+}
+
+// fromFiles is the body of a command that works a document out from saved ones, and exits by its outcome.
+func (a *app) fromFiles(f *outputFlags, work func(args []string) (bench.Document, error)) func(*cobra.Command, []string) error {
+	return action(func(_ context.Context, args []string) error {
+		if err := f.check(); err != nil {
+			return err
+		}
+		doc, err := work(args)
+		if err = cmp.Or(badInput(err), a.spareInputs(f)); err != nil {
+			return err
+		}
+		return cmp.Or(a.deliver(f, doc), outcomeError(doc))
+	})
 }

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode"
-
-	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/internal/fold"
@@ -40,6 +37,10 @@ func TestASweepVariesAParameterAndShowsNoSecretOne(t *testing.T) {
 		t.Errorf("got:\n%s%s", r.out, r.err)
 	}
 	cpload(sized, "sweep", "-", "--vary", "params.object=1,2").expect(t, exitUsage, `did you mean "objects"?`)
+	// As a value of set, it would stand in the side's label unhidden.
+	if r := cpload(sized, "ab", "-", "--base", "set=password=hunter2", "--dry-run"); strings.Contains(r.out+r.err, "hunter2") {
+		t.Errorf("got:\n%s%s", r.out, r.err)
+	}
 	cpload(sized, "run", "-", "--set", "objects").expect(t, exitUsage, "NAME=VALUE")
 }
 
@@ -63,14 +64,23 @@ func TestGetRefusesFlagsThatContradictEachOther(t *testing.T) {
 		"pods/web -l a=b":                   "--selector is for a list",
 		"pods -A -n web":                    "different places",
 		"--raw /readyz --cached":            "does not apply to --raw",
-		"--raw readyz":                      "start it with one slash",
+		"--raw readyz":                      `error: --raw: "readyz" is not a path`,
 		"pods --rate 5 --concurrency 2":     "pass one of them",
 		"pods --concurrency 0":              "above zero",
-		"pods -l a=(":                       "not a selector",
+		"pods -l a=(":                       "error: --selector: not a selector",
+		"pods --chunk-size -1":              "error: --chunk-size: must be at least 0",
+		"pods --rate 1e9":                   "error: --rate: 1000000000 is above",
 		"pods --target core --endpoint x:1": "for a cluster",
 	} {
 		cpload("", strings.Fields("get "+args)...).expect(t, exitUsage, says)
 	}
+}
+
+func TestGetHeedsTheCoresFlags(t *testing.T) {
+	t.Setenv("KUBECONFIG", write(t, "kubeconfig", "not a kubeconfig: ["))
+	cpload("", "get", "ns", "--core-config", "apf", "--yes", "--dry-run").expect(t, exitOK, "the bundled core")
+	cpload("", "get", "ns", "--target", "core", "--etcd-members", "2", "--dry-run").expect(t, exitUsage, "1, 3 or 5")
+	cpload("", "get", "ns", "--etcd-members", "3", "--context", "prod").expect(t, exitUsage, "--etcd-members is for the core")
 }
 
 func TestTheProfileThatGetPrintsRuns(t *testing.T) {
@@ -78,21 +88,4 @@ func TestTheProfileThatGetPrintsRuns(t *testing.T) {
 	if n := cpload(printed, "run", "-", "-o", "json").expect(t, exitOK).result(t).Runs[0].Totals.Succeeded; n != 10 {
 		t.Errorf("%d requests succeeded, want 10, from:\n%s", n, printed)
 	}
-}
-
-func FuzzSettings(f *testing.F) {
-	f.Add("qps=5")
-	f.Add("params.a=b=c")
-	f.Add("--label= k = v")
-	f.Fuzz(func(t *testing.T, text string) {
-		if s, err := parseSetting("vary", text); err == nil {
-			_, _ = newRunFlags(pflag.NewFlagSet("run", pflag.ContinueOnError)).with(s) // it must not panic
-		}
-		labels, _ := parseLabels([]string{text})
-		for key, value := range labels {
-			if strings.ContainsFunc(key+value, unicode.IsControl) {
-				t.Errorf("a label holds a control character: %q", text)
-			}
-		}
-	})
 }

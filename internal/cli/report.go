@@ -8,9 +8,6 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 )
 
-// maxResult is well above the file of a thousand runs.
-const maxResult = 512 << 20
-
 func (a *app) reportCommand() *cobra.Command {
 	var output outputFlags
 	cmd := &cobra.Command{
@@ -27,21 +24,13 @@ It only shows: the exit code is 0 whatever the result says.`,
 			if err != nil {
 				return err
 			}
-			if err := output.check(doc); err != nil {
+			output.kind = doc
+			if err := output.check(); err != nil {
 				return err
 			}
 			return a.print(&output, doc)
 		}),
 	}
-	output.addFormat(cmd.Flags())
+	output.addFormat(cmd, new(bench.Result)) // which has every format
 	return cmd
-}
-
-func (a *app) readDocument(path string) (bench.Document, error) {
-	source, data, err := a.readInput(path, maxResult)
-	if err != nil {
-		return nil, err
-	}
-	doc, err := bench.Read(source, data)
-	return doc, badInput(err)
 }

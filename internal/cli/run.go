@@ -35,7 +35,7 @@ Exit codes: 0 every threshold held, 1 could not run, 2 bad usage or input,
 	}
 	flags := newRunFlags(cmd.Flags())
 	var output outputFlags
-	output.add(cmd.Flags())
+	output.add(cmd, new(bench.Result))
 	var shard shardFlags
 	addSection(cmd.Flags(), sectionWorkers, shard.add)
 	cmd.RunE = action(func(ctx context.Context, args []string) (err error) {
@@ -56,7 +56,7 @@ func (a *app) run(ctx context.Context, name string, flags *runFlags, output *out
 	if err != nil {
 		return err
 	}
-	if err := output.check(new(bench.Result)); err != nil {
+	if err := output.check(); err != nil {
 		return err
 	}
 	setup, err := a.newSetup(flags, source)

@@ -47,26 +47,33 @@ type runFlags struct {
 	coreByDefault bool
 }
 
+// newRunFlags adds the flags of a command that takes a profile.
 func newRunFlags(flags *pflag.FlagSet) *runFlags {
+	f := newLoadFlags(flags)
+	flags.Float64Var(&f.scale, "scale", 1, "multiply every rate and concurrency")
+	flags.StringArrayVar(&f.params, "set", nil, "give one of the profile's parameters a value, as `NAME=VALUE`; repeatable")
+	flags.BoolVar(&f.keep, "keep", false, "leave the objects on the cluster, for --reuse")
+	flags.StringVar(&f.reuse, "reuse", "", "run on the objects that the run with this `ID` kept")
+	return f
+}
+
+// newLoadFlags adds the flags of every command that sends load.
+func newLoadFlags(flags *pflag.FlagSet) *runFlags {
 	f := &runFlags{set: flags}
 	flags.StringVar(&f.target, "target", "", "`kind` of target: cluster or core (default: the cluster if there is a kubeconfig)")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "load a cluster, or an external etcd, without asking")
 	flags.BoolVar(&f.allowUnsafe, "allow-unsafe", false, "allow objects that could run containers, provision resources or affect others")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check the profile and your rights, show the plan, and stop")
-	flags.Float64Var(&f.qps, "qps", 0, "every client's QPS limit; -1 is unlimited")
-	flags.IntVar(&f.burst, "burst", 0, "every client's burst")
-	flags.Float64Var(&f.scale, "scale", 1, "multiply every rate and concurrency")
+	flags.Float64Var(&f.qps, "qps", 0, "the most requests a second that each client may send; -1 is unlimited")
+	flags.IntVar(&f.burst, "burst", 0, "how many requests each client may send at once, ahead of its QPS limit")
 	flags.DurationVar(&f.duration, "duration", 0, "stretch the stages to this length, keeping their rates")
-	flags.StringArrayVar(&f.params, "set", nil, "give one of the profile's parameters a value, as `NAME=VALUE`; repeatable")
 	flags.StringArrayVar(&f.thresholds, "threshold", nil, "add a `limit`, such as p99=1s,class=mutating or upstream-slo; repeatable")
 	flags.IntVar(&f.repeat, "repeat", 1, "run this many times, each on new objects")
-	flags.BoolVar(&f.keep, "keep", false, "leave the objects on the cluster, for --reuse")
-	flags.StringVar(&f.reuse, "reuse", "", "run on the objects that the run with this `ID` kept")
-	flags.StringArrayVar(&f.endpoints, "endpoint", nil, "`URL` of one of the cluster's API servers, among which the clients are dealt; repeatable")
+	flags.StringArrayVar(&f.endpoints, "endpoint", nil, "`URL` of one of the cluster's API servers; repeat it to spread the clients over several")
 	flags.BoolVar(&f.verify, "verify", false, "check that reads, writes and watches are consistent; a violation is exit 3")
 	flags.StringVar(&f.metricsAddr, "metrics-addr", "", "serve live Prometheus metrics at this `host:port`; without a host, on loopback")
 	flags.BoolVar(&f.scrape, "scrape", true, "read the server's /metrics during each measured stage")
-	flags.DurationVar(&f.scrapeInterval, "scrape-interval", 0, "time between those readings (default: 2s, or longer in a long run)")
+	flags.DurationVar(&f.scrapeInterval, "scrape-interval", 0, "time between readings of the server's /metrics (default: 2s, or longer in a long run)")
 	flags.StringVar(&f.transport, "transport", "builtin", "HTTP `client` for the load: builtin or client-go")
 	flags.StringArrayVar(&f.labels, "label", nil, "save `KEY=VALUE` in the result, to name it in a comparison or a trend; repeatable")
 	flags.StringVar(&f.pprof, "pprof", "", "save the server's CPU and heap profiles of each measured stage in this `folder`")
@@ -143,7 +150,7 @@ func (f *runFlags) chooseCluster() (*cluster, error) {
 	if len(f.endpoints) > 0 {
 		forCluster = cmp.Or(forCluster, "--endpoint")
 	}
-	if err := refuseEmpty(f.set); err != nil {
+	if err := refuseEmpty(f.set, targetFlags...); err != nil {
 		return nil, err
 	}
 	switch bench.TargetKind(f.target) {

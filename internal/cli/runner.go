@@ -43,7 +43,7 @@ func carryOut[D interface {
 			a.say("%s", news)
 		},
 		Begin: func(_ string, cleanup []string) load.Observer {
-			a.cleanupCommand.Store(new(strings.Join(cleanup, "\n  ")))
+			a.cleanupHint.Store(new(strings.Join(cleanup, "\n  ")))
 			if served != nil {
 				return served.Observe(load.Observer{Progress: line.Update})
 			}
@@ -51,7 +51,7 @@ func carryOut[D interface {
 		},
 		End: func() {
 			line.Clear()
-			a.cleanupCommand.Store(new(""))
+			a.cleanupHint.Store(new(""))
 		},
 		Save: func(doc bench.Document, final bool) error {
 			line.Clear()

@@ -35,9 +35,10 @@ func (a *app) searchCommand() *cobra.Command {
 		Short: "Find the highest load that still meets the thresholds",
 		Long: `Find the highest load at which the thresholds hold and the offered rate is achieved.
 
-It runs the profile at one scale after another, starting from --scale: it brackets
-the limit, bisects, and runs the answer again. It overloads the target on purpose,
-and never goes past the ceiling, which the plan shows.
+It runs the profile at one scale after another, starting from --scale. It doubles or
+halves the scale until it has passed the limit, narrows the gap, and runs the answer
+again. It overloads the target on purpose, but never goes past the ceiling that
+--max-scale or --max-rate sets, which the plan shows.
 
 Exit codes: 0 a load held, 3 none did; otherwise as for run.`,
 		Example: `  kubectl cpload search read-heavy --qps -1 --threshold p99=100ms --max-rate 5000 --duration 20s
@@ -48,7 +49,7 @@ Exit codes: 0 a load held, 3 none did; otherwise as for run.`,
 		ValidArgsFunction: completeProfiles(cobra.ShellCompDirectiveDefault),
 	}
 	o := &searchOptions{flags: newRunFlags(cmd.Flags()), precision: 5}
-	o.output.add(cmd.Flags())
+	o.output.add(cmd, new(bench.Search))
 	cmd.Flags().Lookup("repeat").Hidden = true
 	cmd.Flags().Lookup("scale").Usage = "the first scale to try"
 	cmd.Flags().Float64Var(&o.maxScale, "max-scale", 0, "the highest scale to try (default: 64 times the first, without --max-rate)")
@@ -64,7 +65,7 @@ func (a *app) search(ctx context.Context, name string, o *searchOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(o.check(), o.output.check(new(bench.Search))); err != nil {
+	if err := cmp.Or(o.check(), o.output.check()); err != nil {
 		return err
 	}
 	bounds, err := o.bounds(source)

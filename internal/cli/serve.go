@@ -106,9 +106,12 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 	defer cancel()
 	if err = server.Shutdown(grace); errors.Is(err, context.DeadlineExceeded) {
 		a.say("warning: requests that were still open after %s were cut off", shutdownGrace)
-		return server.Close()
+		err = server.Close()
 	}
-	return err
+	if err != nil {
+		return shutdownError{err}
+	}
+	return nil
 }
 
 // vacate removes what an earlier serve left, so that the file's presence means a

@@ -17,7 +17,7 @@ const longestWait = time.Hour
 type shardFlags struct{ shard, startAt string }
 
 func (f *shardFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&f.shard, "shard", "", "send only part `I/N` of the load, from 0/N, which makes and removes the objects; then merge")
+	flags.StringVar(&f.shard, "shard", "", "send only part `I/N` of the load, and join the parts with merge; part 0/N makes and removes the objects")
 	flags.StringVar(&f.startAt, "start-at", "", "`time` at which all shards start, in RFC 3339 or Unix seconds")
 }
 

@@ -28,16 +28,16 @@ func (a *app) sweepCommand() *cobra.Command {
 		Long: `Run a profile once for each combination of values, and show them in one table.
 
 FLAG is any flag of run, without its dashes, or params.NAME for a parameter of the profile.
-The exit code is that of the point that
-fared worst: 3 if a threshold failed at any.`,
+
+The exit code is that of the combination that fared worst: 3 if a threshold failed at any.`,
 		Example: `  # What QPS and burst does my controller need?
   kubectl cpload sweep client-throttling --target core --vary qps=5,10,20 --vary burst=10,30`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeProfiles(cobra.ShellCompDirectiveDefault),
 	}
 	o := &sweepOptions{flags: newRunFlags(cmd.Flags())}
-	o.output.add(cmd.Flags())
-	cmd.Flags().StringArrayVar(&o.vary, "vary", nil, "`FLAG=A,B,C`: a flag and its values; repeatable")
+	o.output.add(cmd, new(bench.Sweep))
+	cmd.Flags().StringArrayVar(&o.vary, "vary", nil, "a flag and its values, as `FLAG=A,B,C`; repeatable")
 	cmd.RunE = action(func(ctx context.Context, args []string) error { return a.sweep(ctx, args[0], o) })
 	return cmd
 }
@@ -48,7 +48,7 @@ func (a *app) sweep(ctx context.Context, name string, o *sweepOptions) error {
 		return err
 	}
 	names, points, err := o.combinations()
-	if err = cmp.Or(err, o.output.check(new(bench.Sweep))); err != nil {
+	if err = cmp.Or(err, o.output.check()); err != nil {
 		return err
 	}
 	setups, err := a.newVariants(o.flags, source, points)
@@ -74,7 +74,7 @@ func (o *sweepOptions) combinations() (names []string, points [][]setting, err e
 			return nil, nil, err
 		}
 		values := strings.Split(varied.value, ",")
-		if (varied.name == "server" || varied.name == "proxy-url") && strings.Contains(varied.value, "@") {
+		if slices.Contains(addressFlags, varied.name) && strings.Contains(varied.value, "@") {
 			return nil, nil, usagef("--vary %s cannot take an address with a user or password; put them in contexts, and vary those", varied.name)
 		}
 		if slices.Contains(names, varied.name) {

@@ -5,34 +5,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
 	"golang.org/x/term"
 
-	"github.com/cpload/kubectl-cpload/bench/report"
 	"github.com/cpload/kubectl-cpload/internal/live"
 )
 
-// isTerminal takes any of the process's three streams.
-func isTerminal[S any](stream S) bool {
-	file, ok := any(stream).(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
+// isTerminal takes nil for a stream that is no file.
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-func styleFor(w io.Writer) report.Style {
-	return report.Style{Color: isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
-}
+func takesEscapes(file *os.File) bool { return isTerminal(file) && os.Getenv("TERM") != "dumb" }
+
+func hasColor(file *os.File) bool { return takesEscapes(file) && os.Getenv("NO_COLOR") == "" }
 
 func (a *app) newLive() *live.Line {
-	width := 80
-	if file, ok := a.Err.(*os.File); ok {
-		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
-			width = columns
-		}
-	}
-	return live.New(a.Err, isTerminal(a.Err) && os.Getenv("TERM") != "dumb", width, styleFor(a.Err).Color)
+	width, _, _ := term.GetSize(int(a.stderr.Fd())) // without one, the line takes the usual width
+	return live.New(a.Err, takesEscapes(a.stderr), width, hasColor(a.stderr))
 }
 
 // confirm returns nil if the user said yes, here or with --yes.
@@ -40,7 +30,7 @@ func (a *app) confirm(ctx context.Context, yes bool, question string) error {
 	if yes {
 		return nil
 	}
-	if !isTerminal(a.In) {
+	if !isTerminal(a.stdin) {
 		return errors.New("not confirmed: there is no terminal to ask on; pass --yes to go ahead")
 	}
 	fmt.Fprintf(a.Err, "%s [y/N] ", plain(question))

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"math"
 
 	"github.com/spf13/cobra"
@@ -17,8 +15,9 @@ func (a *app) trendCommand() *cobra.Command {
 		Long: `Show a history of one profile's results, oldest first by their start. It finds where
 a figure changed its level, and judges the newest result against the level before it.
 
-Each RESULT is a file, a folder of .json files or a pattern. A result goes by the labels
-that run --label gave it. Judging takes three earlier results, and gets sharper with more.
+Each RESULT is a file, a folder of .json files or a pattern. A result is named by the
+labels that run --label gave it. Judging takes three earlier results, and with more it
+can show smaller regressions.
 
 Exit codes: 0 no regression shown, 2 the inputs were refused, 3 the newest regressed,
 4 the newest is invalid.`,
@@ -28,20 +27,13 @@ Exit codes: 0 no regression shown, 2 the inputs were refused, 3 the newest regre
 	}
 	rule := addGateFlags(cmd.Flags())
 	var output outputFlags
-	output.add(cmd.Flags())
-	cmd.RunE = action(func(_ context.Context, args []string) error {
-		if err := output.check(new(bench.Trend)); err != nil {
-			return err
-		}
+	output.add(cmd, new(bench.Trend))
+	cmd.RunE = a.fromFiles(&output, func(args []string) (bench.Document, error) {
 		results, err := a.readResults(args...)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		trend, err := bench.NewTrend(*rule, results...)
-		if err != nil {
-			return badInput(err)
-		}
-		return cmp.Or(a.deliver(&output, trend), outcomeError(trend))
+		return bench.NewTrend(*rule, results...)
 	})
 	return cmd
 }

@@ -1,15 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/runner"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
+
+// addressFlags take a URL, which may hold a user and a password.
+var addressFlags = []string{"server", "proxy-url", "endpoint"}
 
 // setting is a flag of run, without its dashes, and a value for it.
 type setting struct{ name, value string }
@@ -18,10 +24,10 @@ type setting struct{ name, value string }
 func (s setting) String() string { return s.name + "=" + s.shown() }
 
 func (s setting) shown() string {
-	switch s.name {
-	case "token", "password":
+	switch {
+	case s.name == "token" || s.name == "password":
 		return "[redacted]"
-	case "server", "proxy-url":
+	case slices.Contains(addressFlags, s.name):
 		return withoutUserinfo(s.value)
 	}
 	return s.value
@@ -41,13 +47,15 @@ func parseSetting(from, text string) (setting, error) {
 		name = known.ShorthandLookup(name).Name
 	}
 	switch {
-	case name == "yes" || name == "dry-run" || name == "repeat" || name == "metrics-addr":
+	case name == "set": // a value is hidden from the label only if it is known to be a parameter's
+		return setting{}, usagef("--%s takes a parameter as params.NAME=VALUE, without set=", from)
+	case slices.Contains([]string{"yes", "dry-run", "repeat", "metrics-addr", "out", "output"}, name):
 		return setting{}, usagef("--%s cannot set %s, which holds for the whole command; pass --%s", from, name, name)
 	case known.Lookup(name) == nil:
 		if near, ok := nearestFlag(known, name); ok {
 			return setting{}, usagef("--%s: run has no flag %q; did you mean %s?", from, name, near)
 		}
-		return setting{}, usagef("--%s: run has no flag %q that sets up a run; see `kubectl cpload run --help`", from, name)
+		return setting{}, usagef("--%s: run has no flag %q that sets up a run; see `kubectl cpload run --help`, or write params.%[2]s for a parameter of the profile", from, name)
 	}
 	return setting{name, strings.TrimSpace(value)}, nil
 }
@@ -74,7 +82,7 @@ func (f *runFlags) with(settings ...setting) (*runFlags, error) {
 			s = setting{"set", s.name + "=" + s.value}
 		}
 		if err := variant.set.Set(s.name, s.value); err != nil {
-			return nil, usagef("%s: %q is not a %s", s.name, s.shown(), variant.set.Lookup(s.name).Value.Type())
+			return nil, usagef("%s: %w", s.name, badValue(variant.set.Lookup(s.name), s.shown()))
 		}
 	}
 	return variant, nil
@@ -112,12 +120,5 @@ func (a *app) newVariants(flags *runFlags, source *profiles.Source, variants [][
 }
 
 func labelOf(settings []setting) string {
-	var words []string
-	for _, s := range settings {
-		words = append(words, s.String())
-	}
-	if len(words) == 0 {
-		return "as given"
-	}
-	return strings.Join(words, " ")
+	return cmp.Or(strings.Join(fold.Map(settings, setting.String), " "), "as given")
 }

@@ -21,7 +21,7 @@ type workerFlags struct {
 func (f *workerFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&f.count, "workers", 0, "send the load from this many pods of a Job")
 	flags.StringVar(&f.image, "image", "", "the workers' `image`, of this version of cpload")
-	flags.StringArrayVar(&f.pullSecrets, "image-pull-secret", nil, "pull the image with this Secret: a `NAME` beside the workers, or NAMESPACE/NAME to copy there; repeatable")
+	flags.StringArrayVar(&f.pullSecrets, "image-pull-secret", nil, "pull the image with this Secret: a `NAME` in the workers' namespace, or NAMESPACE/NAME to copy one there; repeatable")
 	flags.StringVar(&f.runner, "runner-context", "", "run the workers in this `context`'s cluster (default: the target)")
 	flags.StringVar(&f.cpu, "worker-cpu", "1", "each worker's CPU request, a `quantity`")
 	flags.StringVar(&f.memory, "worker-memory", "1Gi", "each worker's memory request and limit, a `quantity`")
@@ -59,8 +59,8 @@ func (f *runFlags) workerOptions() (*runner.Workers, error) {
 	if !set.Changed("runner-context") {
 		return w, nil
 	}
-	if given.runner == "" {
-		return nil, usagef("--runner-context is empty; give it a value, or leave it out")
+	if err := refuseEmpty(set, "runner-context"); err != nil {
+		return nil, err
 	}
 	other, err := f.cluster.context(given.runner)
 	if err != nil {

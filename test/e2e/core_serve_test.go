@@ -89,7 +89,7 @@ func TestAForeignKeyMakesTheCoreUnreadyAndIsSaid(t *testing.T) {
 		}
 	})
 	s.Signal(syscall.SIGTERM)
-	equal(t, "it ends as a failure", s.Says("notes/todo", "remove it").Wait() != 0, true)
+	s.Exits(1).Says("notes/todo", "remove it")
 	equal(t, "the value is printed", strings.Contains(s.Stderr(), "hunter2"), false)
 	command(t, "", "serve", "--kubeconfig-out", "k", "--yes", "--etcd-servers", url).Exits(1).Says("notes/todo")
 }

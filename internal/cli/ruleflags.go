@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/cpload/kubectl-cpload/bench"
+)
+
+func addRuleFlags(flags *pflag.FlagSet) *bench.Rule {
+	rule := addGateFlags(flags)
+	flags.BoolVar(&rule.Strict, "strict", false, "fail unless the candidate is shown to be within tolerance")
+	return rule
+}
+
+func addGateFlags(flags *pflag.FlagSet) *bench.Rule {
+	rule := bench.DefaultRule()
+	flags.StringSliceVar(&rule.Gates, "gate", rule.Gates,
+		"`figures` to judge: all, or the whole run's p50, p90, p99, p999, goodput, rejected, failed, watchLagP99, serverCPUPerRequest, serverPeakMemory")
+	flags.Var((*percentFlag)(&rule.Tolerance), "tolerance", "how much worse a time, a size or the goodput may be")
+	flags.Float64Var(&rule.ShareTolerance, "share-tolerance", rule.ShareTolerance, "how many `points` higher a share, such as the failed requests, may be")
+	return &rule
+}
+
+// percentFlag needs the percent sign, since 0.1 could mean a tenth or a thousandth.
+type percentFlag float64
+
+func (p *percentFlag) String() string { return strconv.FormatFloat(float64(*p), 'f', -1, 64) + "%" }
+func (p *percentFlag) Type() string   { return "percent" }
+
+func (p *percentFlag) Set(text string) error {
+	number, signed := strings.CutSuffix(text, "%")
+	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err != nil || !signed && value != 0 {
+		return errors.New("not a percentage")
+	}
+	*p = percentFlag(value)
+	return nil
+}
