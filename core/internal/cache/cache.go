@@ -155,10 +155,11 @@ func (c *Cache[T]) Reset(entries []store.Entry, revision int64) error {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.base = revision
+	// A new resource is published empty, and readers take no lock, so it must be made while base is still the old one.
 	for name := range trees {
 		c.resource(name)
 	}
+	c.base = revision
 	c.eachResource(func(r *resource[T]) {
 		objects := trees[r.name]
 		if objects == nil {

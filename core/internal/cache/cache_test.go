@@ -3,6 +3,7 @@ package cache
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -114,6 +115,34 @@ func TestARebuildExpiresWatchers(t *testing.T) {
 	s.is(s.Reset([]store.Entry{{Key: "r/a/y", Value: []byte("2"), Revision: 7}}, 9), "<nil>")
 	s.is(drain(), "too old resource version: 8 (9)")
 	s.is(s.at(9), "a/y=2;")
+}
+
+func TestARebuildNeverShowsANewResourceAsEmpty(t *testing.T) {
+	s := newScript(t, true)
+	entries := make([]store.Entry, 5000)
+	for i := range entries {
+		entries[i] = store.Entry{Key: fmt.Sprint("r", i, "/x"), Revision: 2}
+	}
+	var rebuild sync.WaitGroup
+	defer rebuild.Wait()
+	rebuild.Go(func() { s.is(s.Reset(entries, 9), "<nil>") })
+	for i := 0; s.Revision() < 9; i++ {
+		if snapshot := s.Snapshot(fmt.Sprint("r", i%len(entries))); snapshot.Revision == 9 && snapshot.Len() == 0 {
+			t.Fatal("at revision 9 a resource is empty, though it had an object")
+		}
+	}
+}
+
+// etcd gives one revision to all the keys of `etcdctl del --prefix`.
+func TestChangesOfOneRevisionAreFilteredEachByItself(t *testing.T) {
+	s := newScript(t, false)
+	s.write("a/x=1", "b/x=1")
+	drain := s.watch(inA, 3)
+	s.is(s.Apply([]store.Change{
+		{Entry: store.Entry{Key: "r/a/x", Revision: 4}, Deleted: true},
+		{Entry: store.Entry{Key: "r/b/x", Revision: 4}, Deleted: true},
+	}, 4), "<nil>")
+	s.is(drain(), "DELETED@4 head 4")
 }
 
 func TestOldSnapshotsComeFromHistoryOrPins(t *testing.T) {

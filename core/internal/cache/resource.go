@@ -109,7 +109,7 @@ func (s *shard[T]) wake(event *Event[T]) {
 			key, t = w.filter.Key, w.sees(event)
 		}
 		if t != unseen {
-			w.setDue(event.Revision, t)
+			w.setDue(event.Revision, event.key, t)
 		}
 	}
 }
@@ -118,6 +118,6 @@ func (s *shard[T]) wake(event *Event[T]) {
 func (s *shard[T]) abandon(revision int64) {
 	s.ring.restart(revision)
 	for w := range s.watchers {
-		w.setDue(revision, unseen)
+		w.setDue(revision, "", unseen)
 	}
 }

@@ -25,7 +25,8 @@ type Watcher[T any] struct {
 	// that concerns it. So the events of others can pass through the ring, and
 	// out of it, without waking or expiring an idle watcher.
 	due int64
-	// dueType is what the event at due is to it.
+	// dueType is what the event of dueKey at due is to it. One deletion of many keys in etcd gives them all one revision.
+	dueKey  string
 	dueType Type
 }
 
@@ -46,7 +47,7 @@ func (c *Cache[T]) Watch(resource string, filter Filter[T], revision int64) (*Wa
 	}
 	for _, event := range backlog {
 		if t := w.sees(event); t != unseen {
-			w.setDue(event.Revision, t)
+			w.setDue(event.Revision, event.key, t)
 			break
 		}
 	}
@@ -73,7 +74,7 @@ func (w *Watcher[T]) Drain(buffer []Delivery[T]) (deliveries []Delivery[T], head
 		}
 		for _, event := range events {
 			t := w.dueType
-			if event.Revision != w.due {
+			if event.Revision != w.due || event.key != w.dueKey {
 				t = w.sees(event)
 			}
 			if t != unseen {
@@ -100,8 +101,8 @@ func (w *Watcher[T]) Wake() {
 	}
 }
 
-func (w *Watcher[T]) setDue(revision int64, t Type) {
-	w.due, w.dueType = revision, t
+func (w *Watcher[T]) setDue(revision int64, key string, t Type) {
+	w.due, w.dueKey, w.dueType = revision, key, t
 	w.Wake()
 }
 
