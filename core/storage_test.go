@@ -49,6 +49,32 @@ func TestReplicasSeeEachOthersWritesAtOnce(t *testing.T) {
 	}
 }
 
+func TestAReplicaFinishesTheDeletionsThatAnotherBegan(t *testing.T) {
+	const held = `"finalizers":["example.com/hold"]`
+	staying, cfg := startCore(t, onEtcd()), onEtcd()
+	cfg.Storage.Endpoints = staying.EtcdEndpoints()
+	leaving := startCore(t, cfg)
+	h := household{t, leaving.RESTConfig(), map[string]string{}}
+	h.add("owner")
+	h.add("dependent", "owner")
+	h.patch("dependent", held)
+	h.delete("owner", "Foreground")
+	converse(t, h.config,
+		exchange{"POST /api/v1/namespaces", named("brief"), "201"},
+		exchange{"POST /api/v1/namespaces/brief/configmaps", `{"metadata":{"name":"held",` + held + `}}`, "201"},
+		exchange{"DELETE /api/v1/namespaces/brief", "", "200"},
+	)
+	if err := leaving.Close(); err != nil {
+		t.Fatal(err)
+	}
+
+	h.config = staying.RESTConfig()
+	h.patch("dependent", `"finalizers":null`)
+	converse(t, h.config, exchange{"PATCH /api/v1/namespaces/brief/configmaps/held" + asMerge, `{"metadata":{"finalizers":null}}`, "200"})
+	t.Run("namespace", func(t *testing.T) { awaitAnswer(t, h.config, "/api/v1/namespaces/brief", "404") })
+	t.Run("foreground", func(t *testing.T) { awaitAnswer(t, h.config, defaultMaps+"/owner", "404") })
+}
+
 func TestPeriodicCompactionLeavesWatchesAlone(t *testing.T) {
 	cfg := onEtcd()
 	cfg.Storage.CompactionInterval = 100 * time.Millisecond

@@ -72,32 +72,18 @@ type cascades struct {
 	nudged   signal
 
 	mu     sync.Mutex
-	owners map[types.UID]located
+	owners map[types.UID]string // the namespace of each owner that waits
 }
 
 // note takes on an object if its deletion waits for its dependents.
-func (c *cascades) note(r *Resource, obj Object) {
+func (c *cascades) note(obj Object) {
 	if awaitedPolicy(obj) == "" {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// The caller may go on to change obj, and only its identity is needed.
-	c.owners[obj.GetUID()] = located{&metav1.PartialObjectMetadata{
-		ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID()},
-	}, r}
+	c.owners[obj.GetUID()] = obj.GetNamespace()
 	c.nudged.send()
-}
-
-// run also finishes the deletions that an earlier start left waiting.
-func (c *cascades) run(ctx context.Context) {
-	if c.registry.cache.WaitFor(ctx, 1) != nil {
-		return
-	}
-	for obj := range c.registry.everything([]string{""}) {
-		c.note(obj.resource, obj.Object)
-	}
-	c.nudged.repeat(ctx, c.pass)
 }
 
 // everything yields the cluster-scoped objects, and those in the namespaces, of which "" stands for all.
@@ -123,18 +109,14 @@ func (r *Registry) everything(namespaces []string) iter.Seq[located] {
 func (c *cascades) pass(ctx context.Context) bool {
 	c.mu.Lock()
 	owners := c.owners
-	c.owners = map[types.UID]located{}
+	c.owners = map[types.UID]string{}
 	c.mu.Unlock()
 	if len(owners) == 0 {
 		return true
 	}
-	namespaces := map[string]bool{}
-	for _, owner := range owners {
-		namespaces[owner.GetNamespace()] = true
-	}
 	if c.registry.sync(ctx) == nil {
-		family := newFamily(c.registry.everything(slices.Collect(maps.Keys(namespaces))))
-		maps.DeleteFunc(owners, func(uid types.UID, _ located) bool { return family.settle(ctx, uid) })
+		family := newFamily(c.registry.everything(slices.Compact(slices.Sorted(maps.Values(owners)))))
+		maps.DeleteFunc(owners, func(uid types.UID, _ string) bool { return family.settle(ctx, uid) })
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -20,10 +20,6 @@ func (r *Resource) Delete(ctx context.Context, name string, validate rest.Valida
 	if err != nil {
 		return nil, false, err
 	}
-	if r.Kind == namespaceKind {
-		r.registry.namespaces.nudged.send()
-	}
-	r.registry.cascades.note(r, obj)
 	if kept := r.kept(obj); kept || r.Kind.ReturnsDeleted {
 		return obj, !kept, nil
 	}

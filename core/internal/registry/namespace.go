@@ -153,20 +153,18 @@ func (n *namespaces) check(ctx context.Context, r *Resource, name string) error 
 	return err
 }
 
-// run purges deleted namespaces until ctx ends.
-func (n *namespaces) run(ctx context.Context) {
-	if n.resource.registry.cache.WaitFor(ctx, 1) != nil {
-		return
+// pass reports whether every deleted namespace has been purged.
+func (n *namespaces) pass(ctx context.Context) bool {
+	if n.resource.registry.sync(ctx) != nil {
+		return false
 	}
-	n.nudged.repeat(ctx, func(ctx context.Context) bool {
-		done := true
-		for _, obj := range n.resource.Cached().Range("", "") {
-			if ns := as[*corev1.Namespace](obj); ns.DeletionTimestamp != nil && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
-				done = n.purge(ctx, ns) && done
-			}
+	done := true
+	for _, obj := range n.resource.Cached().Range("", "") {
+		if ns := as[*corev1.Namespace](obj); ns.DeletionTimestamp != nil && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
+			done = n.purge(ctx, ns) && done
 		}
-		return done
-	})
+	}
+	return done
 }
 
 // purge deletes the contents of ns and, if none is left, takes its own
@@ -191,15 +189,9 @@ func (n *namespaces) purge(ctx context.Context, ns *corev1.Namespace) bool {
 			empty = empty && gone
 		}
 	}
-	if !empty {
-		return false
-	}
-
-	current, entry, err := n.resource.read(ctx, ns.Name)
-	if err != nil || current.GetUID() != ns.UID {
-		return false
-	}
-	spec := &as[*corev1.Namespace](current).Spec
-	spec.Finalizers = slices.DeleteFunc(spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
-	return n.resource.commitUpdate(ctx, current, entry) == nil
+	return empty && n.resource.Edit(ctx, ns, func(current Object) bool {
+		spec := &as[*corev1.Namespace](current).Spec
+		spec.Finalizers = slices.DeleteFunc(spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
+		return true
+	}) == nil
 }

@@ -70,13 +70,13 @@ func New(options Options) *Registry {
 		addresses: addresses{reserved: map[holding]bool{}},
 		tokenKey:  []byte(rand.Text() + rand.Text()),
 	}
-	r.cache = cache.New(options.Cache, r.decodeForCache)
+	r.cache = cache.New(options.Cache, r.receive)
 	for _, kind := range append([]*Kind{definitionKind, apiServiceKind}, builtins...) {
 		name := kind.GroupResource().String()
 		r.resources[name] = newResource(r, kind, name)
 	}
 	r.namespaces = newNamespaces(r.resources[namespaceKind.Plural])
-	r.cascades = &cascades{registry: r, nudged: make(signal, 1), owners: map[types.UID]located{}}
+	r.cascades = &cascades{registry: r, nudged: make(signal, 1), owners: map[types.UID]string{}}
 	return r
 }
 
@@ -121,8 +121,8 @@ func (r *Registry) Run(ctx context.Context) error {
 	defer controllers.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	controllers.Go(func() { r.namespaces.run(ctx) })
-	controllers.Go(func() { r.cascades.run(ctx) })
+	controllers.Go(func() { r.namespaces.nudged.repeat(ctx, r.namespaces.pass) })
+	controllers.Go(func() { r.cascades.nudged.repeat(ctx, r.cascades.pass) })
 	defer r.CloseWatches()
 	return r.cache.Run(ctx, r.store)
 }
@@ -148,6 +148,19 @@ func (r *Registry) sync(ctx context.Context) error {
 		err = r.cache.WaitFor(ctx, revision)
 	}
 	return statusError(err)
+}
+
+// receive sees every stored version of every object, whichever core wrote it. So a deletion is
+// finished even if the core that began it has stopped, or never learnt that its write had landed.
+func (r *Registry) receive(name string, entry store.Entry) (Object, error) {
+	obj, err := r.decodeForCache(name, entry)
+	if err == nil && obj.GetDeletionTimestamp() != nil {
+		r.cascades.note(obj)
+		if name == namespaceKind.Plural {
+			r.namespaces.nudged.send()
+		}
+	}
+	return obj, err
 }
 
 // decodeForCache refuses a key that holds anything but the object that it names.

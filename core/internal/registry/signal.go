@@ -15,18 +15,20 @@ func (s signal) send() {
 	}
 }
 
-// repeat calls pass now and after each signal, until ctx ends. While pass reports that it is not done, it also calls it every purgeRetry.
+// repeat calls pass after each signal, until ctx ends. While pass reports that it is not done, it also calls it every purgeRetry.
+// A signal comes before the cache has its cause, so pass must begin with Registry.sync.
 func (s signal) repeat(ctx context.Context, pass func(context.Context) (done bool)) {
+	var again <-chan time.Time
 	for {
-		var again <-chan time.Time
-		if !pass(ctx) {
-			again = time.After(purgeRetry)
-		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-s:
 		case <-again:
+		}
+		again = nil
+		if !pass(ctx) {
+			again = time.After(purgeRetry)
 		}
 	}
 }
