@@ -148,6 +148,22 @@ func TestAPIServiceInDiscoveryAndDown(t *testing.T) {
 	})
 }
 
+func TestAggregatedDiscoveryHasAnETagThatChangesWithIt(t *testing.T) {
+	const accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+	config := startCore(t, core.DefaultConfig()).RESTConfig()
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, config.Host+"/apis", nil))
+	request.Header.Set("Accept", accept)
+	response, err := must(rest.HTTPClientFor(config)).Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	again := "GET /apis Accept=" + accept + " If-None-Match=" + response.Header.Get("ETag")
+	converse(t, config, exchange{again, "", "304"}, exchange{"GET /api Accept=" + accept, "", `200 {"kind":"APIGroupDiscoveryList".*"resource":"pods"`})
+	establish(t, config, widgetDefinition)
+	converse(t, config, exchange{again, "", `200.*"name":"apps".*"name":"example.com".*"version":"v2".*"version":"v1"`})
+}
+
 func TestAPIServiceWatchStreamsAndEndsAtShutdown(t *testing.T) {
 	server, _ := extended(t, "ext.default.svc", func(w http.ResponseWriter, req *http.Request) {
 		fmt.Fprintln(w, "event")

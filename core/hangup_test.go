@@ -32,13 +32,14 @@ func TestLargeResponsesAreCompressed(t *testing.T) {
 	}
 }
 
-func TestClientsThatHangUpAreNotLogged(t *testing.T) {
+func TestDiscoveryAndClientsThatHangUpAreNotLogged(t *testing.T) {
 	var logged bytes.Buffer
 	klog.SetLogger(textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&logged))))
 	t.Cleanup(klog.ClearLogger)
 	server := startCore(t, core.DefaultConfig())
 	config := server.RESTConfig()
 	send(t.Context(), config, "POST "+configMaps, largeConfigMap)
+	converse(t, config, exchange{"GET /apis", "", "200"})
 	for patience := range 30 {
 		for request, body := range map[string]string{"POST " + configMaps: largeConfigMap, "GET " + configMaps: "", "GET " + configMaps + "?watch=1": ""} {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(patience)*200*time.Microsecond)

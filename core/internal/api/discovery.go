@@ -2,6 +2,9 @@ package api
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -12,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/apiserver/pkg/endpoints"
 	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
@@ -59,30 +64,26 @@ func (h *Handler) addDiscovery(c catalog, resources map[schema.GroupVersion][]me
 			h.write(w, req, metav1.Unversioned, http.StatusOK, obj.DeepCopyObject())
 		})
 	}
-	core, named := aggregated.NewResourceManager("api"), aggregated.NewResourceManager("apis")
+	var core, named apidiscoveryv2.APIGroupDiscoveryList
 	groups := &metav1.APIGroupList{}
 	ordered := slices.SortedFunc(maps.Keys(resources), func(a, b schema.GroupVersion) int { return h.byPreference(a, b, extensions) })
-	for i, gv := range ordered {
+	for _, gv := range ordered {
 		c[pathOf(gv)] = document(&metav1.APIResourceList{GroupVersion: gv.String(), APIResources: resources[gv]})
-		manager := named
-		if gv.Group == "" {
-			manager = core
-		}
 		described := h.aggregate(gv, resources[gv])
 		if extension, ok := extensions[gv]; ok && !extension.Available {
 			described.Freshness = apidiscoveryv2.DiscoveryFreshnessStale
 		}
-		manager.AddGroupVersion(gv.Group, described)
-		manager.SetGroupVersionPriority(metav1.GroupVersion(gv), len(ordered)-i, len(ordered)-i)
 		if gv.Group == "" {
+			core.Items = []apidiscoveryv2.APIGroupDiscovery{{Versions: []apidiscoveryv2.APIVersionDiscovery{described}}}
 			continue
 		}
 		entry := metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version}
 		if n := len(groups.Groups); n == 0 || groups.Groups[n-1].Name != gv.Group {
 			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: gv.Group, PreferredVersion: entry})
+			named.Items = append(named.Items, apidiscoveryv2.APIGroupDiscovery{ObjectMeta: metav1.ObjectMeta{Name: gv.Group}})
 		}
-		group := &groups.Groups[len(groups.Groups)-1]
-		group.Versions = append(group.Versions, entry)
+		group, item := &groups.Groups[len(groups.Groups)-1], &named.Items[len(named.Items)-1]
+		group.Versions, item.Versions = append(group.Versions, entry), append(item.Versions, described)
 		c["/apis/"+gv.Group] = document(group.DeepCopy())
 	}
 	versions := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -91,9 +92,26 @@ func (h *Handler) addDiscovery(c catalog, resources map[schema.GroupVersion][]me
 			ServerAddressByClientCIDRs: []metav1.ServerAddressByClientCIDR{{ClientCIDR: "0.0.0.0/0", ServerAddress: req.Host}},
 		})
 	})
-	c["/api"] = aggregated.WrapAggregatedDiscoveryToHandler(versions, core, nil)
-	c["/apis"] = aggregated.WrapAggregatedDiscoveryToHandler(document(groups), named, nil)
+	c["/api"] = aggregated.WrapAggregatedDiscoveryToHandler(versions, aggregatedDocument(core), nil)
+	c["/apis"] = aggregated.WrapAggregatedDiscoveryToHandler(document(groups), aggregatedDocument(named), nil)
 }
+
+// aggregatedDocument does without upstream's ResourceManager, which writes a line for each group to the process-wide log.
+func aggregatedDocument(groups apidiscoveryv2.APIGroupDiscoveryList) http.Handler {
+	data, _ := json.Marshal(groups) // an API type always encodes
+	etag := fmt.Sprintf("%X", sha256.Sum256(data))
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		sent := groups // encoding sets the kind on what it is given
+		aggregated.ServeHTTPWithETag(&sent, etag, apidiscoveryv2.SchemeGroupVersion, discoveryCodecs, w, req)
+	})
+}
+
+// discoveryCodecs have a scheme of their own, since a group in the Handler's scheme counts as built in.
+var discoveryCodecs = func() serializer.CodecFactory {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(apidiscoveryv2.AddToScheme(scheme))
+	return serializer.NewCodecFactory(scheme)
+}()
 
 func (h *Handler) aggregate(gv schema.GroupVersion, resources []metav1.APIResource) apidiscoveryv2.APIVersionDiscovery {
 	described := apidiscoveryv2.APIVersionDiscovery{Version: gv.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent}
