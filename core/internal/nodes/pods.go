@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/cpload/kubectl-cpload/core/internal/podstate"
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
 
@@ -43,17 +44,13 @@ func (n *Nodes) nextStep(pod *corev1.Pod) step {
 		}
 	case !ours:
 	case pod.DeletionTimestamp != nil:
-		if grace := pod.DeletionGracePeriodSeconds; !hasEnded(pod) || grace != nil && *grace > 0 {
+		if grace := pod.DeletionGracePeriodSeconds; !podstate.HasEnded(pod) || grace != nil && *grace > 0 {
 			return finish
 		}
 	case pod.Status.Phase == corev1.PodPending:
 		return start
 	}
 	return nothing
-}
-
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // notice queues a pod's next step. The queue keeps the earliest time of a task, so a change of the pod does not put off its start.
@@ -112,10 +109,10 @@ func (n *Nodes) place(pod *corev1.Pod) bool {
 	for i := range n.names {
 		obj, _ := n.nodes.Lookup("", n.names[(first+i)%len(n.names)])
 		if node, exists := obj.(*corev1.Node); exists && fits(pod, node) {
-			return registry.Assign(pod, node.Name) == nil
+			return podstate.Assign(pod, node.Name) == nil
 		}
 	}
-	registry.SetPodCondition(pod, corev1.PodCondition{
+	podstate.SetCondition(pod, corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
 		Message: "every stand-in node is cordoned, or does not match the pod's node selector or node affinity",
 	})
@@ -134,7 +131,7 @@ func markRunning(pod *corev1.Pod, hostIP string) {
 	for _, name := range []corev1.PodConditionType{
 		corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,
 	} {
-		registry.SetPodCondition(pod, corev1.PodCondition{Type: name, Status: corev1.ConditionTrue})
+		podstate.SetCondition(pod, corev1.PodCondition{Type: name, Status: corev1.ConditionTrue})
 	}
 	status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {
@@ -148,12 +145,12 @@ func markRunning(pod *corev1.Pod, hostIP string) {
 // markStopped reports containers that SIGTERM has ended. As a success, a deletion would complete the pod's Job.
 func markStopped(pod *corev1.Pod) {
 	const endedBySIGTERM = 143
-	if hasEnded(pod) {
+	if podstate.HasEnded(pod) {
 		return
 	}
 	pod.Status.Phase = corev1.PodFailed
 	for _, name := range []corev1.PodConditionType{corev1.ContainersReady, corev1.PodReady} {
-		registry.SetPodCondition(pod, corev1.PodCondition{Type: name, Status: corev1.ConditionFalse, Reason: "PodFailed"})
+		podstate.SetCondition(pod, corev1.PodCondition{Type: name, Status: corev1.ConditionFalse, Reason: "PodFailed"})
 	}
 	for i := range pod.Status.ContainerStatuses {
 		container := &pod.Status.ContainerStatuses[i]

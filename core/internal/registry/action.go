@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/cpload/kubectl-cpload/core/internal/podstate"
 )
 
 // Action is a subresource to which something is posted that is carried out, and not stored.
@@ -96,7 +98,7 @@ func bind(ctx context.Context, pods *Resource, name string, body Object, dryRun 
 			return err
 		}
 		pod := as[*corev1.Pod](obj)
-		if err := Assign(pod, binding.Target.Name); err != nil {
+		if err := podstate.Assign(pod, binding.Target.Name); err != nil {
 			return apierrors.NewConflict(corev1.Resource("pods/binding"), name, err)
 		}
 		for key, value := range binding.Annotations {

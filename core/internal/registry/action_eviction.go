@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -14,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/cpload/kubectl-cpload/core/internal/podstate"
 )
 
 var evictionAction = Action{"eviction", policyv1.SchemeGroupVersion.WithKind("Eviction"), evict}
@@ -33,7 +34,7 @@ func evict(ctx context.Context, pods *Resource, name string, body Object, dryRun
 	}
 	if err == nil && !dryRun {
 		err = pods.Edit(ctx, seen, func(obj Object) bool {
-			SetPodCondition(as[*corev1.Pod](obj), corev1.PodCondition{
+			podstate.SetCondition(as[*corev1.Pod](obj), corev1.PodCondition{
 				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
 			})
 			return true
@@ -47,7 +48,7 @@ func evict(ctx context.Context, pods *Resource, name string, body Object, dryRun
 
 // spendBudget takes one disruption from the budget that covers a pod. A pod that does not run disrupts nothing.
 func (r *Registry) spendBudget(ctx context.Context, pod *corev1.Pod, dryRun bool) error {
-	if pod.DeletionTimestamp != nil || slices.Contains([]corev1.PodPhase{corev1.PodPending, corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase) {
+	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending || podstate.HasEnded(pod) {
 		return nil
 	}
 	if err := r.sync(ctx); err != nil {
@@ -72,11 +73,10 @@ func (r *Registry) spendBudget(ctx context.Context, pod *corev1.Pod, dryRun bool
 }
 
 func spend(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) error {
-	status, ready := &budget.Status, PodCondition(pod, corev1.PodReady)
-	policy := budget.Spec.UnhealthyPodEvictionPolicy
+	status, policy := &budget.Status, budget.Spec.UnhealthyPodEvictionPolicy
 	unreadyMayGo := policy != nil && *policy == policyv1.AlwaysAllow || status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 	switch {
-	case unreadyMayGo && (ready == nil || ready.Status != corev1.ConditionTrue):
+	case unreadyMayGo && !podstate.Holds(pod, corev1.PodReady):
 		return nil
 	case status.ObservedGeneration < budget.Generation:
 		return overBudget(10, "The disruption budget %s is still being processed by the server.", budget.Name)

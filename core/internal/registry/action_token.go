@@ -46,10 +46,6 @@ func (r *Resource) tokenObject(ctx context.Context, name string) (tokenObject, e
 	return tokenObject{r.name, obj.GetNamespace(), name, obj.GetUID()}, nil
 }
 
-func defaultTokenRequest(r *authenticationv1.TokenRequest) {
-	orDefault(&r.Spec.ExpirationSeconds, new(int64(3600)))
-}
-
 func issueToken(ctx context.Context, accounts *Resource, name string, body Object, _ bool) (runtime.Object, error) {
 	const leastSeconds, mostSeconds = 600, 1 << 32
 	asked := as[*authenticationv1.TokenRequest](body)
@@ -66,7 +62,9 @@ func issueToken(ctx context.Context, accounts *Resource, name string, body Objec
 		return nil, apierrors.NewInvalid(schema.GroupKind{Group: authenticationv1.GroupName, Kind: "TokenRequest"}, "",
 			field.ErrorList{field.Invalid(field.NewPath("spec", "expirationSeconds"), seconds, reason)})
 	}
-	orItems(&asked.Spec.Audiences, TokenAudience)
+	if len(asked.Spec.Audiences) == 0 {
+		asked.Spec.Audiences = []string{TokenAudience}
+	}
 	asked.Name, asked.UID, asked.CreationTimestamp = name, account.UID, metav1.Now()
 	expires := asked.CreationTimestamp.Add(time.Duration(seconds) * time.Second)
 	claims := tokenClaims{Account: account, RegisteredClaims: jwt.RegisteredClaims{

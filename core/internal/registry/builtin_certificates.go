@@ -2,7 +2,6 @@ package registry
 
 import (
 	certificatesv1 "k8s.io/api/certificates/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 )
 
@@ -15,8 +14,7 @@ var signingRequestKind = define[signingRequest, certificatesv1.CertificateSignin
 	Fields: selectable(map[string]func(*signingRequest) string{
 		"spec.signerName": func(r *signingRequest) string { return r.Spec.SignerName },
 	}),
-	Sign:    signSigningRequest,
-	Prepare: prepareSigningRequest,
+	Sign: signSigningRequest,
 })
 
 func signSigningRequest(obj Object, creator user.Info) {
@@ -25,11 +23,4 @@ func signSigningRequest(obj Object, creator user.Info) {
 	for key, values := range creator.GetExtra() {
 		spec.Extra[key] = values
 	}
-}
-
-func prepareSigningRequest(obj, _ Object) {
-	each(as[*signingRequest](obj).Status.Conditions, func(c *certificatesv1.CertificateSigningRequestCondition) {
-		orDefault(&c.LastUpdateTime, metav1.Now())
-		orDefault(&c.LastTransitionTime, metav1.Now())
-	})
 }

@@ -15,25 +15,14 @@ import (
 type definition = extv1.CustomResourceDefinition
 
 var definitionKind = define[definition, extv1.CustomResourceDefinitionList](extv1.SchemeGroupVersion, "customresourcedefinitions", Kind{
-	ShortNames: []string{"crd", "crds"}, Categories: inExtensions, Parts: withStatus, Generation: true, NeedsVersion: true, ReturnsDeleted: true,
+	ShortNames: []string{"crd", "crds"}, Categories: inExtensions, Parts: withStatus, Generation: ofSpec, NeedsVersion: true, ReturnsDeleted: true,
 	ValidName: anyName,
 	NoCascade: true,
-	Prepare:   prepareDefinition,
 	Validate:  validateDefinition,
 	// The first deletion keeps it, so that Terminate can put the finalizer on.
 	Held:      func(obj Object) bool { return obj.GetDeletionTimestamp() == nil },
 	Terminate: terminateDefinition,
 })
-
-func prepareDefinition(obj, old Object) {
-	crd := as[*definition](obj)
-	if old != nil && !differIn("Spec")(obj, old) {
-		return
-	}
-	if version, err := apihelpers.GetCRDStorageVersion(crd); err == nil && !apihelpers.IsStoredVersion(crd, version) {
-		crd.Status.StoredVersions = append(slices.Clone(crd.Status.StoredVersions), version)
-	}
-}
 
 func validateDefinition(obj, old Object, part *Part) field.ErrorList {
 	ctx, crd, spec := context.Background(), as[*definition](obj), field.NewPath("spec")
@@ -131,10 +120,4 @@ func acceptNames(crd *definition, others []*definition) {
 	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) {
 		setCondition(crd, extv1.Established, false, "NotAccepted", "not all names are accepted")
 	}
-}
-
-// isBuiltin takes the name of a definition.
-func isBuiltin(name string) bool {
-	return name == apiServices || name == newEventKind.GroupResource().String() ||
-		slices.ContainsFunc(builtins, func(kind *Kind) bool { return kind.GroupResource().String() == name })
 }

@@ -58,8 +58,8 @@ func (r *Resource) Remove(ctx context.Context, seen metav1.Object) (gone bool, e
 // deleteVersionOf spares another object that has taken the name. It orphans no dependent unless asked to.
 func (r *Resource) deleteVersionOf(ctx context.Context, seen metav1.Object, options *metav1.DeleteOptions) (gone bool, err error) {
 	options.Preconditions = metav1.NewUIDPreconditions(string(seen.GetUID()))
-	if r.Kind.Orphans && !slices.ContainsFunc(seen.GetFinalizers(), isPolicyFinalizer) {
-		orDefault(&options.PropagationPolicy, new(metav1.DeletePropagationBackground))
+	if r.Kind.Orphans && options.PropagationPolicy == nil && !slices.ContainsFunc(seen.GetFinalizers(), isPolicyFinalizer) {
+		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 	}
 	_, gone, err = r.Delete(request.WithNamespace(ctx, seen.GetNamespace()), seen.GetName(), rest.ValidateAllObjectFunc, options)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/cpload/kubectl-cpload/core/internal/dotted"
 )
 
 // Object is any stored object.
@@ -18,8 +20,8 @@ type Object interface {
 	metav1.Object
 }
 
-// Kind describes one served resource. All that differs between kinds is here;
-// every hook may be nil.
+// Kind describes how one resource is served. Every hook may be nil. The fields of
+// its objects are the business of the packages defaults, validate and table.
 type Kind struct {
 	schema.GroupVersionKind
 	Plural     string
@@ -47,9 +49,8 @@ type Kind struct {
 	Parts []Part
 	// Actions are the subresources that take a POST.
 	Actions []Action
-	// Generation counts the changes to spec, or those that Changed reports.
-	Generation bool
-	Changed    func(obj, old Object) bool
+	// Generation names the Go fields whose changes metadata.generation counts. If it is nil, the kind has no generation.
+	Generation []string
 	// Schema is a custom kind's openAPIV3Schema as JSON, and nil for a built-in kind.
 	Schema []byte
 	// Custom is nil for a built-in kind. Its rules take the place of the hooks below.
@@ -59,17 +60,12 @@ type Kind struct {
 	// Scale is nil unless the kind has that subresource.
 	Scale *Scaling
 
-	// Validate checks more than metadata. old is nil on creation, part unless a subresource is written.
+	// Validate checks what depends on the other kinds served. old is nil on creation, part unless a subresource is written.
 	Validate func(obj, old Object, part *Part) field.ErrorList
-
-	// Prepare completes an object before each write. old is nil on creation.
-	Prepare func(obj, old Object)
 	// Sign records who creates an object.
 	Sign func(Object, user.Info)
-	// Allocate gives an object, after Prepare, what no other may have. That is reserved until release, which follows the write.
+	// Allocate gives an object, after its defaults, what no other may have. That is reserved until release, which follows the write.
 	Allocate func(r *Resource, obj, old Object) (release func(), err error)
-	// Upgrade completes what an earlier release stored, beyond its defaults.
-	Upgrade func(Object)
 	// GracePeriod gives the seconds that a deleted object stays, from those requested, if any.
 	GracePeriod func(obj Object, requested *int64) int64
 	// Terminate completes an object that has been marked as deleted, or refuses the deletion.
@@ -114,12 +110,8 @@ func (k *Kind) Field(name string) func(Object) string {
 
 var statusPart = Part{Subresource: "status", Field: "status", Copy: copyField("Status")}
 
-func structField(obj Object, name string) reflect.Value {
-	return reflect.ValueOf(obj).Elem().FieldByName(name)
-}
-
 func copyField(name string) func(to, from Object) {
-	return func(to, from Object) { structField(to, name).Set(structField(from, name)) }
+	return func(to, from Object) { dotted.Field(to, name).Set(dotted.Field(from, name)) }
 }
 
 // shallowCopy lends out a cached object. Encoders set the kind on what they

@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
@@ -24,31 +23,15 @@ var (
 	initialNamespaces  = append([]string{corev1.NamespaceNodeLease}, immortalNamespaces...)
 )
 
-var namespaceKind = &Kind{
-	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Namespace"),
-	Plural:           "namespaces",
-	ShortNames:       []string{"ns"},
-	New:              func() Object { return &corev1.Namespace{} },
-	NewList:          func() runtime.Object { return &corev1.NamespaceList{} },
-	ValidName:        validation.ValidateNamespaceName,
+var namespaceKind = define[corev1.Namespace, corev1.NamespaceList](corev1.SchemeGroupVersion, "namespaces", Kind{
+	ShortNames: []string{"ns"}, ValidName: validation.ValidateNamespaceName, ReturnsDeleted: true, NoDeleteCollection: true,
 	Fields: selectable(map[string]func(*corev1.Namespace) string{
 		"status.phase": func(ns *corev1.Namespace) string { return string(ns.Status.Phase) },
 	}),
-	ReturnsDeleted:     true,
-	NoDeleteCollection: true,
-	Parts:              []Part{statusPart, {Subresource: "finalize", Field: "spec", Copy: copyField("Spec"), Initial: true}},
-	Prepare:            prepareNamespace,
-	Terminate:          terminateNamespace,
-	Held:               func(obj Object) bool { return len(as[*corev1.Namespace](obj).Spec.Finalizers) > 0 },
-}
-
-// defaultNamespace runs on decoding, so that the writer manages the label, and
-// again before a write, when a generated name is known.
-func defaultNamespace(ns *corev1.Namespace) {
-	if ns.Name != "" {
-		metav1.SetMetaDataLabel(&ns.ObjectMeta, corev1.LabelMetadataName, ns.Name)
-	}
-}
+	Parts:     []Part{statusPart, {Subresource: "finalize", Field: "spec", Copy: copyField("Spec"), Initial: true}},
+	Terminate: terminateNamespace,
+	Held:      func(obj Object) bool { return len(as[*corev1.Namespace](obj).Spec.Finalizers) > 0 },
+})
 
 // checkNamespacePreconditions words a refusal as kube-apiserver does for this kind alone.
 func checkNamespacePreconditions(ns Object, wanted *metav1.Preconditions) error {
@@ -62,18 +45,6 @@ func checkNamespacePreconditions(ns Object, wanted *metav1.Preconditions) error 
 		return nil
 	}
 	return apierrors.NewConflict(corev1.Resource("namespaces"), ns.GetName(), fmt.Errorf("%s: %w", "Precondition failed", err))
-}
-
-func prepareNamespace(obj, old Object) {
-	ns := as[*corev1.Namespace](obj)
-	defaultNamespace(ns)
-	if old != nil {
-		return
-	}
-	ns.Status.Phase = corev1.NamespaceActive
-	if !slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
-		ns.Spec.Finalizers = append(ns.Spec.Finalizers, corev1.FinalizerKubernetes)
-	}
 }
 
 func terminateNamespace(obj Object) error {

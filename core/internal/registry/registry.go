@@ -29,6 +29,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
+	"github.com/cpload/kubectl-cpload/core/internal/defaults"
 	"github.com/cpload/kubectl-cpload/core/internal/store"
 )
 
@@ -222,9 +223,8 @@ func (r *Registry) decodeBuiltin(kind *Kind, entry store.Entry) (obj Object, err
 	if err != nil {
 		return nil, err
 	}
-	if r.scheme.Default(obj); kind.Upgrade != nil {
-		kind.Upgrade(obj)
-	}
+	r.scheme.Default(obj)
+	defaults.Upgrade(obj)
 	// The items of a list carry no kind.
 	obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
 	obj.SetResourceVersion(formatRevision(entry.Revision))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/cpload/kubectl-cpload/core/internal/store"
+	"github.com/cpload/kubectl-cpload/core/internal/table"
 )
 
 // Resource is the REST storage of one kind, or of one of its subresources.
@@ -27,8 +28,11 @@ type Resource struct {
 }
 
 func newResource(registry *Registry, kind *Kind, name string) *Resource {
-	r := &Resource{TableConvertor: tableOf(kind), Kind: kind, registry: registry, name: name, jsonStart: []byte("{")}
-	if kind.Custom == nil {
+	r := &Resource{Kind: kind, registry: registry, name: name, jsonStart: []byte("{")}
+	if kind.Custom != nil {
+		r.TableConvertor = table.Custom(kind.Custom.version.AdditionalPrinterColumns)
+	} else {
+		r.TableConvertor = table.Builtin(kind.GroupResource().String())
 		r.jsonStart = fmt.Appendf(r.jsonStart, `"kind":%q,"apiVersion":%q,`, kind.Kind, kind.GroupVersion())
 	}
 	return r

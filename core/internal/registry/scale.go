@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"reflect"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/cpload/kubectl-cpload/core/internal/dotted"
 )
 
 // ScaleKind is what every scale subresource reads and writes.
@@ -32,8 +35,8 @@ type Scaling struct {
 var specReplicas = &Scaling{
 	path: []string{"spec", "replicas"},
 	read: func(obj Object, scale *autoscalingv1.Scale) error {
-		scale.Spec.Replicas, scale.Status.Replicas = int32(number(obj, "Spec.Replicas")), int32(number(obj, "Status.Replicas"))
-		switch selector := fieldAt(obj, "Spec.Selector").(type) {
+		scale.Spec.Replicas, scale.Status.Replicas = int32(dotted.Number(obj, "Spec.Replicas")), int32(dotted.Number(obj, "Status.Replicas"))
+		switch selector := dotted.Value(obj, "Spec.Selector").(type) {
 		case map[string]string:
 			scale.Status.Selector = labels.Set(selector).String()
 		case metav1.LabelSelector:
@@ -46,7 +49,7 @@ var specReplicas = &Scaling{
 		return nil
 	},
 	write: func(obj Object, replicas int32) error {
-		setField(obj, "Spec.Replicas", &replicas)
+		dotted.Field(obj, "Spec.Replicas").Set(reflect.ValueOf(&replicas))
 		return nil
 	},
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
+	"github.com/cpload/kubectl-cpload/core/internal/defaults"
 )
 
 // The ranges from which a Service gets what it does not name itself. Nothing routes them.
@@ -40,42 +41,6 @@ func (r *Registry) CompleteServices(ctx context.Context) {
 				rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{})
 		}
 	}
-}
-
-// prepareService carries over what was allocated for the old version, and drops what the new type has no use for.
-func prepareService(obj, old Object) {
-	spec, was := &as[*corev1.Service](obj).Spec, &corev1.ServiceSpec{}
-	if old != nil {
-		was = &as[*corev1.Service](old).Spec
-	}
-	if spec.Type == corev1.ServiceTypeExternalName {
-		spec.ClusterIP, spec.ClusterIPs, spec.IPFamilies, spec.IPFamilyPolicy, spec.InternalTrafficPolicy = "", nil, nil, nil, nil
-	} else if len(spec.ClusterIPs) > 0 {
-		orDefault(&spec.ClusterIP, spec.ClusterIPs[0])
-	} else {
-		orDefault(&spec.ClusterIP, was.ClusterIP)
-	}
-	spec.Ports = slices.Clone(spec.Ports) // they may be the old object's
-	each(spec.Ports, func(port *corev1.ServicePort) {
-		if !hasNodePorts(spec) {
-			port.NodePort = 0
-		} else if i := slices.IndexFunc(was.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }); i >= 0 {
-			orDefault(&port.NodePort, was.Ports[i].NodePort)
-		}
-	})
-	if orDefault(&spec.HealthCheckNodePort, was.HealthCheckNodePort); !hasHealthCheck(spec) {
-		spec.HealthCheckNodePort = 0
-	}
-	if !isReachableFromOutside(spec) {
-		spec.ExternalTrafficPolicy = ""
-	}
-	if spec.Type != corev1.ServiceTypeLoadBalancer {
-		spec.AllocateLoadBalancerNodePorts = nil
-	}
-}
-
-func hasHealthCheck(spec *corev1.ServiceSpec) bool {
-	return spec.Type == corev1.ServiceTypeLoadBalancer && spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
 }
 
 // holding is a cluster IP or a node port.
@@ -194,13 +159,13 @@ func (c *claim) complete(spec *corev1.ServiceSpec) *field.Error {
 		return nil
 	}
 	problem := c.completeIP(spec)
-	allocates := hasNodePorts(spec) && (spec.AllocateLoadBalancerNodePorts == nil || *spec.AllocateLoadBalancerNodePorts)
+	allocates := defaults.HasNodePorts(spec) && (spec.AllocateLoadBalancerNodePorts == nil || *spec.AllocateLoadBalancerNodePorts)
 	for i := range spec.Ports {
 		if port := &spec.Ports[i].NodePort; problem == nil && (allocates || *port != 0) {
 			problem = c.completePort(field.NewPath("spec", "ports").Index(i).Child("nodePort"), port)
 		}
 	}
-	if problem == nil && hasHealthCheck(spec) {
+	if problem == nil && defaults.HasHealthCheck(spec) {
 		problem = c.completePort(field.NewPath("spec", "healthCheckNodePort"), &spec.HealthCheckNodePort)
 	}
 	return problem
@@ -222,13 +187,6 @@ func (c *claim) completeIP(spec *corev1.ServiceSpec) *field.Error {
 	if len(spec.ClusterIPs) == 0 || spec.ClusterIPs[0] != spec.ClusterIP {
 		spec.ClusterIPs = []string{spec.ClusterIP}
 	}
-	// A headless Service with no selector may have endpoints of either family.
-	if spec.ClusterIP == corev1.ClusterIPNone && len(spec.Selector) == 0 && spec.IPFamilyPolicy == nil {
-		spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
-		orItems(&spec.IPFamilies, corev1.IPv4Protocol, corev1.IPv6Protocol)
-	}
-	orDefault(&spec.IPFamilyPolicy, new(corev1.IPFamilyPolicySingleStack))
-	orItems(&spec.IPFamilies, corev1.IPv4Protocol)
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,6 +11,10 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
+
+	"github.com/cpload/kubectl-cpload/core/internal/defaults"
+	"github.com/cpload/kubectl-cpload/core/internal/dotted"
+	"github.com/cpload/kubectl-cpload/core/internal/validate"
 )
 
 // strategy presents a Kind to upstream's BeforeCreate, BeforeUpdate and BeforeDelete.
@@ -47,12 +50,10 @@ func (s strategy) PrepareForCreate(ctx context.Context, created runtime.Object) 
 			part.Copy(obj, s.kind.New())
 		}
 	}
-	if s.kind.Generation {
+	if s.kind.Generation != nil {
 		obj.SetGeneration(1)
 	}
-	if s.kind.Prepare != nil {
-		s.kind.Prepare(obj, nil)
-	}
+	defaults.Prepare(obj, nil)
 	if creator, known := request.UserFrom(ctx); known && s.kind.Sign != nil {
 		s.kind.Sign(obj, creator)
 	}
@@ -68,27 +69,9 @@ func (s strategy) PrepareForUpdate(_ context.Context, updated, current runtime.O
 	if s.kind.FixedSpec || s.part != nil && s.part.Field != "spec" {
 		copyField("Spec")(obj, old)
 	}
-	if s.kind.Prepare != nil {
-		s.kind.Prepare(obj, old)
-	}
-	if !s.kind.Generation {
-		return
-	}
-	changed := s.kind.Changed
-	if changed == nil {
-		changed = differIn("Spec")
-	}
-	if changed(obj, old) {
+	defaults.Prepare(obj, old)
+	if dotted.Differ(obj, old, s.kind.Generation...) {
 		obj.SetGeneration(old.GetGeneration() + 1)
-	}
-}
-
-// differIn compares the Go fields at the dotted paths.
-func differIn(fields ...string) func(obj, old Object) bool {
-	return func(obj, old Object) bool {
-		return slices.ContainsFunc(fields, func(name string) bool {
-			return !equality.Semantic.DeepEqual(valueAt(obj, name).Interface(), valueAt(old, name).Interface())
-		})
 	}
 }
 
@@ -97,6 +80,7 @@ func (s strategy) Validate(_ context.Context, obj runtime.Object) field.ErrorLis
 	if s.kind.ValidName != nil {
 		errs = validation.ValidateObjectMetaAccessor(object(obj), s.kind.Namespaced, s.kind.ValidName, field.NewPath("metadata"))
 	}
+	errs = append(errs, validate.Object(obj)...)
 	if s.kind.Validate != nil {
 		errs = append(errs, s.kind.Validate(object(obj), nil, nil)...)
 	}
@@ -105,12 +89,9 @@ func (s strategy) Validate(_ context.Context, obj runtime.Object) field.ErrorLis
 
 func (s strategy) ValidateUpdate(_ context.Context, obj, old runtime.Object) (errs field.ErrorList) {
 	if s.part == nil {
-		for _, rule := range frozen[s.kind.GroupResource().String()] {
-			if err := rule(object(obj), object(old)); err != nil {
-				errs = append(errs, err)
-			}
-		}
+		errs = validate.Change(s.kind.GroupResource().String(), obj, old)
 	}
+	errs = append(errs, validate.Object(obj)...)
 	if s.kind.Validate != nil {
 		errs = append(errs, s.kind.Validate(object(obj), object(old), s.part)...)
 	}

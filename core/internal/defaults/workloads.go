@@ -1,4 +1,4 @@
-package registry
+package defaults
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/cpload/kubectl-cpload/core/internal/dotted"
 )
 
 func defaultDeployment(d *appsv1.Deployment) {
@@ -89,12 +91,11 @@ func defaultDaemonSet(s *appsv1.DaemonSet) {
 }
 
 // prepareDaemonSet counts the changes of the template. The controller takes a pod with the same count as up to date.
-func prepareDaemonSet(obj, old Object) {
-	set := as[*appsv1.DaemonSet](obj)
-	generation, _ := strconv.ParseInt(cmp.Or(old, obj).GetAnnotations()[appsv1.DeprecatedTemplateGeneration], 10, 64) // 0 if malformed
+func prepareDaemonSet(set, old *appsv1.DaemonSet) {
+	generation, _ := strconv.ParseInt(cmp.Or(old, set).Annotations[appsv1.DeprecatedTemplateGeneration], 10, 64) // 0 if malformed
 	if old == nil {
 		generation = max(generation, 1)
-	} else if differIn("Spec.Template")(obj, old) {
+	} else if dotted.Differ(set, old, "Spec.Template") {
 		generation++
 	}
 	set.Annotations = maps.Clone(set.Annotations) // it may be the old object's
@@ -137,8 +138,7 @@ func defaultJob(job *batchv1.Job) {
 }
 
 // prepareJob ties a new Job to its pods by its UID. With no selector, the controller would make pods without end.
-func prepareJob(obj, old Object) {
-	job := as[*batchv1.Job](obj)
+func prepareJob(job, old *batchv1.Job) {
 	if manual := job.Spec.ManualSelector; old != nil || manual != nil && *manual {
 		return
 	}
@@ -149,13 +149,6 @@ func prepareJob(obj, old Object) {
 	orLabels(&job.Labels, template.Labels)
 	orDefault(&job.Spec.Selector, &metav1.LabelSelector{})
 	metav1.AddLabelToSelector(job.Spec.Selector, batchv1.ControllerUidLabel, uid)
-}
-
-// upgradeJob gives a selector to a Job that was stored without one.
-func upgradeJob(obj Object) {
-	if as[*batchv1.Job](obj).Spec.Selector == nil {
-		prepareJob(obj, nil)
-	}
 }
 
 func defaultCronJob(c *batchv1.CronJob) {

@@ -1,4 +1,4 @@
-package registry
+package table
 
 import (
 	"cmp"
@@ -11,6 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	regv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
+
+	"github.com/cpload/kubectl-cpload/core/internal/dotted"
+	"github.com/cpload/kubectl-cpload/core/internal/podstate"
 )
 
 const (
@@ -19,7 +24,7 @@ const (
 )
 
 var (
-	age      = text("Age", func(obj Object) string { return metatable.ConvertToHumanReadableDateType(obj.GetCreationTimestamp()) })
+	age      = text("Age", func(obj object) string { return metatable.ConvertToHumanReadableDateType(obj.GetCreationTimestamp()) })
 	replicas = table{count("Desired", "Spec.Replicas"), count("Current", "Status.Replicas"), count("Ready", "Status.ReadyReplicas"), age}
 	ready    = ratio("Ready", "Status.ReadyReplicas", "Spec.Replicas")
 	webhooks = table{count("Webhooks", "Webhooks"), age}
@@ -27,32 +32,31 @@ var (
 
 // tables has the kinds that print more than a name and an age.
 var tables = map[string]table{
-	"namespaces": {shown("Status", "Status.Phase", ""), age},
-	"configmaps": {loose("Data", "Data", "BinaryData"), age},
-	"secrets":    {shown("Type", "Type", ""), loose("Data", "Data"), age},
+	"namespaces": {field("Status", "Status.Phase", ""), age},
+	"configmaps": {countAsText("Data", "Data", "BinaryData"), age},
+	"secrets":    {field("Type", "Type", ""), countAsText("Data", "Data"), age},
 	"pods": {
 		text("Ready", podReady), text("Status", podStatus), text("Restarts", podRestarts), age,
-		wide(shown("IP", "Status.PodIP", none)), wide(shown("Node", "Spec.NodeName", none)),
-		wide(shown("Nominated Node", "Status.NominatedNodeName", none)), wide(text("Readiness Gates", podGates)),
+		wide(field("IP", "Status.PodIP", none)), wide(field("Node", "Spec.NodeName", none)),
+		wide(field("Nominated Node", "Status.NominatedNodeName", none)), wide(text("Readiness Gates", podGates)),
 	},
 	"events": {
-		text(lastSeen, eventAge), shown("Type", "Type", ""), shown("Reason", "Reason", ""),
+		text(lastSeen, eventAge), field("Type", "Type", ""), field("Reason", "Reason", ""),
 		text("Object", func(e *corev1.Event) string {
 			return strings.ToLower(e.InvolvedObject.Kind) + "/" + e.InvolvedObject.Name
 		}),
-		shown("Message", "Message", ""),
+		field("Message", "Message", ""),
 	},
 	"services": {
-		shown("Type", "Spec.Type", ""), shown("Cluster-IP", "Spec.ClusterIP", none),
+		field("Type", "Spec.Type", ""), field("Cluster-IP", "Spec.ClusterIP", none),
 		text("External-IP", serviceAddresses), text("Port(s)", servicePorts), age,
 	},
-	apiServices:              {text("Service", apiServiceTarget), text("Available", apiServiceAvailable), age},
-	"nodes":                  {text("Status", nodeStatus), text("Roles", nodeRoles), age, shown("Version", "Status.NodeInfo.KubeletVersion", "")},
-	"persistentvolumeclaims": {shown("Status", "Status.Phase", ""), shown("Volume", "Spec.VolumeName", ""), shown("StorageClass", "Spec.StorageClassName", ""), age},
+	"nodes":                  {text("Status", nodeStatus), text("Roles", nodeRoles), age, field("Version", "Status.NodeInfo.KubeletVersion", "")},
+	"persistentvolumeclaims": {field("Status", "Status.Phase", ""), field("Volume", "Spec.VolumeName", ""), field("StorageClass", "Spec.StorageClassName", ""), age},
 	"replicationcontrollers": replicas,
 	"replicasets.apps":       replicas,
 	"deployments.apps": {
-		ready, loose("Up-to-date", "Status.UpdatedReplicas"), loose("Available", "Status.AvailableReplicas"), age,
+		ready, countAsText("Up-to-date", "Status.UpdatedReplicas"), countAsText("Available", "Status.AvailableReplicas"), age,
 		containers("Containers", func(c corev1.Container) string { return c.Name }), containers("Images", func(c corev1.Container) string { return c.Image }),
 		wide(text("Selector", func(d *appsv1.Deployment) string { return metav1.FormatLabelSelector(d.Spec.Selector) })),
 	},
@@ -61,37 +65,39 @@ var tables = map[string]table{
 		count("Desired", "Status.DesiredNumberScheduled"), count("Current", "Status.CurrentNumberScheduled"), count("Ready", "Status.NumberReady"),
 		count("Up-to-date", "Status.UpdatedNumberScheduled"), count("Available", "Status.NumberAvailable"), age,
 	},
-	"jobs.batch": {text("Completions", func(job Object) string {
-		return fmt.Sprintf("%d/%d", number(job, "Status.Succeeded"), max(number(job, "Spec.Completions"), 1))
+	"jobs.batch": {text("Completions", func(job object) string {
+		return fmt.Sprintf("%d/%d", dotted.Number(job, "Status.Succeeded"), max(dotted.Number(job, "Spec.Completions"), 1))
 	}), age},
-	"cronjobs.batch":                    {shown("Schedule", "Spec.Schedule", ""), shown("Suspend", "Spec.Suspend", "false"), count("Active", "Status.Active"), age},
-	"leases.coordination.k8s.io":        {shown("Holder", "Spec.HolderIdentity", ""), age},
-	"endpointslices.discovery.k8s.io":   {shown("AddressType", "AddressType", ""), age},
-	"storageclasses.storage.k8s.io":     {shown("Provisioner", "Provisioner", ""), age},
-	"priorityclasses.scheduling.k8s.io": {count("Value", "Value"), shown("Global-Default", "GlobalDefault", ""), age},
+	"cronjobs.batch":                     {field("Schedule", "Spec.Schedule", ""), field("Suspend", "Spec.Suspend", "false"), count("Active", "Status.Active"), age},
+	"leases.coordination.k8s.io":         {field("Holder", "Spec.HolderIdentity", ""), age},
+	"endpointslices.discovery.k8s.io":    {field("AddressType", "AddressType", ""), age},
+	"storageclasses.storage.k8s.io":      {field("Provisioner", "Provisioner", ""), age},
+	"priorityclasses.scheduling.k8s.io":  {count("Value", "Value"), field("Global-Default", "GlobalDefault", ""), age},
+	"apiservices.apiregistration.k8s.io": {text("Service", apiServiceTarget), text("Available", apiServiceAvailable), age},
 	"flowschemas.flowcontrol.apiserver.k8s.io": {
-		shown("PriorityLevel", "Spec.PriorityLevelConfiguration.Name", ""), count("MatchingPrecedence", "Spec.MatchingPrecedence"),
-		shown("DistinguisherMethod", "Spec.DistinguisherMethod.Type", none), age,
+		field("PriorityLevel", "Spec.PriorityLevelConfiguration.Name", ""), count("MatchingPrecedence", "Spec.MatchingPrecedence"),
+		field("DistinguisherMethod", "Spec.DistinguisherMethod.Type", none), age,
 	},
 	"prioritylevelconfigurations.flowcontrol.apiserver.k8s.io": {
-		shown("Type", "Spec.Type", ""), shown("NominalConcurrencyShares", "Spec.Limited.NominalConcurrencyShares", none),
-		shown("Queues", "Spec.Limited.LimitResponse.Queuing.Queues", none), shown("HandSize", "Spec.Limited.LimitResponse.Queuing.HandSize", none),
-		shown("QueueLengthLimit", "Spec.Limited.LimitResponse.Queuing.QueueLengthLimit", none), age,
+		field("Type", "Spec.Type", ""), field("NominalConcurrencyShares", "Spec.Limited.NominalConcurrencyShares", none),
+		field("Queues", "Spec.Limited.LimitResponse.Queuing.Queues", none), field("HandSize", "Spec.Limited.LimitResponse.Queuing.HandSize", none),
+		field("QueueLengthLimit", "Spec.Limited.LimitResponse.Queuing.QueueLengthLimit", none), age,
 	},
 	"mutatingwebhookconfigurations.admissionregistration.k8s.io":   webhooks,
 	"validatingwebhookconfigurations.admissionregistration.k8s.io": webhooks,
 	"customresourcedefinitions.apiextensions.k8s.io": {
-		text("Created At", func(obj Object) string { return obj.GetCreationTimestamp().UTC().Format(time.RFC3339) }),
+		text("Created At", func(obj object) string { return obj.GetCreationTimestamp().UTC().Format(time.RFC3339) }),
 	},
 }
 
-func text[T Object](name string, cell func(T) string) column {
-	return column{name: name, cellType: "string", cell: func(obj Object) any { return cell(as[T](obj)) }}
+func text[T object](name string, cell func(T) string) column {
+	return column{name: name, cellType: "string", cell: func(obj object) any { return cell(obj.(T)) }}
 }
 
-func shown(name, path, unset string) column {
-	return text(name, func(obj Object) string {
-		if value := fieldAt(obj, path); value != nil {
+// field shows the value at a path, or unset.
+func field(name, path, unset string) column {
+	return text(name, func(obj object) string {
+		if value := dotted.Value(obj, path); value != nil {
 			return cmp.Or(fmt.Sprint(value), unset)
 		}
 		return unset
@@ -99,22 +105,24 @@ func shown(name, path, unset string) column {
 }
 
 func count(name string, paths ...string) column {
-	return column{name: name, cellType: "integer", cell: func(obj Object) any {
+	return column{name: name, cellType: "integer", cell: func(obj object) any {
 		var sum int64
 		for _, path := range paths {
-			sum += number(obj, path)
+			sum += dotted.Number(obj, path)
 		}
 		return sum
 	}}
 }
 
-// loose is a count that kube-apiserver declares to be a string.
-func loose(name string, paths ...string) column {
+// countAsText is a count that kube-apiserver declares to be a string.
+func countAsText(name string, paths ...string) column {
 	return column{name: name, cellType: "string", cell: count(name, paths...).cell}
 }
 
 func ratio(name, part, whole string) column {
-	return text(name, func(obj Object) string { return fmt.Sprintf("%d/%d", number(obj, part), number(obj, whole)) })
+	return text(name, func(obj object) string {
+		return fmt.Sprintf("%d/%d", dotted.Number(obj, part), dotted.Number(obj, whole))
+	})
 }
 
 func wide(c column) column {
@@ -138,9 +146,7 @@ func podGates(pod *corev1.Pod) string {
 	}
 	open := 0
 	for _, gate := range pod.Spec.ReadinessGates {
-		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
-		}) {
+		if podstate.Holds(pod, gate.ConditionType) {
 			open++
 		}
 	}
@@ -171,7 +177,7 @@ func podStatus(pod *corev1.Pod) string {
 			return ended.Reason
 		}
 	}
-	if c := PodCondition(pod, corev1.PodScheduled); c != nil && c.Reason == corev1.PodReasonSchedulingGated {
+	if c := podstate.Condition(pod, corev1.PodScheduled); c != nil && c.Reason == corev1.PodReasonSchedulingGated {
 		return c.Reason
 	}
 	return cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
@@ -233,4 +239,22 @@ func nodeRoles(node *corev1.Node) string {
 	}
 	slices.Sort(roles)
 	return joined(roles)
+}
+
+func apiServiceTarget(s *regv1.APIService) string {
+	if s.Spec.Service == nil {
+		return "Local"
+	}
+	return s.Spec.Service.Namespace + "/" + s.Spec.Service.Name
+}
+
+func apiServiceAvailable(s *regv1.APIService) string {
+	switch c := helper.GetAPIServiceConditionByType(s, regv1.Available); {
+	case c == nil:
+		return string(regv1.ConditionUnknown)
+	case c.Status == regv1.ConditionTrue || c.Reason == "":
+		return string(c.Status)
+	default:
+		return string(c.Status) + " (" + c.Reason + ")"
+	}
 }

@@ -1,6 +1,7 @@
-package registry
+package validate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,16 +9,29 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/cpload/kubectl-cpload/core/internal/dotted"
 )
 
-// freeze refuses a change to a field of a stored object. The wording is kube-apiserver's.
-type freeze func(obj, old Object) *field.Error
+// Change returns the fields that an update of a resource, named like "jobs.batch", changes though it may not.
+func Change(resource string, obj, old runtime.Object) (errs field.ErrorList) {
+	for _, refuse := range immutable[resource] {
+		if err := refuse(obj, old); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
 
-// frozen has the rules of each resource. They cover the fields on which controllers rely, not all that kube-apiserver guards.
-var frozen = map[string][]freeze{
+// rule refuses a change to a field of a stored object, or returns nil.
+type rule func(obj, old runtime.Object) *field.Error
+
+// immutable has the rules of each resource. They cover the fields on which controllers rely, not all that kube-apiserver guards.
+var immutable = map[string][]rule{
 	"configmaps":                      whenImmutable("Immutable", "Data", "BinaryData"),
-	"secrets":                         append([]freeze{fixed("Type")}, whenImmutable("Immutable", "Data")...),
+	"secrets":                         append([]rule{fixed("Type")}, whenImmutable("Immutable", "Data")...),
 	"pods":                            {podSpecIsFixed, gatesAreOnlyRemoved},
 	"services":                        {clusterIPIsFixed},
 	"persistentvolumeclaims":          {claimSpecIsFixed},
@@ -46,36 +60,36 @@ func jsonPath(goPath string) (path *field.Path) {
 	return path
 }
 
-func fixed(path string) freeze { return invalid(path, "field is immutable") }
+func fixed(path string) rule { return invalid(path, "field is immutable") }
 
 // invalid lets a missing value be filled in, since the core stores objects that lack one.
-func invalid(path, reason string) freeze {
-	return func(obj, old Object) *field.Error {
-		if valueAt(old, path).IsZero() || !differIn(path)(obj, old) {
+func invalid(path, reason string) rule {
+	return func(obj, old runtime.Object) *field.Error {
+		if dotted.Field(old, path).IsZero() || !dotted.Differ(obj, old, path) {
 			return nil
 		}
-		return field.Invalid(jsonPath(path), valueAt(obj, path).Interface(), reason)
+		return field.Invalid(jsonPath(path), dotted.Field(obj, path).Interface(), reason)
 	}
 }
 
 // forbidden does not quote the value, which may be a Secret's.
-func forbidden(path, reason string) freeze {
-	return func(obj, old Object) *field.Error {
-		if !differIn(path)(obj, old) {
+func forbidden(path, reason string) rule {
+	return func(obj, old runtime.Object) *field.Error {
+		if !dotted.Differ(obj, old, path) {
 			return nil
 		}
 		return field.Forbidden(jsonPath(path), reason)
 	}
 }
 
-func whenImmutable(paths ...string) (rules []freeze) {
+func whenImmutable(paths ...string) (rules []rule) {
 	for _, path := range paths {
-		rule := forbidden(path, "field is immutable when `immutable` is set")
-		rules = append(rules, func(obj, old Object) *field.Error {
-			if immutable, _ := fieldAt(old, "Immutable").(bool); !immutable {
+		refuse := forbidden(path, "field is immutable when `immutable` is set")
+		rules = append(rules, func(obj, old runtime.Object) *field.Error {
+			if set, _ := dotted.Value(old, "Immutable").(bool); !set {
 				return nil
 			}
-			return rule(obj, old)
+			return refuse(obj, old)
 		})
 	}
 	return rules
@@ -86,8 +100,8 @@ func takePlacement(to, from *corev1.PodSpec) {
 	to.NodeSelector, to.Affinity = from.NodeSelector, from.Affinity
 }
 
-func podSpecIsFixed(obj, old Object) *field.Error {
-	pod, was := as[*corev1.Pod](obj), &as[*corev1.Pod](old).Spec
+func podSpecIsFixed(obj, old runtime.Object) *field.Error {
+	pod, was := obj.(*corev1.Pod), &old.(*corev1.Pod).Spec
 	if equality.Semantic.DeepEqual(&pod.Spec, was) {
 		return nil
 	}
@@ -108,9 +122,9 @@ func podSpecIsFixed(obj, old Object) *field.Error {
 		"`spec.containers[*].image`,`spec.initContainers[*].image`,`spec.activeDeadlineSeconds`,`spec.tolerations`")
 }
 
-func gatesAreOnlyRemoved(obj, old Object) *field.Error {
-	for i, gate := range as[*corev1.Pod](obj).Spec.SchedulingGates {
-		if !slices.Contains(as[*corev1.Pod](old).Spec.SchedulingGates, gate) {
+func gatesAreOnlyRemoved(obj, old runtime.Object) *field.Error {
+	for i, gate := range obj.(*corev1.Pod).Spec.SchedulingGates {
+		if !slices.Contains(old.(*corev1.Pod).Spec.SchedulingGates, gate) {
 			return field.Forbidden(jsonPath("Spec.SchedulingGates").Index(i).Child("name"),
 				fmt.Sprintf("only deletion is allowed, but found new scheduling gate '%s'", gate.Name))
 		}
@@ -118,43 +132,42 @@ func gatesAreOnlyRemoved(obj, old Object) *field.Error {
 	return nil
 }
 
-func clusterIPIsFixed(obj, old Object) *field.Error {
-	spec, was := &as[*corev1.Service](obj).Spec, as[*corev1.Service](old).Spec.ClusterIP
+func clusterIPIsFixed(obj, old runtime.Object) *field.Error {
+	spec, was := &obj.(*corev1.Service).Spec, old.(*corev1.Service).Spec.ClusterIP
 	if was == "" || spec.ClusterIP == was || spec.Type == corev1.ServiceTypeExternalName {
 		return nil
 	}
 	return field.Invalid(jsonPath("Spec.ClusterIPs").Index(0), []string{spec.ClusterIP}, "may not change once set")
 }
 
-func claimSpecIsFixed(obj, old Object) *field.Error {
-	rest, was := as[*corev1.PersistentVolumeClaim](obj).Spec, as[*corev1.PersistentVolumeClaim](old).Spec
+func claimSpecIsFixed(obj, old runtime.Object) *field.Error {
+	rest, was := obj.(*corev1.PersistentVolumeClaim).Spec, old.(*corev1.PersistentVolumeClaim).Spec
 	rest.Resources.Requests, rest.VolumeAttributesClassName = was.Resources.Requests, was.VolumeAttributesClassName
-	orDefault(&was.VolumeName, rest.VolumeName)
-	orDefault(&was.StorageClassName, rest.StorageClassName)
+	was.VolumeName, was.StorageClassName = cmp.Or(was.VolumeName, rest.VolumeName), cmp.Or(was.StorageClassName, rest.StorageClassName)
 	if equality.Semantic.DeepEqual(rest, was) {
 		return nil
 	}
 	return field.Forbidden(field.NewPath("spec"), "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims")
 }
 
-func statefulSetSpecIsFixed(obj, old Object) *field.Error {
-	if !differIn("Spec.Selector", "Spec.ServiceName", "Spec.PodManagementPolicy", "Spec.VolumeClaimTemplates")(obj, old) {
+func statefulSetSpecIsFixed(obj, old runtime.Object) *field.Error {
+	if !dotted.Differ(obj, old, "Spec.Selector", "Spec.ServiceName", "Spec.PodManagementPolicy", "Spec.VolumeClaimTemplates") {
 		return nil
 	}
 	return field.Forbidden(field.NewPath("spec"), "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "+
 		"'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
 }
 
-func jobCompletionsAreFixed(obj, old Object) *field.Error {
-	if fieldAt(obj, "Spec.CompletionMode") == batchv1.IndexedCompletion {
+func jobCompletionsAreFixed(obj, old runtime.Object) *field.Error {
+	if dotted.Value(obj, "Spec.CompletionMode") == batchv1.IndexedCompletion {
 		return nil
 	}
 	return fixed("Spec.Completions")(obj, old)
 }
 
 // jobTemplateIsFixed leaves a queueing system room to place a Job that is suspended and has not started.
-func jobTemplateIsFixed(obj, old Object) *field.Error {
-	job, was := as[*batchv1.Job](obj), as[*batchv1.Job](old)
+func jobTemplateIsFixed(obj, old runtime.Object) *field.Error {
+	job, was := obj.(*batchv1.Job), old.(*batchv1.Job)
 	rest, template := job.Spec.Template, &was.Spec.Template
 	if *was.Spec.Suspend && was.Status.StartTime == nil {
 		takePlacement(&rest.Spec, &template.Spec)

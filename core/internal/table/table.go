@@ -1,9 +1,8 @@
-package registry
+// Package table turns objects into the tables that kubectl get prints.
+package table
 
 import (
 	"context"
-	"reflect"
-	"strings"
 
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/registry/customresource/tableconvertor"
@@ -14,33 +13,36 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 )
 
-// column is one of a table, after the name.
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// column is a column of a table, after that of the name.
 type column struct {
 	name, cellType string
-	cell           func(Object) any
+	cell           func(object) any
 	priority       int32 // 1 for a column that only -o wide shows
 }
 
 // table prints a built-in kind.
 type table []column
 
-func tableOf(kind *Kind) rest.TableConvertor {
-	if kind.Custom != nil {
-		return customTable(kind.Custom.version.AdditionalPrinterColumns)
-	}
-	if columns, ok := tables[kind.GroupResource().String()]; ok {
+// Builtin prints a built-in resource, named like "pods" or "jobs.batch".
+func Builtin(resource string) rest.TableConvertor {
+	if columns, ok := tables[resource]; ok {
 		return columns
 	}
 	return table{age}
 }
 
-// customTable holds a CRD's printer columns.
-type customTable []extv1.CustomResourceColumnDefinition
+// Custom prints a custom kind, by the printer columns of its definition.
+type Custom []extv1.CustomResourceColumnDefinition
 
 // ConvertToTable parses the paths anew, because a parsed path is not safe for concurrent use.
-func (t customTable) ConvertToTable(ctx context.Context, obj, options runtime.Object) (*metav1.Table, error) {
+func (t Custom) ConvertToTable(ctx context.Context, obj, options runtime.Object) (*metav1.Table, error) {
 	if len(t) == 0 {
-		t = customTable{{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"}}
+		t = Custom{{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"}}
 	}
 	// With an error comes a convertor for the columns before the bad one, which is what kube-apiserver then prints.
 	convertor, _ := tableconvertor.New(t)
@@ -62,51 +64,15 @@ func (t table) ConvertToTable(_ context.Context, obj, options runtime.Object) (*
 	if list, err := meta.ListAccessor(obj); err == nil {
 		result.ResourceVersion, result.Continue, result.RemainingItemCount = list.GetResourceVersion(), list.GetContinue(), list.GetRemainingItemCount()
 	} else {
-		result.ResourceVersion = object(obj).GetResourceVersion()
+		result.ResourceVersion = obj.(object).GetResourceVersion()
 	}
 	var err error
 	result.Rows, err = metatable.MetaToTableRow(obj, func(item runtime.Object, _ metav1.Object, name, _ string) ([]any, error) {
 		cells := []any{name}
 		for _, c := range t {
-			cells = append(cells, c.cell(object(item)))
+			cells = append(cells, c.cell(item.(object)))
 		}
 		return cells, nil
 	})
 	return result, err
-}
-
-// valueAt follows a dotted path of Go fields. The value is invalid if a pointer on the way is nil.
-func valueAt(obj Object, path string) reflect.Value {
-	value := reflect.ValueOf(obj)
-	for name := range strings.SplitSeq(path, ".") {
-		if value = reflect.Indirect(value); !value.IsValid() {
-			break
-		}
-		value = value.FieldByName(name)
-	}
-	return value
-}
-
-// fieldAt returns what a path leads or points to, or nil.
-func fieldAt(obj Object, path string) any {
-	if value := reflect.Indirect(valueAt(obj, path)); value.IsValid() {
-		return value.Interface()
-	}
-	return nil
-}
-
-func setField[T any](obj Object, path string, value T) {
-	valueAt(obj, path).Set(reflect.ValueOf(value))
-}
-
-// number reads an integer, or the length of a list or map.
-func number(obj Object, path string) int64 {
-	switch value := reflect.Indirect(valueAt(obj, path)); {
-	case !value.IsValid():
-		return 0
-	case value.CanInt():
-		return value.Int()
-	default:
-		return int64(value.Len())
-	}
 }

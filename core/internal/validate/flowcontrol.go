@@ -1,4 +1,4 @@
-package registry
+package validate
 
 import (
 	"fmt"
@@ -13,58 +13,10 @@ import (
 	"k8s.io/apiserver/pkg/util/shufflesharding"
 )
 
+// Upstream's flow controller trusts its objects to be valid, and panics on some that are not.
+
 // maxQueues is kube-apiserver's limit for one priority level.
 const maxQueues = 10_000_000
-
-// Upstream's flow controller trusts these to be valid, and panics on some that are not.
-var flowControlKinds = []*Kind{
-	define[flowcontrolv1.FlowSchema, flowcontrolv1.FlowSchemaList](flowcontrolv1.SchemeGroupVersion, "flowschemas", Kind{
-		Parts: withStatus, Generation: true, Validate: validateFlowSchema,
-	}),
-	define[flowcontrolv1.PriorityLevelConfiguration, flowcontrolv1.PriorityLevelConfigurationList](flowcontrolv1.SchemeGroupVersion, "prioritylevelconfigurations", Kind{
-		Parts: withStatus, Generation: true, Validate: validatePriorityLevel,
-	}),
-}
-
-func defaultFlowSchema(s *flowcontrolv1.FlowSchema) { orDefault(&s.Spec.MatchingPrecedence, 1000) }
-
-func defaultPriorityLevel(level *flowcontrolv1.PriorityLevelConfiguration) {
-	if exempt := level.Spec.Exempt; exempt != nil {
-		orDefault(&exempt.NominalConcurrencyShares, new(int32(0)))
-		orDefault(&exempt.LendablePercent, new(int32(0)))
-	}
-	limited := level.Spec.Limited
-	if limited == nil {
-		return
-	}
-	orDefault(&limited.NominalConcurrencyShares, new(int32(30)))
-	orDefault(&limited.LendablePercent, new(int32(0)))
-	if queuing := limited.LimitResponse.Queuing; queuing != nil {
-		orDefault(&queuing.HandSize, 8)
-		orDefault(&queuing.Queues, 64)
-		orDefault(&queuing.QueueLengthLimit, 50)
-	}
-}
-
-// problems collects what is wrong with an object.
-type problems field.ErrorList
-
-func (p *problems) when(wrong bool, err *field.Error) {
-	if wrong {
-		*p = append(*p, err)
-	}
-}
-
-// between accepts a value that is not set.
-func (p *problems) between(path *field.Path, value *int32, low, high int32) {
-	switch {
-	case value == nil:
-	case high == math.MaxInt32:
-		p.when(*value < low, field.Invalid(path, *value, fmt.Sprintf("must be at least %d", low)))
-	default:
-		p.when(*value < low || *value > high, field.Invalid(path, *value, fmt.Sprintf("must be between %d and %d, inclusive", low, high)))
-	}
-}
 
 // matchers checks a list in which "*" stands for everything.
 func (p *problems) matchers(path *field.Path, values []string) {
@@ -82,9 +34,9 @@ func fixedSpec(name string) *field.Error {
 	return field.Invalid(field.NewPath("spec"), field.OmitValueType{}, fmt.Sprintf("spec of '%s' must equal the fixed value", name))
 }
 
-func validateFlowSchema(obj, _ Object, _ *Part) field.ErrorList {
+func flowSchema(obj *flowcontrolv1.FlowSchema) field.ErrorList {
 	var p problems
-	name, spec, path := obj.GetName(), as[*flowcontrolv1.FlowSchema](obj).Spec, field.NewPath("spec")
+	name, spec, path := obj.Name, obj.Spec, field.NewPath("spec")
 	p.between(path.Child("matchingPrecedence"), &spec.MatchingPrecedence, 1, flowcontrolv1.FlowSchemaMaxMatchingPrecedence)
 	p.when(spec.MatchingPrecedence == 1 && name != flowcontrolv1.FlowSchemaNameExempt,
 		field.Invalid(path.Child("matchingPrecedence"), 1, "only the schema named 'exempt' may have matchingPrecedence 1"))
@@ -141,9 +93,9 @@ func (p *problems) subject(path *field.Path, s flowcontrolv1.Subject) {
 	}
 }
 
-func validatePriorityLevel(obj, _ Object, _ *Part) field.ErrorList {
+func priorityLevel(obj *flowcontrolv1.PriorityLevelConfiguration) field.ErrorList {
 	var p problems
-	name, spec, path := obj.GetName(), as[*flowcontrolv1.PriorityLevelConfiguration](obj).Spec, field.NewPath("spec")
+	name, spec, path := obj.Name, obj.Spec, field.NewPath("spec")
 	p.when((name == flowcontrolv1.PriorityLevelConfigurationNameExempt) != (spec.Type == flowcontrolv1.PriorityLevelEnablementExempt),
 		field.Invalid(path.Child("type"), spec.Type, "must be 'Exempt' if and only if `name` is 'exempt'"))
 	switch spec.Type {

@@ -1,4 +1,5 @@
-package registry
+// Package defaults fills in the fields of built-in objects that a client leaves to the server.
+package defaults
 
 import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -10,40 +11,40 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// addDefaults registers the defaults of the API reference. They apply to what a client sends, and to what is read
+// AddToScheme registers the defaults of the API reference. They apply to what a client sends, and to what is read
 // from the store, which an earlier release may have written without them. So each must be the same every time.
-func addDefaults(scheme *runtime.Scheme) error {
-	defaults(scheme, defaultFlowSchema)
-	defaults(scheme, defaultPriorityLevel)
-	defaults(scheme, defaultNamespace)
-	defaults(scheme, defaultPod)
-	defaults(scheme, defaultDeployment)
-	defaults(scheme, defaultReplicaSet)
-	defaults(scheme, defaultReplicationController)
-	defaults(scheme, defaultStatefulSet)
-	defaults(scheme, defaultDaemonSet)
-	defaults(scheme, defaultJob)
-	defaults(scheme, defaultCronJob)
-	defaults(scheme, defaultAutoscaler)
-	defaults(scheme, defaultService)
-	defaults(scheme, defaultEndpoints)
-	defaults(scheme, defaultEndpointSlice)
-	defaults(scheme, defaultNetworkPolicy)
-	defaults(scheme, defaultNode)
-	defaults(scheme, defaultLimitRange)
-	defaults(scheme, defaultPersistentVolume)
-	defaults(scheme, defaultClaim)
-	defaults(scheme, defaultStorageClass)
-	defaults(scheme, defaultCSIDriver)
-	defaults(scheme, defaultTokenRequest)
-	defaults(scheme, func(s *corev1.Secret) { prepareSecret(s, nil) })
-	defaults(scheme, func(t *corev1.PodTemplate) { defaultPodSpec(&t.Template.Spec) })
-	defaults(scheme, func(b *rbacv1.RoleBinding) { defaultRoleBinding(&b.RoleRef, b.Subjects) })
-	defaults(scheme, func(b *rbacv1.ClusterRoleBinding) { defaultRoleBinding(&b.RoleRef, b.Subjects) })
-	defaults(scheme, func(c *schedulingv1.PriorityClass) { orDefault(&c.PreemptionPolicy, new(corev1.PreemptLowerPriority)) })
-	defaults(scheme, func(c *resourcev1.ResourceClaim) { defaultDeviceClaim(&c.Spec.Devices) })
-	defaults(scheme, func(t *resourcev1.ResourceClaimTemplate) { defaultDeviceClaim(&t.Spec.Spec.Devices) })
-	defaults(scheme, func(c *admissionv1.ValidatingWebhookConfiguration) {
+func AddToScheme(scheme *runtime.Scheme) error {
+	register(scheme, defaultFlowSchema)
+	register(scheme, defaultPriorityLevel)
+	register(scheme, defaultNamespace)
+	register(scheme, defaultPod)
+	register(scheme, defaultDeployment)
+	register(scheme, defaultReplicaSet)
+	register(scheme, defaultReplicationController)
+	register(scheme, defaultStatefulSet)
+	register(scheme, defaultDaemonSet)
+	register(scheme, defaultJob)
+	register(scheme, defaultCronJob)
+	register(scheme, defaultAutoscaler)
+	register(scheme, defaultService)
+	register(scheme, defaultEndpoints)
+	register(scheme, defaultEndpointSlice)
+	register(scheme, defaultNetworkPolicy)
+	register(scheme, defaultNode)
+	register(scheme, defaultLimitRange)
+	register(scheme, defaultPersistentVolume)
+	register(scheme, defaultClaim)
+	register(scheme, defaultStorageClass)
+	register(scheme, defaultCSIDriver)
+	register(scheme, defaultTokenRequest)
+	register(scheme, defaultSecret)
+	register(scheme, func(t *corev1.PodTemplate) { defaultPodSpec(&t.Template.Spec) })
+	register(scheme, func(b *rbacv1.RoleBinding) { defaultRoleBinding(&b.RoleRef, b.Subjects) })
+	register(scheme, func(b *rbacv1.ClusterRoleBinding) { defaultRoleBinding(&b.RoleRef, b.Subjects) })
+	register(scheme, func(c *schedulingv1.PriorityClass) { orDefault(&c.PreemptionPolicy, new(corev1.PreemptLowerPriority)) })
+	register(scheme, func(c *resourcev1.ResourceClaim) { defaultDeviceClaim(&c.Spec.Devices) })
+	register(scheme, func(t *resourcev1.ResourceClaimTemplate) { defaultDeviceClaim(&t.Spec.Spec.Devices) })
+	register(scheme, func(c *admissionv1.ValidatingWebhookConfiguration) {
 		for i := range c.Webhooks {
 			w := &c.Webhooks[i]
 			orDefault(&w.FailurePolicy, new(admissionv1.Fail))
@@ -54,7 +55,7 @@ func addDefaults(scheme *runtime.Scheme) error {
 			defaultWebhookTargets(w.Rules, w.ClientConfig.Service)
 		}
 	})
-	defaults(scheme, func(c *admissionv1.MutatingWebhookConfiguration) {
+	register(scheme, func(c *admissionv1.MutatingWebhookConfiguration) {
 		for i := range c.Webhooks {
 			w := &c.Webhooks[i]
 			orDefault(&w.FailurePolicy, new(admissionv1.Fail))
@@ -69,7 +70,7 @@ func addDefaults(scheme *runtime.Scheme) error {
 	return nil
 }
 
-func defaults[T any, P interface {
+func register[T any, P interface {
 	*T
 	runtime.Object
 }](scheme *runtime.Scheme, fill func(P)) {

@@ -1,10 +1,13 @@
-package registry
+package defaults
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/cpload/kubectl-cpload/core/internal/podstate"
 )
 
 // defaultPod adds what only a pod gets, and a template does not.
@@ -132,3 +135,37 @@ func defaultVolume(volume *corev1.Volume) {
 }
 
 func defaultHostPath(v *corev1.HostPathVolumeSource) { orDefault(&v.Type, new(corev1.HostPathUnset)) }
+
+func preparePod(pod, old *corev1.Pod) {
+	if old != nil {
+		orDefault(&pod.Status.QOSClass, old.Status.QOSClass)
+		return
+	}
+	pod.Status.Phase, pod.Status.QOSClass = corev1.PodPending, qosClass(pod)
+	if len(pod.Spec.SchedulingGates) > 0 {
+		podstate.SetCondition(pod, corev1.PodCondition{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonSchedulingGated,
+			Message: "Scheduling is blocked due to non-empty scheduling gates",
+		})
+	}
+}
+
+func qosClass(pod *corev1.Pod) corev1.PodQOSClass {
+	some, all := false, true
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			limit := container.Resources.Limits[name]
+			request := container.Resources.Requests[name]
+			some = some || !limit.IsZero() || !request.IsZero()
+			all = all && !limit.IsZero() && request.Equal(limit)
+		}
+	}
+	switch {
+	case !some:
+		return corev1.PodQOSBestEffort
+	case all:
+		return corev1.PodQOSGuaranteed
+	default:
+		return corev1.PodQOSBurstable
+	}
+}
