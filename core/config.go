@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
 
 // Config holds the settings of a core. It mirrors the spec of a CoreConfig
@@ -64,7 +66,9 @@ func DefaultConfig() Config {
 
 // Validate reports every setting that a core cannot run with. The errors are
 // joined by [errors.Join], and each starts with the field's YAML path under spec.
-func (c Config) Validate() error {
+func (c Config) Validate() error { return c.problems().err() }
+
+func (c Config) problems() problems {
 	const (
 		badSleep = "%s is negative; use 0s for none"
 		badTimer = "%s is too short; use 1ms or more"
@@ -85,7 +89,7 @@ func (c Config) Validate() error {
 	p.check(cache.MaxBytes == 0 || cache.MaxBytes >= 1<<20 && cache.MaxBytes <= 1<<40, "watchCache.maxBytes", "%d bytes is not from 1Mi to 1Ti; write a size such as 256Mi", cache.MaxBytes)
 	p.check(cache.TTL >= time.Millisecond, "watchCache.ttl", badTimer, cache.TTL)
 	p.check(cache.BookmarkInterval >= time.Millisecond, "watchCache.bookmarkInterval", badTimer, cache.BookmarkInterval)
-	return errors.Join(p...)
+	return p
 }
 
 // Modelled reports whether a service time, a webhook's delay or stand-in nodes are set,
@@ -94,10 +98,18 @@ func (c Config) Modelled() bool {
 	return c.ServiceTime != ServiceTime{} || c.Webhooks.modelled() || c.Nodes.Count > 0
 }
 
-type problems []error
+type problems strictyaml.Problems
 
 func (p *problems) check(ok bool, path, format string, got ...any) {
 	if !ok {
-		*p = append(*p, fmt.Errorf("%s: %s", path, fmt.Sprintf(format, got...)))
+		*p = append(*p, strictyaml.Problem{Path: path, Message: fmt.Sprintf(format, got...)})
 	}
+}
+
+func (p problems) err() error {
+	var errs []error
+	for _, problem := range p {
+		errs = append(errs, errors.New(problem.Path+": "+problem.Message))
+	}
+	return errors.Join(errs...)
 }

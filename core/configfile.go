@@ -2,8 +2,6 @@ package core
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
@@ -45,28 +43,14 @@ func ParseConfig(source string, data []byte) (Config, error) {
 	}
 	file := configFile{Spec: DefaultConfig()}
 	configSchema.Decode(doc, &file)
-	if err := doc.Err(configProblems(file.Spec.Validate())); err != nil {
+	found := file.Spec.problems()
+	for i := range found {
+		found[i].Path = "spec." + found[i].Path
+	}
+	if err := doc.Err(strictyaml.Problems(found)); err != nil {
 		return Config{}, err
 	}
 	return file.Spec, nil
-}
-
-var configProblem = regexp.MustCompile(`^([\w.\[\]]+): (.*)`)
-
-// configProblems recovers the paths that Validate starts its lines with.
-func configProblems(err error) strictyaml.Problems {
-	if err == nil {
-		return nil
-	}
-	var problems strictyaml.Problems
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		if m := configProblem.FindStringSubmatch(line); m != nil {
-			problems.Addf("spec."+m[1], "%s", m[2])
-		} else {
-			problems.Addf("spec", "%s", line)
-		}
-	}
-	return problems
 }
 
 // MarshalJSON writes the whole CoreConfig document, as [ParseConfig] reads it.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 // FaultAction names something that can be made to go wrong.
@@ -25,8 +27,8 @@ const (
 
 const (
 	leaderMember = "leader"
-	// restartPatience bounds the restart of a member, which must also happen when the schedule is cut short.
-	restartPatience = 30 * time.Second
+	// restartTimeout bounds the restart of a member, which must also happen when the schedule is cut short.
+	restartTimeout = 30 * time.Second
 )
 
 // Fault is one entry in the schedule that [Server.RunFaults] follows.
@@ -46,6 +48,14 @@ type FaultEvent struct {
 	Text string
 	// Err says why the fault could not be brought about, or undone.
 	Err error
+}
+
+// String is Text, with the error if there is one.
+func (e FaultEvent) String() string {
+	if e.Err != nil {
+		return e.Text + ": " + e.Err.Error()
+	}
+	return e.Text
 }
 
 func (f Fault) hitsLeader() bool { return f.Member == "" || strings.EqualFold(f.Member, leaderMember) }
@@ -84,10 +94,10 @@ func (s *Server) RunFaults(ctx context.Context, observe func(FaultEvent)) {
 		observe(FaultEvent{f.Action, text, err})
 	}
 	for _, f := range s.faults {
-		if !pause(ctx, time.Until(start.Add(f.At))) {
+		if !pause.Until(ctx, start.Add(f.At)) {
 			return
 		}
-		text, undo, err := s.inflict(ctx, f)
+		text, undo, err := s.inject(ctx, f)
 		tell(f, text, err)
 		if err != nil || undo == nil {
 			continue
@@ -96,15 +106,15 @@ func (s *Server) RunFaults(ctx context.Context, observe func(FaultEvent)) {
 			if f.For == 0 {
 				<-ctx.Done()
 			}
-			pause(ctx, f.For)
+			pause.For(ctx, f.For)
 			text, err := undo()
 			tell(f, text, err)
 		})
 	}
 }
 
-// inflict returns no undo for a fault that takes no time.
-func (s *Server) inflict(ctx context.Context, f Fault) (text string, undo func() (string, error), err error) {
+// inject returns no undo for a fault that takes no time.
+func (s *Server) inject(ctx context.Context, f Fault) (text string, undo func() (string, error), err error) {
 	switch f.Action {
 	case StopMember:
 		return s.stopMember(ctx, f)
@@ -136,28 +146,11 @@ func (s *Server) stopMember(ctx context.Context, f Fault) (text string, undo fun
 		return name + " was not stopped", nil, err
 	}
 	return name + role + " stopped", func() (string, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restartPatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restartTimeout)
 		defer cancel()
 		if err := members.StartMember(ctx, n); err != nil {
 			return name + " did not restart", err
 		}
 		return name + " restarted", nil
 	}, nil
-}
-
-// pause reports whether ctx outlasted d.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
-
-// String is Text, with the error if there is one.
-func (e FaultEvent) String() string {
-	if e.Err != nil {
-		return e.Text + ": " + e.Err.Error()
-	}
-	return e.Text
 }

@@ -4,13 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"log"
@@ -24,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cpload/kubectl-cpload/core/internal/batch"
+	"github.com/cpload/kubectl-cpload/core/internal/selfsign"
 )
 
 // What kube-apiserver allows one HTTP/2 connection.
@@ -54,7 +51,7 @@ func listen(ctx context.Context, address string) (*listener, error) {
 		return nil, err
 	}
 	host = cmp.Or(host, "127.0.0.1")
-	certificate, err := selfSigned(host)
+	certificate, err := servingCertificate(host)
 	if err != nil {
 		return nil, fmt.Errorf("make a certificate: %w", err)
 	}
@@ -70,7 +67,7 @@ func listen(ctx context.Context, address string) (*listener, error) {
 	requests, endRequests := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
 	l := &listener{
 		url:         "https://" + net.JoinHostPort(host, port),
-		certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}),
+		certificate: selfsign.PEM(certificate),
 		socket:      socket,
 		endRequests: endRequests,
 	}
@@ -177,22 +174,13 @@ func (panicsOnly) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// selfSigned uses ECDSA because the RSA keys of client-go's helper are slow to make and to sign with.
-func selfSigned(host string) (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "cpload-core"},
-		NotBefore:             time.Now().Add(-time.Hour),
-		NotAfter:              time.Now().AddDate(1, 0, 0),
-		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		BasicConstraintsValid: true,
-		IsCA:                  true,
-		DNSNames:              []string{"localhost"},
-		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+// servingCertificate is good for loopback and for host, or for every address of the machine if host is 0.0.0.0 or ::.
+func servingCertificate(host string) (tls.Certificate, error) {
+	template := x509.Certificate{
+		Subject:     pkix.Name{CommonName: "cpload-core"},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		DNSNames:    []string{"localhost"},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
 	switch ip := net.ParseIP(host); {
 	case ip == nil:
@@ -207,8 +195,7 @@ func selfSigned(host string) (tls.Certificate, error) {
 			}
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	return selfsign.Certificate(template)
 }
 
 // growStack makes room for a request's handlers while there are few frames to move.

@@ -8,7 +8,7 @@ import (
 	"github.com/cpload/kubectl-cpload/core/internal/etcd"
 )
 
-// Etcd is a connection for maintenance. What it does affects all of etcd, whoever's the keys.
+// Etcd is a connection for maintenance. What it does affects all of etcd, not only the core's keys.
 type Etcd struct {
 	client    *etcd.Store
 	endpoints []string
@@ -30,7 +30,7 @@ type EtcdMember struct {
 func OpenEtcd(ctx context.Context, storage Storage) (*Etcd, error) {
 	var p problems
 	if storage.validate(&p); len(p) > 0 {
-		return nil, errors.Join(p...)
+		return nil, p.err()
 	}
 	e := &Etcd{endpoints: storage.urls()}
 	var err error

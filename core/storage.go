@@ -46,7 +46,7 @@ func (b *backend) open(ctx context.Context, config Storage, metrics prometheus.R
 	return nil
 }
 
-func (s Storage) prefix() string { return "/cpload/" + s.Name + "/" }
+func (s Storage) prefix() string { return etcd.CorePrefix + s.Name + "/" }
 
 // dial writes nothing, and refuses the etcd of a real cluster.
 func (s Storage) dial(ctx context.Context, endpoints []string, metrics prometheus.Registerer) (*etcd.Store, error) {

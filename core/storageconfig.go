@@ -105,10 +105,8 @@ func (s Storage) validateEndpoints(p *problems) {
 	for i, endpoint := range urls {
 		path := fmt.Sprintf("storage.endpoints[%d]", i)
 		u, err := url.Parse(endpoint)
-		if err == nil {
-			_, _, err = net.SplitHostPort(u.Host)
-		}
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || endpoint != u.Scheme+"://"+u.Host {
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() == "" ||
+			endpoint != u.Scheme+"://"+net.JoinHostPort(u.Hostname(), u.Port()) {
 			p.check(false, path, "must be like https://HOST:PORT, with no user, password or path")
 			continue
 		}

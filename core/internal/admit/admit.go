@@ -54,17 +54,15 @@ type generation struct {
 
 // New starts no goroutine. Close ends the calls and their connections.
 func New(options Options) *Webhooks {
-	w := &Webhooks{options: options, calls: newCalls(options.Concurrency, options.Metrics)}
-	w.life, w.end = context.WithCancel(context.Background())
-	for _, resource := range options.Objects.Builtins() {
-		switch resource.Kind.Plural {
-		case "namespaces":
-			w.namespaces = resource
-		case "mutatingwebhookconfigurations", "validatingwebhookconfigurations":
-			w.configurations = append(w.configurations, resource)
-		}
+	w := &Webhooks{
+		options: options, calls: newCalls(options.Concurrency, options.Metrics), namespaces: options.Objects.Builtin("namespaces"),
+		configurations: []*registry.Resource{
+			options.Objects.Builtin("mutatingwebhookconfigurations.admissionregistration.k8s.io"),
+			options.Objects.Builtin("validatingwebhookconfigurations.admissionregistration.k8s.io"),
+		},
 	}
-	// Now, so that no measured write pays for the plugins of the built-in webhooks.
+	w.life, w.end = context.WithCancel(context.Background())
+	// The plugins of the built-in webhooks are made now, so that no measured write pays for them.
 	w.current.Store(w.generate(nil))
 	return w
 }
@@ -156,17 +154,17 @@ func (*chain) Handles(admission.Operation) bool { return true }
 
 func (c *chain) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
 	return c.dispatch(ctx, a, mutatingType, func(ctx context.Context) error {
-		err := c.mutating.Admit(ctx, a, hubless{o})
+		err := c.mutating.Admit(ctx, a, sameVersion{o})
 		if again := a.GetReinvocationContext(); err == nil && again.ShouldReinvoke() {
 			again.SetIsReinvoke()
-			return c.mutating.Admit(ctx, a, hubless{o})
+			return c.mutating.Admit(ctx, a, sameVersion{o})
 		}
 		return err
 	})
 }
 
 func (c *chain) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	return c.dispatch(ctx, a, validatingType, func(ctx context.Context) error { return c.validating.Validate(ctx, a, hubless{o}) })
+	return c.dispatch(ctx, a, validatingType, func(ctx context.Context) error { return c.validating.Validate(ctx, a, sameVersion{o}) })
 }
 
 func (c *chain) dispatch(ctx context.Context, a admission.Attributes, step string, plugin func(context.Context) error) error {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 // A mutating Builtin marks objects with an annotation of this prefix and its name.
@@ -95,9 +96,7 @@ func (b *Builtin) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 			return
 		}
 	}
-	select {
-	case <-time.After(b.Delay):
-	case <-req.Context().Done():
+	if !pause.For(req.Context(), b.Delay) {
 		panic(http.ErrAbortHandler)
 	}
 	w.Header().Set("Content-Type", "application/json")

@@ -72,7 +72,9 @@ func (c *chain) build(configurations []registry.Object) error {
 
 	factory := informers.NewSharedInformerFactory(client, 0)
 	provide := func(kind runtime.Object, objects cache.Indexer) {
-		factory.InformerFor(kind, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return settled{objects: objects} })
+		factory.InformerFor(kind, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+			return fixedInformer{objects: objects}
+		})
 	}
 	provide(&corev1.Namespace{}, cachedIndex{resource: c.namespaces})
 	provide(&admissionv1.MutatingWebhookConfiguration{}, mutators)
@@ -100,17 +102,17 @@ func (c *chain) build(configurations []registry.Object) error {
 	return err
 }
 
-// settled is as much of an informer as the plugins use. It is always in step, and sends no events.
-type settled struct {
+// fixedInformer is as much of an informer as the plugins use. It is always in step, and sends no events.
+type fixedInformer struct {
 	cache.SharedIndexInformer
 	objects cache.Indexer
 }
 
-func (s settled) GetIndexer() cache.Indexer { return s.objects }
+func (s fixedInformer) GetIndexer() cache.Indexer { return s.objects }
 
-func (settled) HasSynced() bool { return true }
+func (fixedInformer) HasSynced() bool { return true }
 
-func (settled) AddEventHandler(cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
+func (fixedInformer) AddEventHandler(cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
 	return registration{}, nil
 }
 
@@ -131,10 +133,10 @@ func (i cachedIndex) GetByKey(key string) (any, bool, error) {
 	return obj, ok, nil
 }
 
-// hubless stands in for the conversions to and from an internal version, which the core does not have.
-type hubless struct{ admission.ObjectInterfaces }
+// sameVersion stands in for the conversions to and from an internal version, which the core does not have.
+type sameVersion struct{ admission.ObjectInterfaces }
 
-func (h hubless) GetObjectConvertor() runtime.ObjectConvertor {
+func (h sameVersion) GetObjectConvertor() runtime.ObjectConvertor {
 	return copier{h.ObjectInterfaces.GetObjectConvertor()}
 }
 

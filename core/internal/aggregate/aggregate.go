@@ -14,6 +14,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/core/internal/api"
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 // retireGrace lets the requests to a changed or deleted APIService finish.
@@ -50,10 +51,7 @@ func (a *Aggregator) Run(ctx context.Context) error {
 		for _, b := range added {
 			running.Go(func() {
 				a.monitor(b)
-				select {
-				case <-ctx.Done():
-				case <-time.After(retireGrace):
-				}
+				pause.For(ctx, retireGrace)
 				b.disconnect()
 			})
 		}

@@ -19,11 +19,11 @@ import (
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/util/flowcontrol"
 	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/connrotation"
 	regv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
+	"github.com/cpload/kubectl-cpload/core/internal/flow"
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
 
@@ -89,8 +89,6 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, "service unavailable", http.StatusServiceUnavailable)
 		return
 	}
-	// A watch would otherwise hold its seat until it ends.
-	flowcontrol.RequestDelegated(req.Context())
 	info, _ := request.RequestInfoFrom(req.Context())
 	watching := info.Verb == "watch"
 	if watching {
@@ -149,7 +147,7 @@ func (b *backend) fail(w http.ResponseWriter, req *http.Request, err error) {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return
 	case req.Context().Err() != nil:
-		status = apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)
+		status = flow.TimedOut()
 	default:
 		b.recheck()
 		status = apierrors.NewServiceUnavailable("error trying to reach service: " + err.Error())

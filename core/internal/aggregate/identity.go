@@ -1,9 +1,6 @@
 package aggregate
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -15,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cpload/kubectl-cpload/core/internal/selfsign"
 )
 
 const (
@@ -42,21 +41,11 @@ type identity struct {
 }
 
 func newIdentity() (*identity, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, fmt.Errorf("make the front proxy's key: %w", err)
-	}
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: proxyName},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
-		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-		BasicConstraintsValid: true, IsCA: true,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	client, err := selfsign.Certificate(x509.Certificate{Subject: pkix.Name{CommonName: proxyName}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
 	if err != nil {
 		return nil, fmt.Errorf("make the front proxy's certificate: %w", err)
 	}
-	return &identity{tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}}, nil
+	return &identity{client}, nil
 }
 
 func renewalKey(certificate []byte) string {
@@ -68,12 +57,12 @@ func renewalKey(certificate []byte) string {
 func (id *identity) announce(cm *corev1.ConfigMap) bool { return id.announceAt(cm, time.Now()) }
 
 func (id *identity) announceAt(cm *corev1.ConfigMap, now time.Time) bool {
-	before, own := cm.DeepCopy(), id.client.Certificate[0]
+	before := cm.DeepCopy()
 	older := func(key string, age time.Duration) bool {
 		renewed, err := time.Parse(time.RFC3339, cm.Annotations[key])
 		return err == nil && now.Sub(renewed) > age
 	}
-	ownKey := renewalKey(own)
+	ownKey := renewalKey(id.client.Certificate[0])
 	if cm.Annotations[ownKey] == "" || older(ownKey, renewAfter) {
 		metav1.SetMetaDataAnnotation(&cm.ObjectMeta, ownKey, now.UTC().Format(time.RFC3339))
 	}
@@ -88,7 +77,7 @@ func (id *identity) announceAt(cm *corev1.ConfigMap, now time.Time) bool {
 		}
 	}
 	if !listed {
-		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own})...)
+		bundle = append(bundle, selfsign.PEM(id.client)...)
 	}
 	data := maps.Clone(headerSettings)
 	maps.Copy(data, cm.Data)

@@ -1,12 +1,13 @@
 package aggregate
 
 import (
-	"encoding/pem"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cpload/kubectl-cpload/core/internal/selfsign"
 )
 
 func TestRestartsNeitherDropALiveCoreNorGrowTheBundle(t *testing.T) {
@@ -15,7 +16,7 @@ func TestRestartsNeitherDropALiveCoreNorGrowTheBundle(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return id, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: id.client.Certificate[0]}))
+		return id, string(selfsign.PEM(id.client))
 	}
 	live, ofLive := start()
 	_, ofUser := start()

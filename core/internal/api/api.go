@@ -8,7 +8,6 @@ package api
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -30,6 +29,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/util/flowcontrol"
+	"k8s.io/client-go/applyconfigurations"
 
 	"github.com/cpload/kubectl-cpload/core/internal/flow"
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
@@ -72,7 +72,7 @@ type Handler struct {
 	extensions atomic.Pointer[Extensions]
 
 	// catalog describes the endpoints. It is built when first asked for.
-	catalog atomic.Pointer[func() *catalog]
+	catalog atomic.Pointer[func() catalog]
 	drain   drain
 	meter   *meter
 }
@@ -105,11 +105,9 @@ func New(options Options) *Handler {
 		options: options,
 		codecs: serializer.NewCodecFactory(options.Scheme,
 			serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf()),
-		types:     newTypeConverter(options.Scheme),
-		endpoints: map[route]*endpoint{},
+		types: lazyTypes(options.Scheme, applyconfigurations.NewTypeConverter),
 	}
-	maps.Copy(h.endpoints, h.reviews())
-	maps.Copy(h.endpoints, h.delegatedReviews())
+	h.endpoints = h.reviews()
 	h.meter = newMeter(options.Metrics, h.serves)
 	h.changed()
 

@@ -18,7 +18,7 @@ const watchGrace = time.Second
 // calls ready, and keeps the endpoints in step with the definitions until ctx ends.
 func (h *Handler) Follow(ctx context.Context, objects *registry.Registry, ready func()) error {
 	for _, resource := range append(objects.Builtins(), objects.Aliases()...) {
-		if err := h.Install(resource); err != nil {
+		if err := h.install(resource); err != nil {
 			return err
 		}
 	}

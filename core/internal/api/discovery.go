@@ -31,7 +31,7 @@ func (h *Handler) changed() {
 	h.meter.prune()
 }
 
-func (h *Handler) newCatalog() *catalog {
+func (h *Handler) newCatalog() catalog {
 	served := map[schema.GroupVersion][]*endpoint{}
 	h.mu.RLock()
 	for route, endpoint := range h.endpoints {
@@ -53,7 +53,7 @@ func (h *Handler) newCatalog() *catalog {
 	c := catalog{}
 	h.addDiscovery(c, resources, extensions)
 	addOpenAPI(c, served, extensions)
-	return &c
+	return c
 }
 
 // addDiscovery adds the legacy documents, and the aggregated ones that /api and /apis give when asked.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 // drain lets the requests under way finish while it turns new ones away.
@@ -37,10 +39,8 @@ func (d *drain) filter(next http.Handler) http.Handler {
 func (h *Handler) Drain(ctx context.Context) error {
 	h.drain.begun.Store(true)
 	for h.drain.open.Load() > 0 {
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 5*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(5 * time.Millisecond):
 		}
 	}
 	return nil

@@ -55,8 +55,8 @@ func (h *Handler) builtinDialect() dialect {
 	}
 }
 
-// Install serves a built-in resource and its subresources.
-func (h *Handler) Install(resource *registry.Resource) error {
+// install serves a built-in resource and its subresources.
+func (h *Handler) install(resource *registry.Resource) error {
 	d := h.builtinDialect()
 	switch resource.Kind.Group {
 	case extv1.GroupName:
@@ -98,7 +98,7 @@ func (h *Handler) endpointsOf(resource *registry.Resource, d dialect) (map[route
 		endpoints[route{scope.Resource, subresource}] = &endpoint{discovery: describe(kind, subresource, verbs), kind: kind, verbs: verbs}
 	}
 	if kind.Scale != nil {
-		err := h.addForeign(endpoints, kind, "scale", registry.ScaleKind, func(scope *handlers.RequestScope, d dialect) map[string]http.Handler {
+		err := h.addOfOtherKind(endpoints, kind, "scale", registry.ScaleKind, func(scope *handlers.RequestScope, d dialect) map[string]http.Handler {
 			return h.objectVerbs(resource.Scale(), scope, d)
 		})
 		if err != nil {
@@ -106,7 +106,7 @@ func (h *Handler) endpointsOf(resource *registry.Resource, d dialect) (map[route
 		}
 	}
 	for _, action := range kind.Actions {
-		err := h.addForeign(endpoints, kind, action.Subresource, action.Kind, func(scope *handlers.RequestScope, _ dialect) map[string]http.Handler {
+		err := h.addOfOtherKind(endpoints, kind, action.Subresource, action.Kind, func(scope *handlers.RequestScope, _ dialect) map[string]http.Handler {
 			return map[string]http.Handler{"create": h.writing(func(admit admission.Interface) http.HandlerFunc {
 				return handlers.CreateNamedResource(resource.Action(action), scope, admit)
 			})}
@@ -118,8 +118,8 @@ func (h *Handler) endpointsOf(resource *registry.Resource, d dialect) (map[route
 	return endpoints, nil
 }
 
-// addForeign adds a subresource whose bodies are of another kind than its parent's.
-func (h *Handler) addForeign(endpoints map[route]*endpoint, parent *registry.Kind, subresource string, sent schema.GroupVersionKind,
+// addOfOtherKind adds a subresource whose bodies are of another kind than its parent's.
+func (h *Handler) addOfOtherKind(endpoints map[route]*endpoint, parent *registry.Kind, subresource string, sent schema.GroupVersionKind,
 	verbsOf func(*handlers.RequestScope, dialect) map[string]http.Handler,
 ) error {
 	d := h.builtinDialect()
@@ -179,9 +179,10 @@ func (h *Handler) addCollectionVerbs(verbs map[string]http.Handler, resource *re
 	}
 }
 
+// writing builds upstream's handler for each request: the admission control may have changed, and
+// a handler that is used again wraps the chain that it captured once more on every call.
 func (h *Handler) writing(build func(admission.Interface) http.HandlerFunc) http.Handler {
-	serve := func(w http.ResponseWriter, req *http.Request) { build(h.options.Admission(req))(w, req) }
-	return h.mutating(uninterrupted(func() http.HandlerFunc { return serve }))
+	return h.mutating(uninterrupted(func(w http.ResponseWriter, req *http.Request) { build(h.options.Admission(req))(w, req) }))
 }
 
 // equivalents lets a webhook for one version of a custom kind see the writes to the others.

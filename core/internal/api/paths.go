@@ -37,7 +37,7 @@ func (h *Handler) servePath(w http.ResponseWriter, req *http.Request) {
 	case "/metrics":
 		handler = promhttp.HandlerFor(h.options.Metrics, promhttp.HandlerOpts{})
 	default:
-		handler = (*(*h.catalog.Load())())[path]
+		handler = (*h.catalog.Load())()[path]
 	}
 	switch {
 	case handler == nil:

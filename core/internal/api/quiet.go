@@ -32,10 +32,8 @@ func (b quietBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// uninterrupted runs a write to its end, or its deadline, whether or not its
-// client waits. The handler is built for each request because upstream's
-// mutating handlers wrap the admission chain that they captured on every call.
-func uninterrupted(build func() http.HandlerFunc) http.Handler {
+// uninterrupted runs a write to its end, or its deadline, whether or not its client waits.
+func uninterrupted(next http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		ctx := context.WithoutCancel(req.Context())
 		if deadline, ok := req.Context().Deadline(); ok {
@@ -43,6 +41,6 @@ func uninterrupted(build func() http.HandlerFunc) http.Handler {
 			ctx, cancel = context.WithDeadline(ctx, deadline)
 			defer cancel()
 		}
-		build()(w, req.WithContext(ctx))
+		next(w, req.WithContext(ctx))
 	})
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/cpload/kubectl-cpload/core/internal/flow"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 // ServiceTime is slept, behind flow control, by requests for stored objects other than watches.
@@ -39,11 +39,10 @@ func (h *Handler) withServiceTime(usual time.Duration, next http.Handler) http.H
 		case slices.Contains(caller.GetGroups(), flow.WebhookGroup):
 			duration = h.options.ServiceTime.Webhook
 		}
-		select {
-		case <-time.After(duration):
-			next.ServeHTTP(w, req)
-		case <-req.Context().Done():
-			h.writeError(w, req, apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0))
+		if !pause.For(req.Context(), duration) {
+			h.writeError(w, req, flow.TimedOut())
+			return
 		}
+		next.ServeHTTP(w, req)
 	})
 }

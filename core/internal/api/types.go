@@ -5,16 +5,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/client-go/applyconfigurations"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
 // typeConverter puts off parsing a schema, which would be most of the time that a core takes to start.
 type typeConverter func() (managedfields.TypeConverter, error)
-
-func newTypeConverter(scheme *runtime.Scheme) typeConverter {
-	return lazyTypes(scheme, applyconfigurations.NewTypeConverter)
-}
 
 func lazyTypes(scheme *runtime.Scheme, parse func(*runtime.Scheme) managedfields.TypeConverter) typeConverter {
 	return sync.OnceValues(func() (managedfields.TypeConverter, error) { return parse(scheme), nil })

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +17,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
+
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 const (
@@ -54,9 +55,6 @@ type member struct {
 
 // StartCluster returns once every member serves clients.
 func StartCluster(ctx context.Context, o ClusterOptions) (*Cluster, error) {
-	if !slices.Contains([]int{1, 3, 5}, o.Members) {
-		return nil, fmt.Errorf("an embedded etcd has 1, 3 or 5 members, not %d", o.Members)
-	}
 	c := &Cluster{options: o, dir: o.Dir, members: make([]*member, o.Members), closing: make([]sync.WaitGroup, o.Members)}
 	if o.Dir == "" {
 		var err error
@@ -106,8 +104,8 @@ func (c *Cluster) Leader(ctx context.Context) (int, error) {
 		if leader := c.leader(); leader >= 0 {
 			return leader, nil
 		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
-			return 0, fmt.Errorf("etcd has no leader: %w", err)
+		if !pause.For(ctx, 20*time.Millisecond) {
+			return 0, fmt.Errorf("etcd has no leader: %w", ctx.Err())
 		}
 	}
 	return 0, fmt.Errorf("etcd has had no leader for %s", leaderTimeout)

@@ -16,8 +16,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/cpload/kubectl-cpload/core/internal/store"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 const (
@@ -60,8 +62,8 @@ func (s *Store) Follow(ctx context.Context, follower store.Follower) error {
 		case !transient(err):
 			return fmt.Errorf("follow etcd: %w", err)
 		}
-		if err := sleep(ctx, resumeDelay); err != nil {
-			return err
+		if !pause.For(ctx, resumeDelay) {
+			return ctx.Err()
 		}
 	}
 }
@@ -214,7 +216,7 @@ func (f *feed) reportsProgress(ctx context.Context, c *conn) bool {
 	}
 	asker.Go(func() {
 		for sent := true; sent; {
-			sent = stream.Send(progressRequest()) == nil && sleep(ctx, progressSoon) == nil
+			sent = stream.Send(progressRequest()) == nil && pause.For(ctx, progressSoon)
 		}
 	})
 	reply, err := receive(stream)
@@ -224,12 +226,16 @@ func (f *feed) reportsProgress(ctx context.Context, c *conn) bool {
 }
 
 // reliableProgress reports whether a release never lets a progress report overtake events.
-func reliableProgress(version string) bool {
-	var major, minor, patch int
-	if _, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); err != nil {
+func reliableProgress(release string) bool {
+	v, err := version.ParseGeneric(release)
+	if err != nil {
 		return false
 	}
-	return major > 3 || major == 3 && (minor > 5 || minor == 5 && patch >= 13 || minor == 4 && patch >= 31)
+	mended := version.MajorMinor(3, 5).WithPatch(13)
+	if v.Minor() == 4 {
+		mended = version.MajorMinor(3, 4).WithPatch(31)
+	}
+	return v.AtLeast(mended)
 }
 
 func openWatch(ctx context.Context, c *conn, request *pb.WatchCreateRequest) (pb.Watch_WatchClient, error) {

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// corePrefix is where every core keeps its keys.
-	corePrefix = "/cpload/"
+	// CorePrefix is where every core keeps its keys.
+	CorePrefix = "/cpload/"
 	// mostSamples bounds the values that the search for a cluster reads.
 	mostSamples = 1000
 )
@@ -36,7 +36,7 @@ func (s *Store) clusterKey(ctx context.Context, pageSize int64) (string, error) 
 			}
 			// Most keys of a cluster end in RESOURCE/NAMESPACE/NAME.
 			resource := path.Dir(path.Dir(key))
-			if from = append(kv.Key, 0); strings.HasPrefix(key, corePrefix) || sampled[resource] || len(sampled) == mostSamples {
+			if from = append(kv.Key, 0); strings.HasPrefix(key, CorePrefix) || sampled[resource] || len(sampled) == mostSamples {
 				continue
 			}
 			sampled[resource] = true

@@ -21,6 +21,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/core/internal/store"
 	"github.com/cpload/kubectl-cpload/core/internal/store/storetest"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 func TestE2EOutsideEtcd(t *testing.T) {
@@ -103,7 +104,7 @@ func selfSigned(t *testing.T, certFile, keyFile string) *tls.Config {
 func foreignWrites(t *testing.T, s *Store) {
 	var group sync.WaitGroup
 	group.Go(func() {
-		for sleep(t.Context(), 3*time.Millisecond) == nil {
+		for pause.For(t.Context(), 3*time.Millisecond) {
 			if _, err := s.pick().kv.Put(t.Context(), &pb.PutRequest{Key: []byte("/foreign")}); err != nil && t.Context().Err() == nil {
 				t.Error(err)
 			}

@@ -4,10 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"math"
-	"net"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -22,10 +19,12 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
+
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
-// suspicion is how long a connection and its endpoint are avoided after a failure.
-const suspicion = time.Second
+// avoidFor is how long a connection and its endpoint are avoided after a failure.
+const avoidFor = time.Second
 
 var errClosed = errors.New("the etcd store has been closed")
 
@@ -43,40 +42,28 @@ type endpoint struct {
 	name   string
 	first  *conn
 	failed failure
-	// reportsProgress is set once it has been seen to.
+	// reportsProgress is set once the endpoint has answered a request for progress.
 	reportsProgress atomic.Bool
 }
 
+// failure is when something last failed.
 type failure struct{ at atomic.Pointer[time.Time] }
 
 func (f *failure) note() { f.at.Store(new(time.Now())) }
 
 func (f *failure) recent() bool {
 	at := f.at.Load()
-	return at != nil && time.Since(*at) < suspicion
+	return at != nil && time.Since(*at) < avoidFor
 }
 
-func connect(address string, config *tls.Config) (*grpc.ClientConn, error) {
-	full := address
-	if !strings.Contains(full, "://") {
-		full = "//" + full
-	}
-	u, err := url.Parse(full)
-	if err != nil || u.User != nil {
-		// The address is not repeated, since it may hold a password.
-		return nil, errors.New("an etcd endpoint is malformed or holds a user name; write it as http://HOST:PORT or https://HOST:PORT")
-	}
-	if u.Hostname() == "" || u.Port() == "" || u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("etcd endpoint %q: write it as http://HOST:PORT or https://HOST:PORT", address)
-	}
-	if u.Scheme == "http" && config != nil {
-		return nil, fmt.Errorf("etcd endpoint %q would not use the TLS files; write it as https://%s", address, u.Host)
-	}
+// connect takes a URL that the core's settings have checked. It speaks TLS if it has a config.
+func connect(endpoint string, config *tls.Config) (*grpc.ClientConn, error) {
 	security := insecure.NewCredentials()
-	if u.Scheme == "https" || config != nil {
+	if config != nil {
 		security = credentials.NewTLS(config)
 	}
-	return grpc.NewClient("passthrough:///"+net.JoinHostPort(u.Hostname(), u.Port()),
+	_, hostPort, _ := strings.Cut(endpoint, "://")
+	return grpc.NewClient("passthrough:///"+hostPort,
 		grpc.WithTransportCredentials(security),
 		grpc.WithDisableRetry(),
 		grpc.WithIdleTimeout(0),
@@ -178,8 +165,8 @@ func (s *Store) retryWhile(ctx context.Context, again func(error) bool, do call)
 		if err == nil || !again(err) || n >= s.options.Attempts {
 			return err
 		}
-		if err := sleep(ctx, time.Duration(n)*s.options.Backoff); err != nil {
-			return err
+		if !pause.For(ctx, time.Duration(n)*s.options.Backoff) {
+			return ctx.Err()
 		}
 	}
 }
@@ -199,13 +186,4 @@ func turnedAway(err error) bool {
 	err = etcdError(err)
 	return errors.Is(err, rpctypes.ErrNoLeader) || errors.Is(err, rpctypes.ErrTooManyRequests) ||
 		status.Convert(err).Message() == "raft proposal dropped"
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/core/internal/store"
 	"github.com/cpload/kubectl-cpload/core/internal/store/storetest"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 )
 
 // step is one call on a register. Every written value is unique, so it stands for its revision.
@@ -62,7 +63,7 @@ func (w *workload) record(began int64, s step) {
 }
 
 func (w *workload) run(ctx context.Context, s *Store) {
-	for sleep(ctx, 10*time.Millisecond) == nil {
+	for pause.For(ctx, 10*time.Millisecond) {
 		began := w.clock.Add(1)
 		entry, err := s.Get(ctx, "register")
 		if err != nil && !errors.Is(err, store.ErrNotFound) {

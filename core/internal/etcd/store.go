@@ -23,26 +23,23 @@ const clusterPrefix = "/registry/"
 
 // Options say how to reach etcd.
 type Options struct {
-	Endpoints   []string
-	TLS         *tls.Config
-	Prefix      string // of every key; ends in "/"
-	Connections int    // raised to one for each endpoint
+	Endpoints   []string    // like http://HOST:PORT
+	TLS         *tls.Config // nil for http
+	Prefix      string      // of every key; ends in "/"
+	Connections int         // raised to one for each endpoint
 	Attempts    int
 	Timeout     time.Duration         // for each attempt
 	Backoff     time.Duration         // times the number of the attempt that failed
 	Metrics     prometheus.Registerer // may be nil
 }
 
-func (o Options) check() error {
+// checkPrefix is the last guard against a write, or a RemoveAll, among keys that are not the core's.
+func (o Options) checkPrefix() error {
 	switch {
-	case len(o.Endpoints) == 0:
-		return errors.New("etcd needs at least one endpoint")
 	case !strings.HasSuffix(o.Prefix, "/"):
 		return fmt.Errorf("etcd key prefix %q must end in a slash", o.Prefix)
 	case strings.HasPrefix(o.Prefix, clusterPrefix) || strings.HasPrefix(clusterPrefix, o.Prefix):
 		return fmt.Errorf("etcd key prefix %q overlaps %s, where a real cluster keeps its objects; choose another", o.Prefix, clusterPrefix)
-	case o.Connections < 1 || o.Attempts < 1 || o.Timeout <= 0 || o.Backoff < 0:
-		return errors.New("etcd connections, attempts and timeout must be positive, and backoff must not be negative")
 	}
 	return nil
 }
@@ -61,8 +58,8 @@ type Store struct {
 	nudges sync.Map  // a chan struct{} for each open watch, signalled when wanted rises
 
 	mu      sync.Mutex
-	next    *reading // the read of the revision that has yet to be sent
-	reading bool
+	next    *revisionRead // the one that has yet to be sent
+	reading bool          // readRevisions is running
 }
 
 type highWater struct{ atomic.Int64 }
@@ -75,7 +72,7 @@ func (h *highWater) raise(to int64) {
 
 // Dial connects, and checks with a read that etcd answers. It writes nothing.
 func Dial(ctx context.Context, o Options) (*Store, error) {
-	if err := o.check(); err != nil {
+	if err := o.checkPrefix(); err != nil {
 		return nil, err
 	}
 	s := &Store{options: o}
@@ -178,8 +175,8 @@ func (s *Store) Get(ctx context.Context, key string) (store.Entry, error) {
 	return s.entry(kv), nil
 }
 
-// reading is one read of the revision, shared by its callers.
-type reading struct {
+// revisionRead is one read of the revision, shared by its callers.
+type revisionRead struct {
 	done     chan struct{}
 	revision int64
 	err      error
@@ -190,7 +187,7 @@ type reading struct {
 func (s *Store) Revision(ctx context.Context) (int64, error) {
 	s.mu.Lock()
 	if s.next == nil {
-		s.next = &reading{done: make(chan struct{})}
+		s.next = &revisionRead{done: make(chan struct{})}
 	}
 	r := s.next
 	if !s.reading {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/server/filters"
@@ -55,4 +56,9 @@ func MaxInflight(reads, writes int) Filter {
 // LongRunning tells the requests that have neither a seat nor a deadline.
 func LongRunning(_ *http.Request, info *request.RequestInfo) bool {
 	return info.Verb == "watch"
+}
+
+// TimedOut is kube-apiserver's answer to a request whose deadline passed while it waited.
+func TimedOut() *apierrors.StatusError {
+	return apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)
 }

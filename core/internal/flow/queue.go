@@ -111,7 +111,7 @@ func (q *priorityQueue) filter(next http.Handler) http.Handler {
 			refuse(w, apierrors.NewTooManyRequests(err.Error(), 1))
 		default:
 			q.metrics[c].expired.Inc()
-			refuse(w, apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0))
+			refuse(w, TimedOut())
 		}
 	})
 }

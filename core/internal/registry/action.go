@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/cpload/kubectl-cpload/core/internal/podstate"
 )
@@ -64,18 +63,6 @@ func (r *Resource) change(ctx context.Context, name string, dryRun bool, edit fu
 		}
 		return r.commitUpdate(ctx, obj, entry)
 	})
-}
-
-// checkPreconditions words a refusal as kube-apiserver's storage does.
-func (r *Resource) checkPreconditions(ctx context.Context, name string, obj Object, wanted *metav1.Preconditions) error {
-	if wanted == nil {
-		return nil
-	}
-	preconditions := storage.Preconditions{UID: wanted.UID, ResourceVersion: wanted.ResourceVersion}
-	if err := preconditions.Check("/registry/"+r.storeKey(ctx, name), obj); err != nil {
-		return apierrors.NewConflict(r.Kind.GroupResource(), name, err)
-	}
-	return nil
 }
 
 func success() *metav1.Status { return &metav1.Status{Status: metav1.StatusSuccess} }

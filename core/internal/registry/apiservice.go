@@ -3,12 +3,8 @@ package registry
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/registry/rest"
 	regv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
 
@@ -64,27 +60,5 @@ func (r *Registry) SetAvailable(ctx context.Context, seen *regv1.APIService, con
 		}
 		helper.SetAPIServiceCondition(as[*regv1.APIService](current), condition)
 		return true
-	})
-}
-
-// EditConfigMap changes a ConfigMap, which it creates if need be. edit may be
-// called several times, and reports whether it changed anything.
-func (r *Registry) EditConfigMap(ctx context.Context, namespace, name string, edit func(*corev1.ConfigMap) bool) error {
-	resource, ctx := r.resources["configmaps"], request.WithNamespace(ctx, namespace)
-	if cached, ok := r.cache.Snapshot(resource.name).Get(cacheKey(namespace, name)); ok && !edit(as[*corev1.ConfigMap](cached).DeepCopy()) {
-		return nil
-	}
-	return retry(ctx, func() error {
-		current, entry, err := resource.read(ctx, name)
-		if apierrors.IsNotFound(err) {
-			created := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-			edit(created)
-			if _, err = resource.Create(ctx, created, rest.ValidateAllObjectFunc, &metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
-				return errRaced
-			}
-		} else if err == nil && edit(as[*corev1.ConfigMap](current)) {
-			_, err = resource.replace(ctx, current, entry)
-		}
-		return err
 	})
 }

@@ -115,8 +115,8 @@ func (c *cascades) pass(ctx context.Context) bool {
 		return true
 	}
 	if c.registry.sync(ctx) == nil {
-		family := newFamily(c.registry.everything(slices.Compact(slices.Sorted(maps.Values(owners)))))
-		maps.DeleteFunc(owners, func(uid types.UID, _ string) bool { return family.settle(ctx, uid) })
+		graph := newOwnerGraph(c.registry.everything(slices.Compact(slices.Sorted(maps.Values(owners)))))
+		maps.DeleteFunc(owners, func(uid types.UID, _ string) bool { return graph.settle(ctx, uid) })
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -124,35 +124,35 @@ func (c *cascades) pass(ctx context.Context) bool {
 	return len(owners) == 0
 }
 
-// family is who owned whom at one moment.
-type family struct {
-	members    map[types.UID]located
+// ownerGraph is who owned whom at one moment.
+type ownerGraph struct {
+	objects    map[types.UID]located
 	dependents map[types.UID][]located
 }
 
-func newFamily(objects iter.Seq[located]) family {
-	f := family{map[types.UID]located{}, map[types.UID][]located{}}
+func newOwnerGraph(objects iter.Seq[located]) ownerGraph {
+	g := ownerGraph{map[types.UID]located{}, map[types.UID][]located{}}
 	for obj := range objects {
-		f.members[obj.GetUID()] = obj
+		g.objects[obj.GetUID()] = obj
 		for _, ref := range obj.GetOwnerReferences() {
-			f.dependents[ref.UID] = append(f.dependents[ref.UID], obj)
+			g.dependents[ref.UID] = append(g.dependents[ref.UID], obj)
 		}
 	}
-	return f
+	return g
 }
 
 // settle deals with an owner's dependents, takes its finalizer off if it can, and reports whether it is done with it.
-func (f family) settle(ctx context.Context, uid types.UID) bool {
-	owner, exists := f.members[uid]
+func (g ownerGraph) settle(ctx context.Context, uid types.UID) bool {
+	owner, exists := g.objects[uid]
 	if !exists || awaitedPolicy(owner.Object) == "" {
 		return true
 	}
 	policy, done := awaitedPolicy(owner.Object), true
-	for _, dependent := range f.dependents[uid] {
-		if policy == metav1.FinalizerOrphanDependents || f.hasLastingOwner(dependent) {
+	for _, dependent := range g.dependents[uid] {
+		if policy == metav1.FinalizerOrphanDependents || g.hasLastingOwner(dependent) {
 			done = disown(ctx, dependent, uid) == nil && done
 		} else {
-			done = f.delete(ctx, dependent, uid) && done
+			done = g.delete(ctx, dependent, uid) && done
 		}
 	}
 	return done && owner.resource.Edit(ctx, owner, func(obj Object) bool {
@@ -161,9 +161,9 @@ func (f family) settle(ctx context.Context, uid types.UID) bool {
 	}) == nil
 }
 
-func (f family) hasLastingOwner(dependent located) bool {
+func (g ownerGraph) hasLastingOwner(dependent located) bool {
 	return slices.ContainsFunc(dependent.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
-		owner, exists := f.members[ref.UID]
+		owner, exists := g.objects[ref.UID]
 		return exists && awaitedPolicy(owner.Object) != metav1.FinalizerDeleteDependents
 	})
 }
@@ -180,10 +180,10 @@ func disown(ctx context.Context, dependent located, owner types.UID) error {
 }
 
 // delete begins a dependent's deletion, and reports whether its owner need not wait for it.
-func (f family) delete(ctx context.Context, dependent located, owner types.UID) bool {
+func (g ownerGraph) delete(ctx context.Context, dependent located, owner types.UID) bool {
 	if dependent.GetDeletionTimestamp() == nil {
 		options := &metav1.DeleteOptions{}
-		if len(f.dependents[dependent.GetUID()]) > 0 {
+		if len(g.dependents[dependent.GetUID()]) > 0 {
 			options.PropagationPolicy = new(metav1.DeletePropagationForeground)
 		}
 		if gone, err := dependent.resource.deleteVersionOf(ctx, dependent, options); gone || err != nil {
@@ -194,14 +194,14 @@ func (f family) delete(ctx context.Context, dependent located, owner types.UID) 
 		return ref.UID == owner && ref.BlockOwnerDeletion != nil && *ref.BlockOwnerDeletion
 	})
 	// Objects that own each other would wait for good.
-	return !blocks || f.owns(dependent.GetUID(), owner, map[types.UID]bool{})
+	return !blocks || g.owns(dependent.GetUID(), owner, map[types.UID]bool{})
 }
 
 // owns follows owner references through any number of objects.
-func (f family) owns(owner, other types.UID, visited map[types.UID]bool) bool {
+func (g ownerGraph) owns(owner, other types.UID, visited map[types.UID]bool) bool {
 	if owner == other || visited[owner] {
 		return owner == other
 	}
 	visited[owner] = true
-	return slices.ContainsFunc(f.dependents[owner], func(dependent located) bool { return f.owns(dependent.GetUID(), other, visited) })
+	return slices.ContainsFunc(g.dependents[owner], func(dependent located) bool { return g.owns(dependent.GetUID(), other, visited) })
 }

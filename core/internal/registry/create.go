@@ -4,22 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
-
-	"github.com/cpload/kubectl-cpload/core/internal/cache"
 )
 
 // nameAttempts is how many generated names kube-apiserver tries.
 const nameAttempts = 8
-
-// Cached is what admission decides by: the newest objects in the cache, which must not be changed.
-func (r *Resource) Cached() cache.Snapshot[Object] { return r.registry.cache.Snapshot(r.name) }
 
 // Create stores a new object, under a generated name if it asks for one.
 func (r *Resource) Create(ctx context.Context, created runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
@@ -87,20 +81,5 @@ func (r *Resource) create(ctx context.Context, obj Object, validate rest.Validat
 	revision, err := r.registry.namespaces.whileActive(ctx, r, obj.GetName(), func() (int64, error) {
 		return r.registry.store.Put(ctx, r.storeKey(ctx, obj.GetName()), value, 0)
 	})
-	return r.settle(ctx, obj, revision, err)
-}
-
-// unclassified is kube-apiserver's answer to an error that has no status: a 500 without a reason.
-func unclassified(err error) error {
-	if _, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return err
-	}
-	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: err.Error()}}
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return r.awaitWrite(ctx, obj, revision, err)
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+const definitions = "customresourcedefinitions." + extv1.GroupName
+
 type definition = extv1.CustomResourceDefinition
 
 var definitionKind = define[definition, extv1.CustomResourceDefinitionList](extv1.SchemeGroupVersion, "customresourcedefinitions", Kind{

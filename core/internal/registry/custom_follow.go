@@ -25,8 +25,8 @@ import (
 // purgeBatch bounds the deletions of one pass, so that emptying one kind does not hold up the definition of another.
 const purgeBatch = 500
 
-// follower does the work of upstream's naming, establishing and finalizing controllers.
-type follower struct {
+// definitionController does the work of upstream's naming, establishing and finalizing controllers.
+type definitionController struct {
 	registry    *Registry
 	definitions *Resource
 	serve       func(name string, versions []*Resource) error
@@ -43,33 +43,32 @@ func (r *Registry) FollowDefinitions(ctx context.Context, serve func(name string
 	if err := r.sync(ctx); err != nil {
 		return err
 	}
-	f := &follower{
-		registry: r, definitions: r.resources[definitionKind.GroupResource().String()], serve: serve,
+	c := &definitionController{
+		registry: r, definitions: r.resources[definitions], serve: serve,
 		served: map[string]*definition{}, creating: map[string]*sync.RWMutex{},
 	}
-	f.owners = sync.OnceValues(func() (*managedfields.FieldManager, error) {
+	c.owners = sync.OnceValues(func() (*managedfields.FieldManager, error) {
 		return managedfields.NewDefaultFieldManager(extapply.NewTypeConverter(r.scheme), r.scheme, r.scheme, r.scheme,
 			definitionKind.GroupVersionKind, definitionKind.GroupVersion(), "status", nil)
 	})
 	ready = sync.OnceFunc(ready)
 	for ctx.Err() == nil {
-		snapshot := r.cache.Snapshot(f.definitions.name)
-		again, err := f.pass(ctx, snapshot)
+		snapshot := r.cache.Snapshot(definitions)
+		again, err := c.pass(ctx, snapshot)
 		if err != nil {
 			return err
 		}
 		r.definitionsAt.Store(snapshot.Revision)
 		ready()
-		r.await(ctx, f.definitions.name, snapshot.Revision, again)
+		r.await(ctx, definitions, snapshot.Revision, again)
 	}
 	return ctx.Err()
 }
 
 // AwaitDefinition returns once a stored definition is served as it now stands, or says why it will not be.
 func (r *Registry) AwaitDefinition(ctx context.Context, name string) error {
-	definitions := r.resources[definitionKind.GroupResource().String()]
 	return wait.PollUntilContextCancel(ctx, 2*time.Millisecond, true, func(context.Context) (bool, error) {
-		obj, exists := definitions.Lookup("", name)
+		obj, exists := r.resources[definitions].Lookup("", name)
 		if !exists {
 			return false, apierrors.NewNotFound(definitionKind.GroupResource(), name)
 		}
@@ -85,32 +84,13 @@ func (r *Registry) AwaitDefinition(ctx context.Context, name string) error {
 	})
 }
 
-// await returns once an object of a resource may have changed since revision.
-func (r *Registry) await(ctx context.Context, resource string, revision int64, again <-chan time.Time) {
-	var changed <-chan struct{}
-	if cursor, err := r.cache.Watch(resource, cache.Filter[Object]{}, revision); err != nil {
-		again = time.After(purgeRetry)
-	} else {
-		defer cursor.Stop()
-		if missed, _, err := cursor.Drain(nil); err != nil || len(missed) > 0 {
-			return
-		}
-		changed = cursor.Ready()
-	}
-	select {
-	case <-ctx.Done():
-	case <-changed:
-	case <-again:
-	}
-}
-
 // pass returns when to look again even if no definition changes, or nil.
-func (f *follower) pass(ctx context.Context, snapshot cache.Snapshot[Object]) (again <-chan time.Time, err error) {
-	for name := range f.served {
-		if current, ok := snapshot.Get(name); !ok || current.GetUID() != f.served[name].UID {
-			delete(f.served, name)
-			delete(f.creating, name)
-			if err := f.serve(name, nil); err != nil {
+func (c *definitionController) pass(ctx context.Context, snapshot cache.Snapshot[Object]) (again <-chan time.Time, err error) {
+	for name := range c.served {
+		if current, ok := snapshot.Get(name); !ok || current.GetUID() != c.served[name].UID {
+			delete(c.served, name)
+			delete(c.creating, name)
+			if err := c.serve(name, nil); err != nil {
 				return nil, err
 			}
 		}
@@ -127,85 +107,81 @@ func (f *follower) pass(ctx context.Context, snapshot cache.Snapshot[Object]) (a
 			acceptNames(crd, group)
 			group[i] = crd
 			// Serving comes first: a client may act on Established at once.
-			if err := f.install(crd); err != nil {
+			if err := c.install(crd); err != nil {
 				return nil, err
 			}
 			var settled bool
 			switch {
 			case !equality.Semantic.DeepEqual(crd.Status, stored.Status):
-				settled = f.update(ctx, stored, func(current *definition) { f.setStatus(current, crd.Status) })
+				settled = c.update(ctx, stored, func(current *definition) { c.setStatus(current, crd.Status) })
 			case crd.DeletionTimestamp != nil && apihelpers.CRDHasFinalizer(crd, extv1.CustomResourceCleanupFinalizer):
 				var more bool
-				if settled, more = f.purge(ctx, crd); more {
+				if settled, more = c.purge(ctx, crd); more {
 					again = time.After(0)
 				}
 			default:
 				settled = true
 			}
 			if !settled && again == nil {
-				again = time.After(purgeRetry)
+				again = time.After(retryDelay)
 			}
 		}
 	}
 	return again, nil
 }
 
-func (f *follower) install(crd *definition) error {
+func (c *definitionController) install(crd *definition) error {
 	// An earlier release may have stored a definition of what is now built in.
 	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) || isBuiltin(crd.Name) {
 		return nil
 	}
-	last := f.served[crd.Name]
+	last := c.served[crd.Name]
 	if last != nil && equality.Semantic.DeepEqual(last.Status.AcceptedNames, crd.Status.AcceptedNames) &&
 		(last.Generation == crd.Generation || equality.Semantic.DeepEqual(last.Spec, crd.Spec)) {
 		return nil
 	}
 	if last == nil {
-		f.creating[crd.Name] = &sync.RWMutex{}
+		c.creating[crd.Name] = &sync.RWMutex{}
 	}
-	versions, err := f.registry.customResources(crd, f.creating[crd.Name])
+	versions, err := c.registry.customResources(crd, c.creating[crd.Name])
 	if err != nil {
 		return err
 	}
-	f.served[crd.Name] = crd
-	return f.serve(crd.Name, versions)
+	c.served[crd.Name] = crd
+	return c.serve(crd.Name, versions)
 }
 
 // setStatus records the change in managedFields, under the name that a cluster shows there.
-func (f *follower) setStatus(crd *definition, status extv1.CustomResourceDefinitionStatus) {
+func (c *definitionController) setStatus(crd *definition, status extv1.CustomResourceDefinitionStatus) {
 	old := crd.DeepCopy()
 	crd.Status = status
-	if owners, err := f.owners(); err == nil {
+	if owners, err := c.owners(); err == nil {
 		crd.ManagedFields = object(owners.UpdateNoErrors(old, crd, "kube-apiserver")).GetManagedFields()
 	}
 }
 
 // update reports whether it changed a definition that was still as seen.
-func (f *follower) update(ctx context.Context, seen *definition, change func(*definition)) bool {
-	current, entry, err := f.definitions.read(ctx, seen.Name)
+func (c *definitionController) update(ctx context.Context, seen *definition, change func(*definition)) bool {
+	current, entry, err := c.definitions.read(ctx, seen.Name)
 	if err != nil || current.GetResourceVersion() != seen.ResourceVersion {
 		return false
 	}
 	change(as[*definition](current))
-	if current.GetDeletionTimestamp() != nil && len(current.GetFinalizers()) == 0 {
-		return f.definitions.remove(ctx, current, entry) == nil
-	}
-	_, err = f.definitions.replace(ctx, current, entry)
-	return err == nil
+	return c.definitions.commitUpdate(ctx, current, entry) == nil
 }
 
 // purge deletes the objects of crd and, if none is left, takes its finalizer off.
-func (f *follower) purge(ctx context.Context, crd *definition) (done, more bool) {
-	if creating := f.creating[crd.Name]; creating != nil {
+func (c *definitionController) purge(ctx context.Context, crd *definition) (done, more bool) {
+	if creating := c.creating[crd.Name]; creating != nil {
 		creating.Lock()
 		creating.Unlock() //nolint:staticcheck // Taking the lock is the wait.
 	}
-	if f.registry.sync(ctx) != nil {
+	if c.registry.sync(ctx) != nil {
 		return false, false
 	}
-	r := cmp.Or(f.registry.resources[crd.Name], f.registry.storedResource(crd))
+	r := cmp.Or(c.registry.resources[crd.Name], c.registry.storedResource(crd))
 	empty, deleted := true, 0
-	for _, obj := range f.registry.cache.Snapshot(r.name).Range("", "") {
+	for _, obj := range c.registry.cache.Snapshot(r.name).Range("", "") {
 		if obj.GetDeletionTimestamp() != nil {
 			empty = false
 			continue
@@ -219,7 +195,7 @@ func (f *follower) purge(ctx context.Context, crd *definition) (done, more bool)
 		}
 		empty = empty && (gone || err != nil)
 	}
-	return empty && f.update(ctx, crd, func(current *definition) {
+	return empty && c.update(ctx, crd, func(current *definition) {
 		current.Finalizers = slices.DeleteFunc(current.Finalizers, func(name string) bool { return name == extv1.CustomResourceCleanupFinalizer })
 		setCondition(current, extv1.Terminating, false, "InstanceDeletionCompleted", "removed all instances")
 	}), false

@@ -97,9 +97,9 @@ func (c *Custom) complete(kind *Kind) (err error) {
 		}
 	}
 	kind.Fields = map[string]func(Object) string{}
-	for _, selectable := range c.version.SelectableFields {
-		path := splitPath(selectable.JSONPath)
-		kind.Fields[strings.TrimPrefix(selectable.JSONPath, ".")] = func(obj Object) string {
+	for _, declared := range c.version.SelectableFields {
+		path := splitPath(declared.JSONPath)
+		kind.Fields[strings.TrimPrefix(declared.JSONPath, ".")] = func(obj Object) string {
 			value, _, _ := unstructured.NestedFieldNoCopy(content(obj), path...)
 			// A default may be newer than the object.
 			if value == nil && !c.current(obj) {

@@ -89,7 +89,7 @@ func (s customStorage) Update(ctx context.Context, name string, change rest.Upda
 // whileDefined refuses an object that would outlive its definition.
 func (s customStorage) whileDefined(validate rest.ValidateObjectFunc) rest.ValidateObjectFunc {
 	return func(ctx context.Context, obj runtime.Object) error {
-		crd, ok := s.registry.cache.Snapshot(definitionKind.GroupResource().String()).Get(s.name)
+		crd, ok := s.registry.cache.Snapshot(definitions).Get(s.name)
 		if !ok || crd.GetUID() != s.Kind.Custom.crd.UID || crd.GetDeletionTimestamp() != nil {
 			return apierrors.NewForbidden(s.Kind.GroupResource(), object(obj).GetName(), errors.New("create not allowed while custom resource definition is terminating"))
 		}

@@ -5,21 +5,21 @@ import (
 	"sync"
 )
 
-// era is what the open watches belong to: they end when it does.
-type era struct {
+// watchGeneration is what the open watches belong to: they end when it does.
+type watchGeneration struct {
 	mu   sync.Mutex
 	life context.Context
 	end  context.CancelFunc
 }
 
-// join has cancel called at the end of the era, unless leave is called first.
-func (e *era) join(cancel func()) (leave func() bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.life == nil {
-		e.life, e.end = context.WithCancel(context.Background())
+// join has cancel called at the end of the generation, unless leave is called first.
+func (g *watchGeneration) join(cancel func()) (leave func() bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.life == nil {
+		g.life, g.end = context.WithCancel(context.Background())
 	}
-	return context.AfterFunc(e.life, cancel)
+	return context.AfterFunc(g.life, cancel)
 }
 
 // CloseWatches ends every open watch, with no error.

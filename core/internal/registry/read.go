@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -202,17 +201,6 @@ func (r *Resource) reach(ctx context.Context, version string) (int64, error) {
 	defer cancel()
 	if objects.WaitFor(ctx, revision) != nil {
 		return 0, storage.NewTooLargeResourceVersionError(uint64(revision), uint64(objects.Revision()), 1)
-	}
-	return revision, nil
-}
-
-func parseRevision(version string) (int64, error) {
-	if version == "" {
-		return 0, nil
-	}
-	revision, err := strconv.ParseInt(version, 10, 64)
-	if err != nil || revision < 0 {
-		return 0, apierrors.NewBadRequest(fmt.Sprintf("invalid resource version: %q is not one that this server gave out", version))
 	}
 	return revision, nil
 }

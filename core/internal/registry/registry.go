@@ -11,25 +11,18 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
-	"github.com/cpload/kubectl-cpload/core/internal/defaults"
 	"github.com/cpload/kubectl-cpload/core/internal/store"
 )
 
@@ -53,11 +46,11 @@ type Registry struct {
 
 	namespaces *namespaces
 	cascades   *cascades
-	addresses  addresses
+	allocator  allocator
 	tokenKey   []byte
 	// definitionsAt is the revision up to which the stored definitions are served.
 	definitionsAt atomic.Int64
-	watches       era
+	watches       watchGeneration
 }
 
 // New returns a registry of the built-in kinds. It serves nothing until Run is called.
@@ -68,7 +61,7 @@ func New(options Options) *Registry {
 		store:     options.Store,
 		bookmarks: options.BookmarkInterval,
 		resources: map[string]*Resource{},
-		addresses: addresses{reserved: map[holding]bool{}},
+		allocator: allocator{reserved: map[address]bool{}},
 		tokenKey:  []byte(rand.Text() + rand.Text()),
 	}
 	r.cache = cache.New(options.Cache, r.receive)
@@ -93,7 +86,7 @@ func (r *Registry) Aliases() []*Resource {
 // come from the cache, served yet or not, and are fit only for counting and deleting.
 func (r *Registry) Resources() []*Resource {
 	resources := r.Builtins()
-	for name, crd := range r.cache.Snapshot(definitionKind.GroupResource().String()).Range("", "") {
+	for name, crd := range r.cache.Snapshot(definitions).Range("", "") {
 		if r.resources[name] == nil {
 			resources = append(resources, r.storedResource(as[*definition](crd)))
 		}
@@ -162,97 +155,4 @@ func (r *Registry) receive(name string, entry store.Entry) (Object, error) {
 		}
 	}
 	return obj, err
-}
-
-// decodeForCache refuses a key that holds anything but the object that it names.
-func (r *Registry) decodeForCache(name string, entry store.Entry) (obj Object, err error) {
-	switch resource := r.resources[name]; {
-	case resource != nil:
-		obj, err = resource.decode(entry)
-	case isCustom(entry):
-		obj, err = decodeCustom(entry)
-	default:
-		err = fmt.Errorf("resource %q is not served", name)
-	}
-	if err == nil && entry.Key != name+"/"+cacheKey(obj.GetNamespace(), obj.GetName()) {
-		err = errors.New("its value has another name")
-	}
-	return obj, err
-}
-
-// encode leaves the resourceVersion out, so that equal objects give equal bytes.
-func (r *Resource) encode(obj Object) ([]byte, error) {
-	if custom, ok := obj.(*unstructured.Unstructured); ok {
-		data, err := r.encodeCustom(custom)
-		return data, statusError(err)
-	}
-	stored, kind := shallowCopy(obj), r.Kind
-	if alias := kind.Alias; alias != nil {
-		stored, kind = alias.ToStored(obj), alias.Of
-	}
-	stored.SetResourceVersion("")
-	stored.SetSelfLink("")
-	stored.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
-	data, err := runtime.Encode(r.registry.codec, stored)
-	return data, statusError(err)
-}
-
-func (r *Resource) decode(entry store.Entry) (obj Object, err error) {
-	switch alias := r.Kind.Alias; {
-	case alias != nil:
-		if obj, err = r.registry.decodeBuiltin(alias.Of, entry); err == nil {
-			obj = alias.FromStored(obj)
-		}
-	case r.registry.resources[r.name] != nil:
-		obj, err = r.registry.decodeBuiltin(r.Kind, entry)
-	default:
-		if obj, err = decodeCustom(entry); err == nil && r.Kind.Custom != nil {
-			err = r.Kind.Custom.load(obj)
-		}
-	}
-	return obj, err
-}
-
-func (r *Registry) decodeBuiltin(kind *Kind, entry store.Entry) (obj Object, err error) {
-	if obj = kind.New(); isCustom(entry) {
-		// It was stored under a definition, by a release in which its kind was not built in.
-		err = json.Unmarshal(entry.Value, obj)
-	} else {
-		err = runtime.DecodeInto(r.codec, entry.Value, obj)
-	}
-	if err != nil {
-		return nil, err
-	}
-	r.scheme.Default(obj)
-	defaults.Upgrade(obj)
-	// The items of a list carry no kind.
-	obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-	obj.SetResourceVersion(formatRevision(entry.Revision))
-	return obj, nil
-}
-
-func formatRevision(revision int64) string { return strconv.FormatInt(revision, 10) }
-
-// statusError gives any error, or nil, the form in which a client should see it.
-func statusError(err error) error {
-	if err == nil {
-		return nil
-	}
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return status
-	}
-	if expired, ok := errors.AsType[*cache.ExpiredError](err); ok {
-		return apierrors.NewResourceExpired(expired.Error())
-	}
-	if failure, ok := errors.AsType[*store.BackendError](err); ok {
-		return unclassified(failure)
-	}
-	switch {
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return apierrors.NewTimeoutError("request did not complete within requested timeout - "+err.Error(), 0)
-	case errors.Is(err, cache.ErrStopped):
-		return apierrors.NewServiceUnavailable(err.Error())
-	default:
-		return apierrors.NewInternalError(err)
-	}
 }

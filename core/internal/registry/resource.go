@@ -122,7 +122,7 @@ func (r *Resource) replace(ctx context.Context, obj Object, old store.Entry) (st
 		return old, err
 	}
 	revision, err := r.registry.store.Put(ctx, old.Key, value, old.Revision)
-	if err := r.settle(ctx, obj, revision, err); err != nil {
+	if err := r.awaitWrite(ctx, obj, revision, err); err != nil {
 		return old, err
 	}
 	return store.Entry{Key: old.Key, Value: value, Revision: revision}, nil
@@ -130,11 +130,11 @@ func (r *Resource) replace(ctx context.Context, obj Object, old store.Entry) (st
 
 func (r *Resource) remove(ctx context.Context, obj Object, old store.Entry) error {
 	revision, err := r.registry.store.Delete(ctx, old.Key, old.Revision)
-	return r.settle(ctx, obj, revision, err)
+	return r.awaitWrite(ctx, obj, revision, err)
 }
 
-// settle takes the outcome of a write to the store, and waits for the cache to have it.
-func (r *Resource) settle(ctx context.Context, obj Object, revision int64, err error) error {
+// awaitWrite takes the outcome of a write to the store, and waits for the cache to have it.
+func (r *Resource) awaitWrite(ctx context.Context, obj Object, revision int64, err error) error {
 	if errors.Is(err, store.ErrConflict) {
 		return errRaced
 	}

@@ -43,48 +43,48 @@ func (r *Registry) CompleteServices(ctx context.Context) {
 	}
 }
 
-// holding is a cluster IP or a node port.
-type holding struct {
+// address is a cluster IP or a node port.
+type address struct {
 	ip   string
 	port int32
 }
 
-func holdingsOf(obj Object) (all []holding) {
+func addressesOf(obj Object) (all []address) {
 	service, exists := obj.(*corev1.Service)
 	if !exists {
 		return nil
 	}
 	if ip := service.Spec.ClusterIP; ip != "" && ip != corev1.ClusterIPNone {
-		all = append(all, holding{ip: ip})
+		all = append(all, address{ip: ip})
 	}
 	for _, port := range append(slices.Clip(service.Spec.Ports), corev1.ServicePort{NodePort: service.Spec.HealthCheckNodePort}) {
 		if port.NodePort != 0 {
-			all = append(all, holding{port: port.NodePort})
+			all = append(all, address{port: port.NodePort})
 		}
 	}
 	return all
 }
 
-// addresses hands out cluster IPs and node ports. The stored Services are its only record, so nothing can leak.
+// allocator hands out cluster IPs and node ports. The stored Services are its only record, so nothing can leak.
 // Cores that share an etcd learn of each other's choices only when those are stored.
-type addresses struct {
+type allocator struct {
 	mu sync.Mutex
 	// stored counts what the Services held at revision, and reserved is what the writes under way have taken.
 	revision int64
-	stored   map[holding]int
-	reserved map[holding]bool
+	stored   map[address]int
+	reserved map[address]bool
 }
 
-func (a *addresses) count(service Object, change int) {
-	for _, h := range holdingsOf(service) {
-		if a.stored[h] += change; a.stored[h] == 0 {
-			delete(a.stored, h)
+func (a *allocator) count(service Object, change int) {
+	for _, addr := range addressesOf(service) {
+		if a.stored[addr] += change; a.stored[addr] == 0 {
+			delete(a.stored, addr)
 		}
 	}
 }
 
 // catchUp reads the events since the last call, or every Service if those are gone.
-func (a *addresses) catchUp(services *Resource) {
+func (a *allocator) catchUp(services *Resource) {
 	if cursor, err := services.registry.cache.Watch(services.name, cache.Filter[Object]{}, a.revision); err == nil {
 		defer cursor.Stop()
 		if events, head, err := cursor.Drain(nil); err == nil && a.stored != nil {
@@ -97,7 +97,7 @@ func (a *addresses) catchUp(services *Resource) {
 		}
 	}
 	snapshot := services.Cached()
-	a.revision, a.stored = snapshot.Revision, map[holding]int{}
+	a.revision, a.stored = snapshot.Revision, map[address]int{}
 	for _, service := range snapshot.Range("", "") {
 		a.count(service, 1)
 	}
@@ -105,53 +105,53 @@ func (a *addresses) catchUp(services *Resource) {
 
 // allocateAddresses is a Kind.Allocate.
 func allocateAddresses(services *Resource, obj, old Object) (release func(), err error) {
-	a := &services.registry.addresses
+	a := &services.registry.allocator
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.catchUp(services)
-	c := &claim{addresses: a, own: holdingsOf(old)}
+	c := &claim{allocator: a, own: addressesOf(old)}
 	if problem := c.complete(&as[*corev1.Service](obj).Spec); problem != nil {
 		return nil, apierrors.NewInvalid(services.Kind.GroupKind(), obj.GetName(), field.ErrorList{problem})
 	}
-	for _, h := range c.taken {
-		a.reserved[h] = true
+	for _, addr := range c.taken {
+		a.reserved[addr] = true
 	}
 	return func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		for _, h := range c.taken {
-			delete(a.reserved, h)
+		for _, addr := range c.taken {
+			delete(a.reserved, addr)
 		}
 	}, nil
 }
 
 // claim is what one write takes, beside what its Service holds already.
 type claim struct {
-	*addresses
-	own, taken []holding
+	*allocator
+	own, taken []address
 }
 
-// take reports whether the Service may have h. One port may serve it twice, for TCP and for UDP.
-func (c *claim) take(h holding) bool {
-	if slices.Contains(c.own, h) || slices.Contains(c.taken, h) {
+// take reports whether the Service may have addr. One port may serve it twice, for TCP and for UDP.
+func (c *claim) take(addr address) bool {
+	if slices.Contains(c.own, addr) || slices.Contains(c.taken, addr) {
 		return true
 	}
-	free := c.stored[h] == 0 && !c.reserved[h]
+	free := c.stored[addr] == 0 && !c.reserved[addr]
 	if free {
-		c.taken = append(c.taken, h)
+		c.taken = append(c.taken, addr)
 	}
 	return free
 }
 
 // takeAny searches a range from a random place, so that cores that share an etcd seldom choose alike.
-func (c *claim) takeAny(size int, nth func(int) holding) (holding, bool) {
+func (c *claim) takeAny(size int, nth func(int) address) (address, bool) {
 	first := rand.IntN(size)
 	for i := range size {
-		if h := nth((first + i) % size); !slices.Contains(c.own, h) && !slices.Contains(c.taken, h) && c.take(h) {
-			return h, true
+		if addr := nth((first + i) % size); !slices.Contains(c.own, addr) && !slices.Contains(c.taken, addr) && c.take(addr) {
+			return addr, true
 		}
 	}
-	return holding{}, false
+	return address{}, false
 }
 
 func (c *claim) complete(spec *corev1.ServiceSpec) *field.Error {
@@ -175,13 +175,13 @@ func (c *claim) completeIP(spec *corev1.ServiceSpec) *field.Error {
 	path := field.NewPath("spec", "clusterIPs")
 	switch {
 	case spec.ClusterIP == "":
-		h, found := c.takeAny(ipCount, func(n int) holding {
-			return holding{ip: netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(firstIP+n)))).String()}
+		addr, found := c.takeAny(ipCount, func(n int) address {
+			return address{ip: netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(firstIP+n)))).String()}
 		})
-		if spec.ClusterIP = h.ip; !found {
+		if spec.ClusterIP = addr.ip; !found {
 			return field.Invalid(path, spec.ClusterIPs, "failed to allocate a serviceIP: range is full")
 		}
-	case spec.ClusterIP != corev1.ClusterIPNone && !c.take(holding{ip: spec.ClusterIP}):
+	case spec.ClusterIP != corev1.ClusterIPNone && !c.take(address{ip: spec.ClusterIP}):
 		return field.Invalid(path, []string{spec.ClusterIP}, "failed to allocate IP "+spec.ClusterIP+": provided IP is already allocated")
 	}
 	if len(spec.ClusterIPs) == 0 || spec.ClusterIPs[0] != spec.ClusterIP {
@@ -192,13 +192,13 @@ func (c *claim) completeIP(spec *corev1.ServiceSpec) *field.Error {
 
 func (c *claim) completePort(path *field.Path, port *int32) *field.Error {
 	if *port != 0 {
-		if c.take(holding{port: *port}) {
+		if c.take(address{port: *port}) {
 			return nil
 		}
 		return field.Invalid(path, *port, "provided port is already allocated")
 	}
-	h, found := c.takeAny(portCount, func(n int) holding { return holding{port: int32(firstPort + n)} })
-	if *port = h.port; !found {
+	addr, found := c.takeAny(portCount, func(n int) address { return address{port: int32(firstPort + n)} })
+	if *port = addr.port; !found {
 		return field.Invalid(path, *port, "failed to allocate a nodePort: range is full")
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/endpoints/handlers/fieldmanager"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/cpload/kubectl-cpload/core/internal/store"
 )
@@ -89,4 +90,16 @@ func (r *Resource) commitUpdate(ctx context.Context, obj Object, old store.Entry
 	}
 	_, err := r.replace(ctx, obj, old)
 	return err
+}
+
+// checkPreconditions words a refusal as kube-apiserver's storage does.
+func (r *Resource) checkPreconditions(ctx context.Context, name string, obj Object, wanted *metav1.Preconditions) error {
+	if wanted == nil {
+		return nil
+	}
+	preconditions := storage.Preconditions{UID: wanted.UID, ResourceVersion: wanted.ResourceVersion}
+	if err := preconditions.Check("/registry/"+r.storeKey(ctx, name), obj); err != nil {
+		return apierrors.NewConflict(r.Kind.GroupResource(), name, err)
+	}
+	return nil
 }

@@ -3,7 +3,9 @@ package registry
 import (
 	"context"
 	"slices"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -16,6 +18,9 @@ import (
 
 // Builtin returns a built-in resource by its name, such as "pods" or "leases.coordination.k8s.io".
 func (r *Registry) Builtin(name string) *Resource { return r.resources[name] }
+
+// Cached returns the newest objects in the cache, which must not be changed.
+func (r *Resource) Cached() cache.Snapshot[Object] { return r.registry.cache.Snapshot(r.name) }
 
 // Lookup returns an object from the cache, which must not be changed.
 func (r *Resource) Lookup(namespace, name string) (Object, bool) {
@@ -96,4 +101,45 @@ func (r *Resource) Follow(ctx context.Context, seen func(Object)) {
 		}
 		cursor.Stop()
 	}
+}
+
+// await returns once an object of a resource may have changed since revision.
+func (r *Registry) await(ctx context.Context, resource string, revision int64, again <-chan time.Time) {
+	var changed <-chan struct{}
+	if cursor, err := r.cache.Watch(resource, cache.Filter[Object]{}, revision); err != nil {
+		again = time.After(retryDelay)
+	} else {
+		defer cursor.Stop()
+		if missed, _, err := cursor.Drain(nil); err != nil || len(missed) > 0 {
+			return
+		}
+		changed = cursor.Ready()
+	}
+	select {
+	case <-ctx.Done():
+	case <-changed:
+	case <-again:
+	}
+}
+
+// EditConfigMap changes a ConfigMap, which it creates if need be. edit may be
+// called several times, and reports whether it changed anything.
+func (r *Registry) EditConfigMap(ctx context.Context, namespace, name string, edit func(*corev1.ConfigMap) bool) error {
+	resource, ctx := r.resources["configmaps"], request.WithNamespace(ctx, namespace)
+	if cached, ok := r.cache.Snapshot(resource.name).Get(cacheKey(namespace, name)); ok && !edit(as[*corev1.ConfigMap](cached).DeepCopy()) {
+		return nil
+	}
+	return retry(ctx, func() error {
+		current, entry, err := resource.read(ctx, name)
+		if apierrors.IsNotFound(err) {
+			created := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+			edit(created)
+			if _, err = resource.Create(ctx, created, rest.ValidateAllObjectFunc, &metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
+				return errRaced
+			}
+		} else if err == nil && edit(as[*corev1.ConfigMap](current)) {
+			_, err = resource.replace(ctx, current, entry)
+		}
+		return err
+	})
 }
