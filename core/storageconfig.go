@@ -105,8 +105,11 @@ func (s Storage) validateEndpoints(p *problems) {
 	for i, endpoint := range urls {
 		path := fmt.Sprintf("storage.endpoints[%d]", i)
 		u, err := url.Parse(endpoint)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() == "" ||
-			endpoint != u.Scheme+"://"+net.JoinHostPort(u.Hostname(), u.Port()) {
+		var host, port string
+		if err == nil {
+			host, port, _ = net.SplitHostPort(u.Host) // both are empty after an error
+		}
+		if host == "" || port == "" || u.Scheme != "http" && u.Scheme != "https" || endpoint != u.Scheme+"://"+u.Host {
 			p.check(false, path, "must be like https://HOST:PORT, with no user, password or path")
 			continue
 		}
