@@ -78,10 +78,10 @@ linters:
         text: 'Error return value of `(fmt\.Fprint(f|ln)?|.*\.Close)` is not checked'
 
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, gci]
   settings:
-    goimports:
-      local-prefixes: [github.com/cpload/kubectl-cpload]
+    gci:
+      sections: [standard, default, localmodule]
 
 issues:
   max-issues-per-linter: 0

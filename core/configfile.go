@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 
+	"github.com/cpload/kubectl-cpload/internal/filekind"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
 
@@ -25,7 +26,7 @@ type configMetadata struct {
 }
 
 var configSchema = strictyaml.NewSchema(
-	strictyaml.Keyword[WebhookType](), failurePolicyRule, strictyaml.Scalar(parsePercent, formatPercent),
+	strictyaml.Keyword[WebhookType](), failurePolicyRule, strictyaml.Scalar(strictyaml.ParsePercent[Percent], strictyaml.FormatPercent[Percent]),
 	strictyaml.Keyword[FlowMode](), strictyaml.Keyword[Backend](), strictyaml.Keyword[FaultAction](),
 	strictyaml.Scalar(strictyaml.ParseSize[Bytes], strictyaml.FormatSize[Bytes]),
 )
@@ -35,11 +36,11 @@ var configSchema = strictyaml.NewSchema(
 // like "SOURCE:5: spec.flowControl.mode: ...".
 func ParseConfig(source string, data []byte) (Config, error) {
 	doc, err := strictyaml.Load(source, data)
-	if err != nil {
-		return Config{}, err
+	if err == nil {
+		err = doc.Expect(configAPIVersion, configKind)
 	}
-	if err := doc.Expect(configAPIVersion, configKind); err != nil {
-		return Config{}, err
+	if err != nil {
+		return Config{}, filekind.Explain(err, source, data, filekind.Settings)
 	}
 	file := configFile{Spec: DefaultConfig()}
 	configSchema.Decode(doc, &file)

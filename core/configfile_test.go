@@ -59,7 +59,7 @@ func TestConfigFileErrorsGiveTheLine(t *testing.T) {
 			`core.yaml:8: spec.watchCache.ttl: "30" has no unit`,
 			`core.yaml:9: spec.watchCache.shardEvents: 0`,
 		},
-		"apiVersion: cpload/v1\nkind: LoadProfile\n": {`core.yaml:2: kind: this is a "LoadProfile" document, not a CoreConfig`},
+		"apiVersion: cpload/v1\nkind: LoadProfile\n": {"core.yaml: this is a cpload profile, not a file of core settings; run it with `kubectl cpload run FILE`"},
 	} {
 		_, err := ParseConfig("core.yaml", []byte(text))
 		for _, want := range wants {

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -61,17 +60,6 @@ const (
 
 // Percent is a share from 0 to 100, written like 10%.
 type Percent float64
-
-func parsePercent(text string) (Percent, error) {
-	number, found := strings.CutSuffix(text, "%")
-	share, err := strictyaml.ParseNumber(number)
-	if err == nil && !found && share != 0 {
-		return 0, fmt.Errorf("%s may be a count, a fraction or a percentage; write a percentage, like 10%%", strictyaml.Quote(text))
-	}
-	return Percent(share), err
-}
-
-func formatPercent(p Percent) string { return strictyaml.FormatNumber(float64(p)) + "%" }
 
 var (
 	failurePolicyRule = strictyaml.Enum(admissionv1.Fail, admissionv1.Ignore)

@@ -21,11 +21,6 @@ const (
 	defaultBatch         = 10
 )
 
-var otherKinds = map[string]string{
-	"coreconfig": "pass it with --core-config",
-	"result":     "it is the output of a run, whose profile field holds what ran",
-}
-
 // Parse reads a profile in YAML or JSON, fills in its defaults, expands its
 // shorthands and validates it. The error has one line for each problem, like
 // "SOURCE:12: spec.clients[0].rate: ...".
@@ -37,18 +32,11 @@ func Parse(source string, data []byte) (*Profile, error) {
 func (s *Source) Parse(params map[string]string) (*Profile, error) {
 	source, data := s.Name, s.Text
 	doc, err := strictyaml.Load(source, data)
+	if err == nil {
+		err = doc.Expect(APIVersion, kind)
+	}
 	if err != nil {
 		return nil, filekind.Explain(err, source, data, filekind.Profile)
-	}
-	if err := doc.Expect(APIVersion, kind); err != nil {
-		got, _ := doc.Top("kind")
-		if got == "" {
-			return nil, filekind.Explain(err, source, data, filekind.Profile)
-		}
-		if hint, ok := otherKinds[strings.ToLower(got)]; ok {
-			return nil, fmt.Errorf("%w; %s", err, hint)
-		}
-		return nil, err
 	}
 	// A first reading finds what the variables are. Whatever is wrong in it, the second reports.
 	draft, p := new(Profile), new(Profile)

@@ -202,8 +202,8 @@ func TestADurationMayBePadded(t *testing.T) {
 
 func TestDocumentsOfOtherKinds(t *testing.T) {
 	for text, want := range map[string]string{
-		"apiVersion: cpload/v1\nkind: CoreConfig":                               `p.yaml:2: kind: this is a "CoreConfig" document, not a LoadProfile; pass it with --core-config`,
-		`{"apiVersion": "cpload/v1", "kind": "Result"}`:                         "it is the output of a run",
+		"apiVersion: cpload/v1\nkind: CoreConfig":                               "p.yaml: this is a file of core settings, not a cpload profile; pass it with --core-config",
+		`{"apiVersion": "cpload/v1", "kind": "Result"}`:                         "this is a cpload result, not a cpload profile; show it with `kubectl cpload report FILE`",
 		"apiVersion: apps/v1\nkind: Deployment":                                 `a Kubernetes manifest ("apps/v1 Deployment")`,
 		"apiVersion: cpload/v2\nkind: LoadProfile":                              "p.yaml:1: apiVersion: \"cpload/v2\" is not one that this release reads",
 		"apiVersion: cpload/v1\nkind: Profile":                                  `did you mean "LoadProfile"?`,

@@ -40,7 +40,7 @@ var schema = strictyaml.NewSchema(
 	strictyaml.Enum(discoveryModes...),
 	strictyaml.Scalar(strictyaml.ParseSize[Bytes], strictyaml.FormatSize[Bytes]),
 	strictyaml.Scalar(parseRate, func(r Rate) string { return strictyaml.FormatNumber(float64(r)) }),
-	strictyaml.Scalar(parsePercent, func(p Percent) string { return strictyaml.FormatNumber(float64(p)) + "%" }),
+	strictyaml.Scalar(strictyaml.ParsePercent[Percent], strictyaml.FormatPercent[Percent]),
 	strictyaml.Object[Manifest](),
 	strictyaml.ObjectOrList[Body](),
 	strictyaml.Literal[Param](),
@@ -105,13 +105,4 @@ func parseRate(text string) (Rate, error) {
 		return Rate(f * float64(time.Second/unit)), err
 	}
 	return Rate(f / unit.Seconds()), err
-}
-
-func parsePercent(text string) (Percent, error) {
-	number, found := strings.CutSuffix(text, "%")
-	f, err := strictyaml.ParseNumber(number)
-	if err == nil && !found && f != 0 {
-		return 0, fmt.Errorf("%s is ambiguous: it may be a count, a fraction or a percentage; write a percentage, like 1%%", strictyaml.Quote(text))
-	}
-	return Percent(f), err
 }

@@ -12,8 +12,9 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
-	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -51,7 +52,7 @@ func inertCell(text string) string {
 	if negativeNumber.MatchString(text) {
 		return text
 	}
-	return formulaStart.ReplaceAllString(styled.Safe(text), "$1'$2")
+	return formulaStart.ReplaceAllString(safetext.Line(text), "$1'$2")
 }
 
 func csvInt(n int64) string { return strconv.FormatInt(n, 10) }
@@ -61,8 +62,7 @@ func csvFloat(v float64) string {
 	if math.IsNaN(v) || math.IsInf(v, 0) {
 		return ""
 	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 9, 64), 64) // just formatted
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
+	return strconv.FormatFloat(figure.Round(v, 9), 'f', -1, 64)
 }
 
 func csvOptional[N int64 | float64](v *N, format func(N) string) string {

@@ -20,7 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -236,7 +236,7 @@ func TestHostileTextStaysTextForEachParser(t *testing.T) {
 	} {
 		for kind, doc := range textDocuments(t, func(s string) string { return attack + s }) {
 			t.Run(kind, func(t *testing.T) {
-				shown := styled.Safe(attack)
+				shown := safetext.Line(attack)
 				for _, format := range []Format{"table", "markdown", "csv", "junit", "hlog", "benchfmt"} {
 					if Check(doc, format) == nil && strings.ContainsAny(written(t, format, doc), neverPrinted) {
 						t.Errorf("%s holds a control character of %q", format, attack)

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -90,7 +90,7 @@ func TestHTMLKeepsNamesAsText(t *testing.T) {
 		if want, _ := htmlContent(tame); !slices.Equal(got, want) {
 			t.Errorf("%s: a name changed the page's elements or attributes", kind)
 		}
-		if !strings.Contains(text, styled.Safe(attack)) || strings.ContainsAny(source, "\x1b\u202e\ufffd") {
+		if !strings.Contains(text, safetext.Line(attack)) || strings.ContainsAny(source, "\x1b\u202e\ufffd") {
 			t.Errorf("%s: the name is not shown as visible text", kind)
 		}
 	}

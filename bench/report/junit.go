@@ -10,6 +10,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/internal/styled"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
@@ -100,14 +101,14 @@ func writeJUnit(w io.Writer, doc bench.Document) error {
 }
 
 func (j *junitReport) suite(name string) {
-	j.Suites = append(j.Suites, &junitSuite{Name: "cpload." + styled.Safe(name)})
+	j.Suites = append(j.Suites, &junitSuite{Name: "cpload." + safetext.Line(name)})
 }
 
 // add adds a case to the latest suite.
 func (j *junitReport) add(name string, seconds float64, outcome caseOutcome, detail string) {
 	suite := j.Suites[len(j.Suites)-1]
-	c := junitCase{Name: styled.Safe(name), Class: suite.Name, Seconds: junitSeconds(seconds)}
-	problem := &junitProblem{styled.Safe(detail), styled.Safe(detail)}
+	c := junitCase{Name: safetext.Line(name), Class: suite.Name, Seconds: junitSeconds(seconds)}
+	problem := &junitProblem{safetext.Line(detail), safetext.Line(detail)}
 	for _, counts := range []*junitCounts{&j.junitCounts, &suite.junitCounts} {
 		counts.Tests++
 		counts.Seconds += c.Seconds

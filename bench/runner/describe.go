@@ -15,7 +15,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
-	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -24,7 +24,7 @@ func (p *Plan) String() string {
 	var text strings.Builder
 	row := func(label string, values ...string) {
 		for _, value := range values {
-			fmt.Fprintf(&text, "%-9s %s\n", label, styled.Safe(value))
+			fmt.Fprintf(&text, "%-9s %s\n", label, safetext.Line(value))
 			label = ""
 		}
 	}
@@ -56,20 +56,9 @@ func (p *Plan) String() string {
 	p.describeWorkers(row)
 	row("Acts as", p.behaviours()...)
 	row("Creates", p.creates()...)
-	for _, set := range plan.Sets {
-		if set.Existing {
-			row("Reads", "the existing "+set.Resource)
-		}
-	}
+	row("Reads", p.reads()...)
 	if id := p.setup.Load.Reuse; id != "" {
 		row("Reuses", "the objects that run "+id+" kept, which stay, with whatever this run writes to them")
-	}
-	for _, group := range plan.Profile.Spec.Clients {
-		for _, r := range group.Requests {
-			if r.Path != "" {
-				row("Reads", r.Path)
-			}
-		}
 	}
 	writtenBytes := p.writtenBytes()
 	if plan.StoredBytes > 0 {
@@ -236,4 +225,26 @@ func Together(plans []*Plan) (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// reads names, once each, what the load reads beyond its own objects.
+func (p *Plan) reads() (reads []string) {
+	add := func(what string) {
+		if !slices.Contains(reads, what) {
+			reads = append(reads, what)
+		}
+	}
+	for _, set := range p.checked.Sets {
+		if set.Existing {
+			add("the existing " + set.Resource)
+		}
+	}
+	for _, group := range p.checked.Profile.Spec.Clients {
+		for _, r := range group.Requests {
+			if r.Path != "" {
+				add(r.Path)
+			}
+		}
+	}
+	return reads
 }

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
-	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/load"
 )
 
@@ -136,7 +136,7 @@ func (a *app) listStuck(found []*load.Leftover) bool {
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(stuck)) {
-		fmt.Fprintln(a.Out, styled.Safe("deleted, but still Terminating: "+strings.Join(stuck[reason], ", "))+"\n  "+styled.Safe(reason))
+		fmt.Fprintln(a.Out, safetext.Line("deleted, but still Terminating: "+strings.Join(stuck[reason], ", "))+"\n  "+safetext.Line(reason))
 	}
 	return len(stuck) > 0
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cpload/kubectl-cpload/core"
-	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -117,11 +117,11 @@ func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.Err, plain(fmt.Sprintf(format, args...)))
 }
 
-// plain is styled.Safe for a message of several lines.
+// plain is safetext.Line for a message of several lines.
 func plain(message string) string {
 	lines := strings.Split(message, "\n")
 	for i, line := range lines {
-		lines[i] = styled.Safe(line)
+		lines[i] = safetext.Line(line)
 	}
 	return strings.Join(lines, "\n")
 }

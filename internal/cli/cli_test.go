@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/check"
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -236,4 +237,13 @@ func TestTheCleanupCommandIsSafeToPaste(t *testing.T) {
 	if want := `kubectl cpload cleanup --run-id r1 --context 'it'\''s $(here)' --server https://host -n team`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
+}
+
+func TestThePlanNamesWhatIsReadOnce(t *testing.T) {
+	const twice = `{apiVersion: cpload/v1, kind: LoadProfile, spec: {duration: 1s,
+  objects: [{name: a, resource: namespaces, existing: true}, {name: b, resource: ns, existing: true, names: [default]}],
+  clients: [{name: g, rate: 1, requests: [{verb: list, objects: a}, {verb: get, objects: b}, {verb: get, path: /readyz}]},
+    {name: h, rate: 1, requests: [{verb: get, path: /readyz}]}]}}`
+	r := cpload(twice, "run", "-", "--target", "core", "--dry-run").expect(t, exitOK, "Reads     the existing namespaces\n          /readyz\n")
+	check.Equal(t, "lines about the path", strings.Count(r.out+r.err, "/readyz"), 1)
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/core"
 	"github.com/cpload/kubectl-cpload/internal/figure"
-	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 // etcdTask is one subcommand of etcd. Each ends by showing the members.
@@ -118,7 +118,7 @@ func (a *app) showMembers(members []core.EtcdMember) error {
 			alarms = strings.Join(m.Alarms, ",")
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n",
-			styled.Safe(m.Endpoint), styled.Safe(m.Version), role, figure.Size(m.Bytes), figure.Size(m.BytesInUse), m.Revision, styled.Safe(alarms))
+			safetext.Line(m.Endpoint), safetext.Line(m.Version), role, figure.Size(m.Bytes), figure.Size(m.BytesInUse), m.Revision, safetext.Line(alarms))
 	}
 	return errors.Join(table.Flush(), errors.Join(silent...))
 }

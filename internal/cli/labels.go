@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/cpload/kubectl-cpload/internal/styled"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 const maxLabels, maxLabelLength = 50, 253
@@ -20,7 +20,7 @@ func parseLabels(texts []string) (map[string]string, error) {
 			return nil, usagef("--label needs KEY=VALUE, such as commit=3f2a1b, not %.60q", text)
 		case utf8.RuneCountInString(key) > maxLabelLength || utf8.RuneCountInString(value) > maxLabelLength:
 			return nil, usagef("--label %.60q is too long: a key and a value may each have %d characters", text, maxLabelLength)
-		case styled.Safe(key+value) != key+value:
+		case safetext.Line(key+value) != key+value:
 			return nil, usagef("--label %.60q holds a control character; remove it", text)
 		}
 		if labels[key] = value; len(labels) > maxLabels {

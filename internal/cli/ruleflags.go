@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"errors"
-	"strconv"
-	"strings"
-
 	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
 
 func addRuleFlags(flags *pflag.FlagSet) *bench.Rule {
@@ -28,15 +25,10 @@ func addGateFlags(flags *pflag.FlagSet) *bench.Rule {
 // percentFlag needs the percent sign, since 0.1 could mean a tenth or a thousandth.
 type percentFlag float64
 
-func (p *percentFlag) String() string { return strconv.FormatFloat(float64(*p), 'f', -1, 64) + "%" }
+func (p *percentFlag) String() string { return strictyaml.FormatPercent(*p) }
 func (p *percentFlag) Type() string   { return "percent" }
 
-func (p *percentFlag) Set(text string) error {
-	number, signed := strings.CutSuffix(text, "%")
-	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if err != nil || !signed && value != 0 {
-		return errors.New("not a percentage")
-	}
-	*p = percentFlag(value)
-	return nil
+func (p *percentFlag) Set(text string) (err error) {
+	*p, err = strictyaml.ParsePercent[percentFlag](text)
+	return err
 }

@@ -9,9 +9,10 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 const (
@@ -61,11 +62,7 @@ func Hide(message string) string {
 // Sample is Hide for a message that goes in a result: short, and valid text.
 func Sample(message string) string {
 	// The cut leaves room for the longest token to begin inside the sample.
-	message = Hide(message[:min(len(message), 64<<10)])
-	if len(message) > maxSample {
-		message = message[:maxSample] + "..."
-	}
-	return strings.Clone(strings.ToValidUTF8(message, string(utf8.RuneError)))
+	return safetext.Abridge(Hide(message[:min(len(message), 64<<10)]), maxSample)
 }
 
 // HideIn returns an error that wraps err, and whose message has no credential.

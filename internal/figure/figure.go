@@ -41,6 +41,12 @@ func ThreeDigits(v float64) string {
 	return Count(int64(math.Round(v)))
 }
 
+// Round keeps that many significant digits.
+func Round(v float64, digits int) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64) // it reads its own output
+	return rounded
+}
+
 // Millis writes a time that is given in milliseconds, in the unit that suits it.
 func Millis(ms float64) string {
 	switch {

@@ -21,6 +21,7 @@ type Kind string
 // The kinds that a command reads.
 const (
 	Profile  Kind = "a cpload profile"
+	Settings Kind = "a file of core settings"
 	Kperf    Kind = "a kperf file"
 	AuditLog Kind = "an audit log"
 )
@@ -35,6 +36,7 @@ var signs = []struct {
 	{"a cpload result", `\A\W*apiVersion\W+cpload/v1\W+kind\W+(Result|Comparison|Search|Sweep|Trend)\b`, "show it with `kubectl cpload report FILE`"},
 	{AuditLog, `(?i)"(auditID|protoPayload)\\*"\s*:`, "make a profile of it with `kubectl cpload import audit FILE > profile.yaml`"},
 	{Profile, `(?i)\bkind"?\s*:\s*["']?LoadProfile\b`, "run it with `kubectl cpload run FILE`"},
+	{Settings, `(?i)\bkind"?\s*:\s*["']?CoreConfig\b`, "pass it with --core-config"},
 	{Kperf, `\b(loadProfile|staleList|quorumList|staleGet|quorumGet|watchList|getPodLog|postDel|keySpaceSize)"?\s*:`, "make a profile of it with `kubectl cpload import kperf FILE > profile.yaml`"},
 	{"a kube-burner configuration", `\b(jobIterations|jobType|objectTemplate|metricsEndpoints)"?\s*:`, noImporter},
 	{"a clusterloader2 configuration", `\bDefaultParam\b|\b(tuningSets?|objectTemplatePath|automanagedNamespaces|Identifier)"?\s*:`, noImporter},

@@ -15,6 +15,7 @@ func TestAFileInTheWrongPlaceIsNamed(t *testing.T) {
 	}{
 		{"apiVersion: cpload/v1\nkind: LoadProfile\n", Profile, "cpload run"},
 		{`{"apiVersion": "cpload/v1", "kind": "Result", "profile": {"kind": "LoadProfile"}}`, "a cpload result", "cpload report"},
+		{"apiVersion: cpload/v1\nkind: CoreConfig\n", Settings, "--core-config"},
 		{"version: 1\nspec:\n  requests:\n  - staleList: {}\n", Kperf, "import kperf"},
 		{`{"count": 1, "loadProfile": {}}`, Kperf, "import kperf"},
 		{`{"auditID":"1","requestObject":{"kind":"LoadProfile"}}`, AuditLog, "import audit"},
@@ -30,7 +31,7 @@ func TestAFileInTheWrongPlaceIsNamed(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, text := range []string{c.text, wide} {
-			for _, wanted := range []Kind{Profile, Kperf, AuditLog} {
+			for _, wanted := range []Kind{Profile, Settings, Kperf, AuditLog} {
 				err := Mistaken([]byte(text), wanted)
 				named := err != nil && strings.HasPrefix(err.Error(), "this is "+string(c.kind)+", not "+string(wanted)) && strings.Contains(err.Error(), c.wayOut)
 				if wanted == c.kind && err != nil || wanted != c.kind && !named {
@@ -39,7 +40,7 @@ func TestAFileInTheWrongPlaceIsNamed(t *testing.T) {
 			}
 		}
 	}
-	if err := Mistaken([]byte("apiVersion: cpload/v1\nkind: CoreConfig\nlevels: [{shares: 1}"), Profile); err != nil {
+	if err := Mistaken([]byte("apiVersion: example.com/v1\nkind: Widget\nlevels: [{shares: 1}"), Profile); err != nil {
 		t.Errorf("a file with no sign: %v", err)
 	}
 }

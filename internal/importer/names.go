@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
-	"unicode"
+	"unicode/utf8"
+
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 // MaxName is the longest name of a group or a set, in bytes.
@@ -25,15 +27,5 @@ func (taken Names) Take(wanted string) string {
 
 // Clip returns a copy of at most limit bytes of text, in which nothing acts on a terminal or ends a line.
 func Clip(text string, limit int) string {
-	var out strings.Builder
-	for _, r := range text {
-		if !unicode.IsPrint(r) {
-			r = '?'
-		}
-		if out.Len()+len(string(r)) > limit {
-			break
-		}
-		out.WriteRune(r)
-	}
-	return out.String()
+	return safetext.Cut(safetext.Line(text[:min(len(text), limit+utf8.UTFMax)]), limit)
 }

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -157,7 +158,7 @@ func isDefault(shape string, value *yaml.Node) bool {
 func comment(unwrapped []string) string {
 	var lines []string
 	for _, line := range unwrapped {
-		line = Clip(line, len(line))
+		line = safetext.Line(line)
 		for len(line) > commentWidth {
 			cut := strings.LastIndexByte(line[:commentWidth], ' ')
 			if cut <= 0 {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 // Decode reads d into the struct that target points to. A field that the file
@@ -166,7 +168,7 @@ func (d decoder) structure(n *yaml.Node, path string, v reflect.Value) {
 			if hint, slip := unknownFieldHint(n, key, value, fields); slip || d.unknown == nil {
 				d.refuse(key, at, "unknown field; %s", hint)
 			} else {
-				*d.unknown = append(*d.unknown, printable(at))
+				*d.unknown = append(*d.unknown, safetext.Line(at))
 			}
 			continue
 		}

@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 const (
@@ -46,7 +48,7 @@ func (ps Problems) In(source string) error {
 			place += ":" + strconv.Itoa(p.Line)
 		}
 		parts := slices.DeleteFunc([]string{place, p.Path, p.Message}, func(s string) bool { return s == "" })
-		lines = append(lines, printable(strings.Join(parts, ": ")))
+		lines = append(lines, safetext.Line(strings.Join(parts, ": ")))
 	}
 	if rest := len(sorted) - len(lines); rest > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more problems", rest))
@@ -54,30 +56,12 @@ func (ps Problems) In(source string) error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-// printable escapes whatever a terminal would act on or hide.
-func printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
-}
-
 // Quote makes a user's text fit for a message: quoted, escaped and short.
 func Quote(s string) string {
 	return strconv.Quote(shorten(s))
 }
 
-func shorten(s string) string {
-	if len(s) <= maxQuoted {
-		return s
-	}
-	return strings.ToValidUTF8(s[:maxQuoted], "") + "..."
-}
+func shorten(s string) string { return safetext.Abridge(s, maxQuoted) }
 
 // fold maps the spellings of a name (rampTo, ramp-to, RAMP_TO) to one.
 func fold(s string) string {

@@ -109,6 +109,19 @@ func errTooLarge(text string) error {
 	return fmt.Errorf("%s is too large", Quote(text))
 }
 
+// ParsePercent insists on the sign, except on a zero.
+func ParsePercent[T ~float64](text string) (T, error) {
+	number, signed := strings.CutSuffix(text, "%")
+	f, err := ParseNumber(withoutPadding(number))
+	if err == nil && !signed && f != 0 {
+		return 0, fmt.Errorf("%s is ambiguous: it may be a count, a fraction or a percentage; write a percentage, like 1%%", Quote(text))
+	}
+	return T(f), err
+}
+
+// FormatPercent writes what ParsePercent reads.
+func FormatPercent[T ~float64](p T) string { return FormatNumber(float64(p)) + "%" }
+
 var timeUnits = map[string]time.Duration{
 	"ns": time.Nanosecond,
 	"us": time.Microsecond, "µs": time.Microsecond, "μs": time.Microsecond,

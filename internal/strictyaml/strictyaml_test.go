@@ -193,3 +193,21 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func FuzzPercent(f *testing.F) {
+	for _, text := range []string{"10%", "0", "0.1", "1e2%", "%", "5 %", "NaN%", "-0%"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		share, err := ParsePercent[float64](text)
+		if err != nil {
+			return
+		}
+		if share != 0 && !strings.HasSuffix(text, "%") {
+			t.Errorf("%q has no sign, and was read as %v%%", text, share)
+		}
+		if again, err := ParsePercent[float64](FormatPercent(share)); err != nil || again != share {
+			t.Errorf("%q is %v, and reads back as %v, %v", text, share, again, err)
+		}
+	})
+}

@@ -2,16 +2,14 @@
 package styled
 
 import (
-	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 // Tone is why a piece of text stands out. The words always say it too.
@@ -58,35 +56,15 @@ func (t Tone) Unless0(n int64) Text {
 // Paint returns the safe text, with escape codes only if color is set.
 func (t Text) Paint(color bool) string {
 	if !color || t.Tone == Plain || t.Raw == "" {
-		return Safe(t.Raw)
+		return safetext.Line(t.Raw)
 	}
-	return looks[t.Tone].Render(Safe(t.Raw))
-}
-
-// Safe makes s safe to print as one line of a terminal. Escape codes, line ends,
-// other control characters, bidirectional marks and bytes that are not UTF-8
-// become visible, spelled as in a Go string. Safe text comes back unchanged.
-func Safe(s string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		switch {
-		case r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&b, `\x%02x`, s[0])
-		case unicode.IsGraphic(r):
-			b.WriteRune(r)
-		default:
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-		s = s[size:]
-	}
-	return b.String()
+	return looks[t.Tone].Render(safetext.Line(t.Raw))
 }
 
 // Shorten makes a name safe, and cuts its middle out if it is wider than width,
 // since alike names tend to differ at their ends.
 func Shorten(name string, width int) string {
-	name = Safe(name)
+	name = safetext.Line(name)
 	excess := ansi.StringWidth(name) - width
 	if excess <= 0 {
 		return name

@@ -33,7 +33,7 @@ spec:
       qps: 20                   # each client's own limit, as in client-go
       burst: 30
       rate: 100                 # requests a second from the whole group, however slow the server is
-      requests:                 # drawn at random, in proportion to their weights
+      requests:                 # mixed in proportion to their weights
         - {verb: get, objects: config, weight: 9}
         - {verb: get, objects: pods, weight: 3}
         - {verb: patch, objects: config, weight: 3}

@@ -13,22 +13,19 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
-
-	"github.com/cpload/kubectl-cpload/test/internal/child"
-
-	"github.com/cpload/kubectl-cpload/test/internal/plugin"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
+	"github.com/cpload/kubectl-cpload/test/internal/child"
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 	"github.com/cpload/kubectl-cpload/test/internal/faults"
+	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
 
 const operatorDelay = 300 * time.Millisecond

@@ -14,13 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/test/internal/faults"
-
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/cpload/kubectl-cpload/test/internal/faults"
 	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
 

@@ -7,9 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/test/internal/plugin"
-
 	"github.com/cpload/kubectl-cpload/test/internal/faults"
+	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
 
 // twentyWrites is a spec to which groups of watchers can be added.

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/bench"

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -185,12 +184,6 @@ func setRates(groups []*group, stages []stage) {
 		}
 		g.rate = float64(g.sent) / seconds
 	}
-}
-
-// round3 keeps three significant digits.
-func round3(x float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', 3, 64), 64) // it reads its own output
-	return rounded
 }
 
 func nearest(x float64) int { return int(math.Round(x)) }

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/importer"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -96,7 +97,7 @@ func (w *writer) addStages(stages []stage) {
 		elapsed += s.seconds / logged * length
 		d := max(roundDuration(elapsed, length)-written, time.Millisecond)
 		written += d
-		w.spec.Stages = append(w.spec.Stages, profiles.Stage{Name: fmt.Sprint("stage-", i+1), Duration: d, Measure: true, Scale: round3(s.scale)})
+		w.spec.Stages = append(w.spec.Stages, profiles.Stage{Name: fmt.Sprint("stage-", i+1), Duration: d, Measure: true, Scale: figure.Round(s.scale, 3)})
 	}
 	if len(stages) == 1 {
 		w.spec.Stages, w.spec.Duration = nil, written
@@ -106,7 +107,7 @@ func (w *writer) addStages(stages []stage) {
 		note += " from " + time.UnixMicro(w.timeline.from).UTC().Format(time.RFC3339)
 	}
 	if length != logged {
-		note += fmt.Sprintf(". The profile plays that in %s at the same rates, so it sends %g times as many; --duration sets its length", written, round3(length/logged))
+		note += fmt.Sprintf(". The profile plays that in %s at the same rates, so it sends %g times as many; --duration sets its length", written, figure.Round(length/logged, 3))
 	}
 	w.notes = append(w.notes, note+".")
 }
@@ -225,7 +226,7 @@ func (w *writer) addGroups(groups []*group) {
 	}
 	share := min(1, maxMembers/members, maxWatches/watches)
 	if share < 1 {
-		w.notes = append(w.notes, fmt.Sprintf("Clients and watches are cut to %g%%, to fit in one run. Rates are not.", round3(100*share)))
+		w.notes = append(w.notes, fmt.Sprintf("Clients and watches are cut to %g%%, to fit in one run. Rates are not.", figure.Round(100*share, 3)))
 	}
 	for i, g := range groups {
 		w.addGroup(g, i+1, share)
@@ -245,7 +246,7 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 		out.As = &profiles.Identity{User: g.first, Groups: g.groups}
 	}
 	rest := out
-	out.Rate = profiles.Rate(round3(g.rate))
+	out.Rate = profiles.Rate(figure.Round(g.rate, 3))
 	for _, l := range g.requests {
 		r := profiles.Request{
 			Verb: l.verb, Objects: w.sets[l.kind], Path: l.path, Weight: float64(l.n),

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 const (
@@ -108,7 +109,7 @@ func readScrape(body io.Reader, withBulky bool) (scrape, error) {
 				if !bulky[name] {
 					value = credentials.Hide(value)
 				}
-				one.labels[label.GetName()] = strings.ToValidUTF8(value[:min(len(value), maxLabel)], "")
+				one.labels[label.GetName()] = safetext.Cut(value, maxLabel)
 			}
 			slices.Sort(id)
 			s[name][strings.Join(id, ",")] = one

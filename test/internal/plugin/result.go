@@ -94,10 +94,10 @@ type Stats struct {
 
 // Watches sums up one group's watches.
 type Watches struct {
-	Clients                                   string
+	Clients                                             string
 	Opened, Events, Expected, Missed, Restarts, Expired int
-	Rejections                                map[string]int
-	Lag                                       Histogram
+	Rejections                                          map[string]int
+	Lag                                                 Histogram
 }
 
 // Histogram is a distribution of durations.

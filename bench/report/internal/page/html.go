@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/internal/styled"
 )
 
@@ -25,7 +26,7 @@ var htmlTemplate = sync.OnceValue(func() *template.Template {
 	style := strings.ReplaceAll(htmlStyle, "\r\n", "\n")
 	sum := sha256.Sum256([]byte(style))
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text":    styled.Safe,
+		"text":    safetext.Line,
 		"tone":    func(t styled.Tone) string { return htmlTones[t] },
 		"percent": func(share float64) chart.Percent { return chart.Percent(min(max(100*share, 0), 100)) },
 		"style":   func() template.CSS { return template.CSS(style) },

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/internal/styled"
 )
 
@@ -78,7 +79,7 @@ var (
 
 // markdownText makes s one line that renders as itself, in a paragraph, a list or a table.
 func markdownText(s string) string {
-	s = markdownEscapes.Replace(strings.TrimSpace(styled.Safe(s)))
+	s = markdownEscapes.Replace(strings.TrimSpace(safetext.Line(s)))
 	// A match uses up the character that could start the next one.
 	for range 2 {
 		s = markdownLinkStart.ReplaceAllStringFunc(s, func(match string) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/internal/styled"
 )
 
@@ -41,7 +42,7 @@ func (p *Page) Terminal(color bool) string {
 		t.section(s)
 	}
 	t.line("")
-	t.line(word.Paint(color) + styled.Safe(p.Verdict.Text))
+	t.line(word.Paint(color) + safetext.Line(p.Verdict.Text))
 	return t.out.String()
 }
 
@@ -55,7 +56,7 @@ func (t *terminal) line(s string) { t.out.WriteString(strings.TrimRight(s, " ") 
 // paragraph wraps text, with lead hanging before its first line.
 func (t *terminal) paragraph(lead, text styled.Text) {
 	margin, used := lead.Paint(t.color), ansi.StringWidth(lead.Raw)
-	for line := range strings.SplitSeq(wrap(styled.Safe(text.Raw), width-used), "\n") {
+	for line := range strings.SplitSeq(wrap(safetext.Line(text.Raw), width-used), "\n") {
 		t.line(margin + text.Tone.Of(line).Paint(t.color))
 		margin = strings.Repeat(" ", used)
 	}
