@@ -97,7 +97,8 @@ func timeGates(gates []bench.Gate, sides [2]string) page.Section {
 	for _, same := range fold.By(gates, timesOf) {
 		figures := func(median bool) []cell {
 			i := slices.IndexFunc(same, func(g bench.Gate) bool { return (percentileOf(g) == "p50") == median })
-			if i < 0 {
+			// A tail with too few samples to be judged would seem to share its row's verdict.
+			if i < 0 || !median && same[i].Verdict == bench.NoVerdict && same[0].Verdict != bench.NoVerdict {
 				return cells("", "")
 			}
 			return []cell{plain.Of(fromTo(same[i]) + when(!median, " ("+percentileOf(same[i])+")")), changeCell(same[i])}

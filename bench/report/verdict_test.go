@@ -225,3 +225,21 @@ func TestAComparisonOfNamedGatesVouchesOnlyForThem(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestATailThatWasNotJudgedIsNotShownBesideAVerdict(t *testing.T) {
+	for _, c := range []struct {
+		runs, samples int
+		shown         bool
+	}{{5, 20, false}, {5, 100, true}, {1, 100, true}} {
+		side := func(name string) bench.Side {
+			return bench.Side{Result: steadyResult(name, c.runs, c.samples, time.Second, 0)}
+		}
+		comparison, err := bench.Compare(side("a"), side("b"), bench.DefaultRule())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if summary := written(t, Table, comparison); strings.Contains(summary, "(p9") != c.shown {
+			t.Errorf("with %d runs of %d samples:\n%s", c.runs, c.samples, summary)
+		}
+	}
+}
