@@ -61,7 +61,7 @@ func (l *Leftover) Remove(ctx context.Context) error {
 		if same[0].Resource.Is(kube.Namespaces) {
 			namespaces = same
 		} else {
-			places = append(places, same[0].Place)
+			places = append(places, *same[0].Place)
 		}
 	}
 	return l.client.Remove(ctx, kube.Removal{RunID: l.RunID, Places: places, Named: namespaces})

@@ -30,7 +30,8 @@ const (
 
 // Object is one of a run's objects.
 type Object struct {
-	Place
+	// Place is large, so the objects of one collection share it.
+	*Place
 	Name, RunID string
 	UID         types.UID
 	Deleting    bool
@@ -47,6 +48,7 @@ func (o Object) String() string {
 
 // Find lists the objects of one run or, without an ID, of any run. A namespace that is being deleted counts as gone.
 func (c *Client) Find(ctx context.Context, at Place, runID string) (found []Object, err error) {
+	place := &at
 	err = c.List(ctx, at, metav1.ListOptions{LabelSelector: runSelector(runID)}, func(item *metav1.PartialObjectMetadata) bool {
 		owner, deleting := ownerOf(&item.ObjectMeta, runID), item.DeletionTimestamp != nil
 		if owner == "" || deleting && at.Resource.Is(Namespaces) {
@@ -58,7 +60,10 @@ func (c *Client) Find(ctx context.Context, at Place, runID string) (found []Obje
 				changed = entry.Time.Time
 			}
 		}
-		found = append(found, Object{at.Resource.In(item.Namespace), item.Name, owner, item.UID, deleting, max(c.Clock.Now().Sub(changed), 0)})
+		if item.Namespace != place.Namespace { // a list is in order of namespace
+			place = new(at.Resource.In(item.Namespace))
+		}
+		found = append(found, Object{place, item.Name, owner, item.UID, deleting, max(c.Clock.Now().Sub(changed), 0)})
 		return true
 	})
 	if apierrors.IsNotFound(err) { // the resource itself is gone
@@ -151,7 +156,7 @@ func distinct(objects []Object) []Object {
 func (r *removal) delete(ctx context.Context, objects []Object) (kept []Object) {
 	deleted := make([]bool, len(objects))
 	_ = InParallel(ctx, len(objects), func(i int) error { // deleted tells the whole story
-		err := r.client.Delete(ctx, objects[i].Place, objects[i].Name, objects[i].UID)
+		err := r.client.Delete(ctx, *objects[i].Place, objects[i].Name, objects[i].UID)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		deleted[i], r.deleteErr = err == nil, cmp.Or(r.deleteErr, err)

@@ -8,7 +8,7 @@ import (
 
 func TestARunIsTakenForDeadOnlyIfItsMarkersWereInSight(t *testing.T) {
 	pod := func(namespace, name string) []Object {
-		return []Object{{Place: Pods.In(namespace), Name: Name("id", name), RunID: "id"}}
+		return []Object{{Place: new(Pods.In(namespace)), Name: Name("id", name), RunID: "id"}}
 	}
 	for what, c := range map[string]struct {
 		inventory Inventory

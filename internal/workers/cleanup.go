@@ -36,7 +36,7 @@ func (h *Host) Cleanup(ctx context.Context) (inTarget, inRunner error) {
 // removeJob deletes the pods itself, and waits for them, so that none outlives the objects that it loads.
 func (h *Host) removeJob(ctx context.Context) error {
 	a := h.assignment
-	doomed := []kube.Object{{Place: jobKind.In(a.Home), Name: a.jobName()}}
+	doomed := []kube.Object{{Place: new(jobKind.In(a.Home)), Name: a.jobName()}}
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
 	for empty := 0; ; {
@@ -47,7 +47,7 @@ func (h *Host) removeJob(ctx context.Context) error {
 		doomed = nil
 		err := h.runner.List(ctx, kube.Pods.In(a.Home), metav1.ListOptions{LabelSelector: a.selector(partSetup)}, func(pod *metav1.PartialObjectMetadata) bool {
 			if found++; pod.DeletionTimestamp == nil {
-				doomed = append(doomed, kube.Object{Place: kube.Pods.In(a.Home), Name: pod.Name})
+				doomed = append(doomed, kube.Object{Place: new(kube.Pods.In(a.Home)), Name: pod.Name})
 			}
 			return true
 		})

@@ -103,7 +103,7 @@ func (c *client) create(ctx context.Context, objects []object, made *[]kube.Obje
 	}
 	for _, same := range fold.By(slices.SortedStableFunc(slices.Values(objects), func(a, b object) int { return turn(a) - turn(b) }), turn) {
 		for _, o := range same {
-			*made = append(*made, kube.Object{Place: o.kind.In(o.GetNamespace()), Name: o.GetName()})
+			*made = append(*made, kube.Object{Place: new(o.kind.In(o.GetNamespace())), Name: o.GetName()})
 		}
 		err := kube.InParallel(ctx, len(same), func(i int) error {
 			o := same[i]

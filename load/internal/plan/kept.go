@@ -124,18 +124,18 @@ func (k kept) difference(is keptSet, was *keptSet) string {
 // findKept looks wherever a run puts its markers.
 func (p *Plan) findKept(ctx context.Context, c *kube.Client, made []*objects.Spec) (there kept, err error) {
 	home := cmp.Or(p.Namespace, kube.Name(p.Reuse, "0"))
-	markers := []kube.Object{{Place: kube.Leases.In(home), Name: kube.KeptName(p.Reuse)}}
+	markers := []kube.Object{{Place: new(kube.Leases.In(home)), Name: kube.KeptName(p.Reuse)}}
 	for _, set := range made {
-		markers = append(markers, kube.Object{Place: set.Type.In(home), Name: set.FullName(kube.KeptName(p.Reuse))})
+		markers = append(markers, kube.Object{Place: new(set.Type.In(home)), Name: set.FullName(kube.KeptName(p.Reuse))})
 	}
 	for _, m := range markers {
-		page, err := c.ListPage(ctx, m.Place, metav1.ListOptions{FieldSelector: "metadata.name=" + m.Name})
+		page, err := c.ListPage(ctx, *m.Place, metav1.ListOptions{FieldSelector: "metadata.name=" + m.Name})
 		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 			return there, fmt.Errorf("looking for what run %s kept: %w", p.Reuse, err)
 		}
 		for _, marker := range page.Items {
 			if json.Unmarshal([]byte(marker.Annotations[KeptAnnotation]), &there) == nil && len(there.Sets) > 0 {
-				p.keptAt = &m.Place
+				p.keptAt = m.Place
 				return there, nil
 			}
 		}
