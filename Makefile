@@ -72,6 +72,7 @@ bench-gate: build
 
 # What a fuzzer finds lands in its package's testdata/fuzz, which make test replays. Only this module
 # is instrumented: go test -fuzz would build all of Kubernetes again, and spend its time there.
+# Go sometimes reports the end of FUZZTIME as a failure, "context deadline exceeded". A finding takes that message's place.
 FUZZTIME ?= 30s
 fuzz:
 	@set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' .); do \
@@ -79,7 +80,8 @@ fuzz:
 		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
 			echo "$$name in $$file"; \
 			(cd $$(dirname $$file) && '$(CURDIR)/bin/fuzz.test' -test.run '^$$' -test.fuzz "^$$name\$$" -test.fuzztime $(FUZZTIME) \
-				-test.fuzzminimizetime 20x -test.fuzzcachedir '$(CURDIR)/bin/fuzz' $(FUZZ_FLAGS)); \
+				-test.fuzzminimizetime 20x -test.fuzzcachedir '$(CURDIR)/bin/fuzz' $(FUZZ_FLAGS)) 2>&1 | tee bin/fuzz.log; \
+			grep -qxE 'PASS|    context deadline exceeded' bin/fuzz.log; \
 		done; \
 	done
 
