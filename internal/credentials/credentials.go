@@ -62,7 +62,9 @@ func Hide(message string) string {
 // Sample is Hide for a message that goes in a result: short, and valid text.
 func Sample(message string) string {
 	// The cut leaves room for the longest token to begin inside the sample.
-	return safetext.Abridge(Hide(message[:min(len(message), 64<<10)]), maxSample)
+	message = Hide(message[:min(len(message), 64<<10)])
+	// Abridge would drop a stray byte, and so could join the halves of a credential that Hide did not match.
+	return safetext.Abridge(strings.ToValidUTF8(message, "\ufffd"), maxSample)
 }
 
 // HideIn returns an error that wraps err, and whose message has no credential.

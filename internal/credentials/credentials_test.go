@@ -33,4 +33,5 @@ func TestNoCredentialThatWasSentIsKept(t *testing.T) {
 	if strings.Contains(got, "static-token") || strings.Contains(got, "from.a-proxy") || len(got) > maxSample+10 {
 		t.Errorf("the sample is %q", got)
 	}
+	check.Equal(t, "a token that a stray byte splits", Sample("static-\xfftoken"), "static-\ufffdtoken")
 }
