@@ -102,7 +102,7 @@ type problems strictyaml.Problems
 
 func (p *problems) check(ok bool, path, format string, got ...any) {
 	if !ok {
-		*p = append(*p, strictyaml.Problem{Path: path, Message: fmt.Sprintf(format, got...)})
+		(*strictyaml.Problems)(p).Addf(path, format, got...)
 	}
 }
 

@@ -39,8 +39,8 @@ func (p *Plan) noteEffects(ctx context.Context, c *kube.Client) error {
 	return ctx.Err()
 }
 
-// noteUncounted names the watches of which nobody can tell which events they should get.
-func (p *Plan) noteUncounted(ctx context.Context, c *kube.Client) error {
+// markControlled finds the sets whose objects a scheduler, a kubelet or an operator may change.
+func (p *Plan) markControlled(ctx context.Context, c *kube.Client) error {
 	hasControllers := true
 	if p.SharedProcess { // only stand-in nodes can act on such a core's objects
 		nodes, err := c.Count(ctx, kube.Nodes.In(""))
@@ -49,6 +49,11 @@ func (p *Plan) noteUncounted(ctx context.Context, c *kube.Client) error {
 	for _, set := range p.generated() {
 		set.Controlled = hasControllers && (p.AllowUnsafe || set.Type.Custom())
 	}
+	return ctx.Err()
+}
+
+// noteUncounted names the watches of which nobody can tell which events they should get.
+func (p *Plan) noteUncounted() {
 	for _, group := range p.Profile.Spec.Clients {
 		for _, w := range group.Watches {
 			set := p.Set(w.Objects)
@@ -61,7 +66,6 @@ func (p *Plan) noteUncounted(ctx context.Context, c *kube.Client) error {
 			}
 		}
 	}
-	return ctx.Err()
 }
 
 // noteScans counts the objects that the server goes through to find a set's by their labels.

@@ -94,12 +94,13 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 	}
 	for _, step := range []func(context.Context, *kube.Client) error{
 		p.checkContexts, p.identify, p.checkEndpoints, p.planSets, p.fitKept, p.checkHazards, p.checkNamespace, p.checkRights, p.checkPaths,
-		p.checkListings, p.checkExisting, p.trySetUp, p.checkQuotas, p.checkSelectors, p.noteEffects, p.noteUncounted,
+		p.checkListings, p.checkExisting, p.trySetUp, p.checkQuotas, p.checkSelectors, p.noteEffects, p.markControlled,
 	} {
 		if err := step(ctx, c); err != nil {
 			return nil, err
 		}
 	}
+	p.noteUncounted()
 	if err := p.estimate(); err != nil {
 		return nil, err
 	}
