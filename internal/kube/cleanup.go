@@ -35,6 +35,7 @@ type Object struct {
 	Name, RunID string
 	UID         types.UID
 	Deleting    bool
+	Finalizers  []string
 	// Idle is the time since its run last changed it, on the server's clock.
 	Idle time.Duration
 }
@@ -63,7 +64,7 @@ func (c *Client) Find(ctx context.Context, at Place, runID string) (found []Obje
 		if item.Namespace != place.Namespace { // a list is in order of namespace
 			place = new(at.Resource.In(item.Namespace))
 		}
-		found = append(found, Object{place, item.Name, owner, item.UID, deleting, max(c.Clock.Now().Sub(changed), 0)})
+		found = append(found, Object{place, item.Name, owner, item.UID, deleting, item.Finalizers, max(c.Clock.Now().Sub(changed), 0)})
 		return true
 	})
 	if apierrors.IsNotFound(err) { // the resource itself is gone
@@ -190,5 +191,5 @@ func (r *removal) describe(left []Object, listErr error) error {
 		lines = append(lines, fmt.Sprintf("perhaps %s with the label %s=%s, which could not be listed",
 			strings.Join(slices.Sorted(maps.Keys(resources)), ", "), RunIDLabel, r.RunID))
 	}
-	return errors.New(strings.Join(lines, "\n  "))
+	return explainFinalizers(lines, left, listErr == nil)
 }
