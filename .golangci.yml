@@ -26,6 +26,17 @@ linters:
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/load, desc: imports run one way}
             - {pkg: github.com/cpload/kubectl-cpload/bench, desc: imports run one way}
+        shared:
+          files: ["${config-path}/internal/**", "!${config-path}/internal/kube/*_test.go"]
+          deny:
+            - {pkg: github.com/cpload/kubectl-cpload/load$, desc: internal holds only what several layers share}
+            - {pkg: github.com/cpload/kubectl-cpload/bench, desc: internal holds only what several layers share}
+            - {pkg: github.com/cpload/kubectl-cpload/core, desc: internal holds only what several layers share}
+        workers:
+          files: ["${config-path}/bench/runner/internal/workers/**"]
+          deny:
+            - {pkg: github.com/cpload/kubectl-cpload/bench$, desc: workers send load and judge nothing}
+            - {pkg: github.com/cpload/kubectl-cpload/bench/report, desc: workers send load and judge nothing}
         result:
           files: ["${config-path}/load/result/**"]
           deny:
@@ -43,20 +54,19 @@ linters:
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/bench/report, desc: imports run one way}
         load:
-          files: ["${config-path}/load/**", "${config-path}/internal/kube/**", "${config-path}/internal/workers/**"]
+          files: ["${config-path}/load/**", "${config-path}/internal/kube/**"]
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/bench, desc: imports run one way}
         below-load:
           files: ["${config-path}/load/internal/**", "${config-path}/internal/kube/**"]
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/load$, desc: load is a facade over these}
-            - {pkg: github.com/cpload/kubectl-cpload/internal/workers, desc: imports run one way}
         h2:
           files: ["${config-path}/load/internal/client/h2/**"]
           deny:
             - {pkg: k8s.io, desc: the HTTP/2 client knows nothing of Kubernetes}
         generator:
-          files: ["${config-path}/profiles/**", "${config-path}/load/**", "${config-path}/bench/**", "${config-path}/internal/kube/**", "${config-path}/internal/workers/**", "!${config-path}/bench/runner/oncore/**", "!${config-path}/bench/runner/*_test.go", "!${config-path}/internal/kube/*_test.go"]
+          files: ["${config-path}/profiles/**", "${config-path}/load/**", "${config-path}/bench/**", "${config-path}/internal/kube/**", "!${config-path}/bench/runner/oncore/**", "!${config-path}/bench/runner/*_test.go", "!${config-path}/internal/kube/*_test.go"]
           deny:
             - {pkg: github.com/cpload/kubectl-cpload/core, desc: load meets core only in bench/runner/oncore}
             - {pkg: k8s.io/apiserver, desc: the generator must not link a server}
@@ -67,11 +77,10 @@ linters:
             - {pkg: github.com/cpload/kubectl-cpload/load, desc: load meets core only in bench/runner/oncore}
             - {pkg: github.com/cpload/kubectl-cpload/bench, desc: load meets core only in bench/runner/oncore}
         command-line:
-          files: ["$all", "!${config-path}/internal/cli/**", "!${config-path}/cmd/**"]
+          files: ["$all", "!${config-path}/cmd/**"]
           deny:
-            - {pkg: github.com/cpload/kubectl-cpload/internal/cli, desc: the command line sits on top}
-            - {pkg: github.com/spf13/cobra, desc: only internal/cli knows the command line}
-            - {pkg: k8s.io/cli-runtime, desc: only internal/cli knows the command line}
+            - {pkg: github.com/spf13/cobra, desc: only cmd knows the command line}
+            - {pkg: k8s.io/cli-runtime, desc: only cmd knows the command line}
   exclusions:
     rules:
       - linters: [errcheck]

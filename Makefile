@@ -26,9 +26,9 @@ KWOK       := .tools/kwok-$(KWOK_VERSION)/kwok
 BINARY        := bin/kubectl-cpload
 WORKFLOWS     := $(wildcard .github/workflows/*.yml examples/github/*.yml)
 # These send load in real time. A run whose generator is starved of CPU is invalid, so nothing else runs beside them.
-TIMED         := ./bench/runner ./internal/cli
-RACED         := ./core/... ./load/... ./internal/workers/...
-PACK           = $(GO) run ./internal/dist -go '$(GO)' -version '$(VERSION)'
+TIMED         := ./bench/runner ./cmd/internal/cli
+RACED         := ./core/... ./load/... ./bench/runner/internal/workers/...
+PACK           = $(GO) run ./tools/dist -go '$(GO)' -version '$(VERSION)'
 
 .PHONY: build test race lint docs e2e bench bench-gate fuzz soak dist clean
 
@@ -50,7 +50,7 @@ lint: $(LINT) $(ACTIONLINT)
 
 # docs/commands.md, which `make test` checks.
 docs:
-	$(GO) test ./internal/cli -run Reference -update
+	$(GO) test ./cmd/internal/cli -run Reference -update
 
 # E2E_FLAGS='-run Watch -v' narrows the suite. Its archive stays out of dist/, which may hold a release.
 e2e: build $(KREW) $(KWOK)

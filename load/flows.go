@@ -12,13 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // namingTimeout bounds the look-up of FlowSchemas, which must not hold back the result.
 const namingTimeout = 3 * time.Second
 
 // nameFlows replaces the UIDs in response headers with names, where the user may list them.
-func (s *Session) nameFlows(ctx context.Context, run *Run) {
+func (s *Session) nameFlows(ctx context.Context, run *result.Run) {
 	if len(run.FlowControl) == 0 {
 		return
 	}

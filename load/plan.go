@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -12,40 +11,8 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-// Options adjust how a profile is run.
-type Options struct {
-	// Namespace is an existing namespace to work in. Empty makes the profile's own.
-	Namespace string
-	// AllowUnsafe permits objects that could run containers, provision resources or
-	// change how the cluster treats others.
-	AllowUnsafe bool
-	// NoScheduler says that nothing on the target would put pods on a Node, so that node agents may register some.
-	NoScheduler bool
-	// Shard, if not nil, has each session send only that part of the load.
-	Shard *Shard
-	// Contexts holds the configuration of each context that the profile's groups name.
-	Contexts map[string]*rest.Config
-	// NoScrape leaves the server's /metrics alone, and Run.Server empty.
-	NoScrape bool
-	// ScrapeInterval is the time between scrapes in a measured stage. Zero is 2 s, or longer in a long run.
-	ScrapeInterval time.Duration
-	// ProfileDir is a folder for the server's pprof profiles of each measured stage. Empty takes none.
-	ProfileDir string
-	// SharedProcess says that the target runs in this process, whose CPU time so says nothing of the generator.
-	SharedProcess bool
-	// Version goes in the User-Agent.
-	Version string
-	// Transport is the HTTP client to send the load with. Empty is the builtin one, wherever it can serve.
-	Transport result.Transport
-	// Keep leaves the standing objects on the server, for later runs to reuse.
-	Keep bool
-	// Reuse is the ID of a run that has kept its objects. The load works on those, and leaves them.
-	Reuse string
-	// Endpoints are the addresses of the cluster's replicas, among which the clients are dealt.
-	Endpoints []string
-	// Verify checks the run's own traffic against the API's guarantees, and fills Run.Consistency.
-	Verify bool
-}
+// Options adjust how a profile is run: its Namespace, AllowUnsafe, Keep, Reuse, Endpoints, Verify and so on.
+type Options = plan.Options
 
 // Plan is a profile that has been checked against a server. Its fields say what
 // running it will do.
@@ -76,7 +43,7 @@ type Plan struct {
 	// limit adds as much as the server will take.
 	StoredBytes, WrittenBytes int64
 	UnboundedWrites           bool
-	Notes                     []Warning
+	Notes                     []result.Warning
 
 	// Profile is the one that really runs. It differs from the given one where the
 	// configuration rules something out, as disable-compression does gzip.
@@ -107,7 +74,7 @@ type PlannedSet struct {
 // Prepare checks that the server can be reached, has the profile's resources and
 // grants every right that the run needs. It stores nothing there.
 func Prepare(ctx context.Context, config *rest.Config, profile *profiles.Profile, options Options) (*Plan, error) {
-	c, err := plan.New(ctx, config, profile, plan.Options(options))
+	c, err := plan.New(ctx, config, profile, options)
 	if err != nil {
 		return nil, err
 	}
@@ -137,4 +104,6 @@ func Prepare(ctx context.Context, config *rest.Config, profile *profiles.Profile
 func (p *Plan) CheckDescriptors() error { return p.checked.CheckDescriptors(p.checked.Part()) }
 
 // CheckDivision returns what to know before count processes share the plan, or why they cannot.
-func (p *Plan) CheckDivision(count int) ([]Warning, error) { return p.checked.CheckDivision(count) }
+func (p *Plan) CheckDivision(count int) ([]result.Warning, error) {
+	return p.checked.CheckDivision(count)
+}

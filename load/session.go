@@ -34,26 +34,22 @@ type Session struct {
 
 	mu sync.Mutex
 	// notes holds the events and warnings that the caller has added.
-	notes Run
+	notes result.Run
 }
 
 // Observer is told how a run is going. Any function may be nil.
 type Observer struct {
-	// Ready is called when set-up is over, and returns the time at which to start. An error ends the run.
-	//
-	// Deprecated: an observer only listens. Use [Session.RunShard] or [Session.RunHost].
-	Ready func(context.Context) (time.Time, error)
 	// Started is called just before timing begins.
 	Started func()
 	// Stopped is called, after Started, when the load and its drain are over.
 	Stopped func()
 	// Progress is called twice a second, from another goroutine.
-	Progress func(Progress)
+	Progress func(result.Progress)
 	// Attempted is called for each measured HTTP request, with no cause if it
 	// succeeded, and Ended for each measured request. They are called from many
 	// goroutines at once, and must be quick.
-	Attempted func(clients string, verb profiles.Verb, cause Cause)
-	Ended     func(Ended)
+	Attempted func(clients string, verb profiles.Verb, cause result.Cause)
+	Ended     func(result.Ended)
 }
 
 // NewSession sends nothing to the server.
@@ -64,7 +60,7 @@ func (p *Plan) newSession(id string, part shard.Part) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{plan: p.checked, part: part, fixture: f, notes: Run{Warnings: slices.Clone(p.Notes)}}, nil
+	return &Session{plan: p.checked, part: part, fixture: f, notes: result.Run{Warnings: slices.Clone(p.Notes)}}, nil
 }
 
 // ID is the value of the label cpload/run-id on everything that the session makes.
@@ -75,14 +71,14 @@ func (s *Session) Namespaces() []string { return slices.Clone(s.fixture.Namespac
 
 // AddEvent puts something that the caller did, such as a fault, on the run's timeline. Like
 // AddWarning, it may be called from any goroutine until [Observer.Stopped] has returned.
-func (s *Session) AddEvent(event Event) {
+func (s *Session) AddEvent(event result.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.notes.Events = append(s.notes.Events, event)
 }
 
 // AddWarning adds one to the run.
-func (s *Session) AddWarning(warning Warning) {
+func (s *Session) AddWarning(warning result.Warning) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.notes.Warnings = append(s.notes.Warnings, warning)
@@ -93,12 +89,12 @@ func (s *Session) AddWarning(warning Warning) {
 //
 // An error with no Run means that set-up failed. An error with one means that
 // the load had to be stopped, and the Run is Invalid.
-func (s *Session) Run(ctx context.Context, observer Observer) (*Run, error) {
-	return s.run(ctx, observer, observer.Ready, nil)
+func (s *Session) Run(ctx context.Context, observer Observer) (*result.Run, error) {
+	return s.run(ctx, observer, nil, nil)
 }
 
 // run takes the two halves of a [Shards], either of which may be nil.
-func (s *Session) run(ctx context.Context, observer Observer, ready func(context.Context) (time.Time, error), collect func(context.Context) []Part) (*Run, error) {
+func (s *Session) run(ctx context.Context, observer Observer, ready func(context.Context) (time.Time, error), collect func(context.Context) []result.Part) (*result.Run, error) {
 	if err := s.plan.CheckDescriptors(s.part); err != nil {
 		return nil, err
 	}
@@ -106,7 +102,7 @@ func (s *Session) run(ctx context.Context, observer Observer, ready func(context
 	monitor := s.newMonitor(e)
 	stopProgress := s.reportProgress(e, observer.Progress)
 	start, err := s.setUp(ctx, e, ready)
-	var parts []Part
+	var parts []result.Part
 	if err == nil {
 		var collecting sync.WaitGroup
 		if collect != nil {
@@ -126,7 +122,7 @@ func (s *Session) run(ctx context.Context, observer Observer, ready func(context
 	run := result.New()
 	run.ID, run.Warnings, run.Events = s.ID(), append(run.Warnings, s.notes.Warnings...), append(run.Events, s.notes.Events...)
 	if shard := s.plan.Shard; shard != nil {
-		run.Shard = &Shard{Index: shard.Index, Count: shard.Count}
+		run.Shard = &result.Shard{Index: shard.Index, Count: shard.Count}
 	}
 	err = e.Fill(run)
 	monitor.Fill(run)
@@ -207,7 +203,7 @@ func (s *Session) newMonitor(e *engine.Engine) scrape.Monitors {
 	return scrape.NewMonitors(s.fixture.Client, s.fixture.Replicas, s.plan.Stages, options)
 }
 
-func (s *Session) reportProgress(e *engine.Engine, report func(Progress)) (stop func()) {
+func (s *Session) reportProgress(e *engine.Engine, report func(result.Progress)) (stop func()) {
 	if report == nil {
 		return func() {}
 	}
@@ -215,10 +211,10 @@ func (s *Session) reportProgress(e *engine.Engine, report func(Progress)) (stop 
 	steps := int64(s.fixture.Steps() + s.plan.Clients + s.plan.Watches)
 	var reporter sync.WaitGroup
 	reporter.Go(func() {
-		for last := (Progress{}); pause.For(ctx, progressInterval); {
+		for last := (result.Progress{}); pause.For(ctx, progressInterval); {
 			// A rate over less than half an interval would jump about.
 			if elapsed, begun := e.Elapsed(); !begun {
-				report(Progress{Phase: SettingUp, Done: s.fixture.Done.Load(), Total: steps})
+				report(result.Progress{Phase: result.SettingUp, Done: s.fixture.Done.Load(), Total: steps})
 			} else if elapsed-last.Elapsed >= progressInterval/2 {
 				last = e.Progress(last)
 				report(last)

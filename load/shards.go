@@ -23,7 +23,7 @@ type Shards interface {
 	Start(context.Context) (time.Time, error)
 	// Collect is called once Start has succeeded, and returns a part for each shard
 	// when all are done. When its context ends, it should stop them.
-	Collect(context.Context) []Part
+	Collect(context.Context) []result.Part
 }
 
 // NewHost returns the session that makes and removes the objects for count hosted
@@ -36,18 +36,18 @@ func (p *Plan) NewHost(count int) (*Session, error) {
 }
 
 // RunShard is Run for a hosted shard. It calls start as a host calls [Shards.Start].
-func (s *Session) RunShard(ctx context.Context, observer Observer, start func(context.Context) (time.Time, error)) (*Run, error) {
+func (s *Session) RunShard(ctx context.Context, observer Observer, start func(context.Context) (time.Time, error)) (*result.Run, error) {
 	return s.run(ctx, observer, start, nil)
 }
 
 // RunHost is Run for a session from [Plan.NewHost]. It returns the whole run.
-func (s *Session) RunHost(ctx context.Context, observer Observer, shards Shards) (*Run, error) {
+func (s *Session) RunHost(ctx context.Context, observer Observer, shards Shards) (*result.Run, error) {
 	return s.run(ctx, observer, shards.Start, shards.Collect)
 }
 
 // Gather is Merge for a host, whose own Run brings the server's figures. It also
 // names the FlowSchemas, which the shards have no right to list. [Session.RunHost] calls it.
-func (s *Session) Gather(ctx context.Context, own *Run, parts []Part) *Run {
+func (s *Session) Gather(ctx context.Context, own *result.Run, parts []result.Part) *result.Run {
 	whole := result.Add(own, parts)
 	s.nameFlows(ctx, whole)
 	whole.Finish(s.plan.Profile)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/internal/figure"
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // abRuns is how many runs a side makes, unless it says otherwise: one more than the default gates need.
@@ -41,14 +41,14 @@ func (r *Runner) AB(ctx context.Context, base, candidate Setup, rule bench.Rule)
 	for n := 0; n < len(order) && usable && err == nil; err = cmp.Or(err, ctx.Err()) {
 		i := order[n]
 		r.say("Run %d of %d: the %s, %s.", n+1, len(order), sideNames[i], sides[i].Label)
-		err = inTurn.runOnce(ctx, plans[i], func(run load.Run) error {
-			if why, _ := run.WhyInvalid(); why.Code == load.WarnFellBehind && !alarming(run) && ctx.Err() == nil && remade[0]+remade[1] < runs {
+		err = inTurn.runOnce(ctx, plans[i], func(run result.Run) error {
+			if why, _ := run.WhyInvalid(); why.Code == result.WarnFellBehind && !alarming(run) && ctx.Err() == nil && remade[0]+remade[1] < runs {
 				r.say("The generator fell behind, so that run is made again.")
 				remade[i]++
 				return nil
 			}
 			sides[i].Result.Add(run)
-			n, usable = n+1, run.Status == load.Complete && !alarming(run)
+			n, usable = n+1, run.Status == result.Complete && !alarming(run)
 			return r.save(unjudged(errUnfinished), false)
 		})
 	}
@@ -64,7 +64,7 @@ func (r *Runner) AB(ctx context.Context, base, candidate Setup, rule bench.Rule)
 	}
 	for i, n := range remade {
 		if n > 0 {
-			comparison.Warnings = append(comparison.Warnings, load.Warning{Code: "runs-remade", Message: fmt.Sprintf(
+			comparison.Warnings = append(comparison.Warnings, result.Warning{Code: "runs-remade", Message: fmt.Sprintf(
 				"the generator fell behind in %s of the %s, and another took the place of each", figure.Counted(n, "run"), sideNames[i])})
 		}
 	}
@@ -72,7 +72,7 @@ func (r *Runner) AB(ctx context.Context, base, candidate Setup, rule bench.Rule)
 }
 
 // alarming reports whether a run shows that the target should get no more load.
-func alarming(run load.Run) bool { return run.Aborted != nil || run.Consistency.Violated() > 0 }
+func alarming(run result.Run) bool { return run.Aborted != nil || run.Consistency.Violated() > 0 }
 
 // interleave returns the side of each run. The runs come in pairs, each in random
 // order, so that drift falls on both sides alike.

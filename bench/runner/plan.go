@@ -7,7 +7,7 @@ import (
 	"maps"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/internal/workers"
+	"github.com/cpload/kubectl-cpload/bench/runner/internal/workers"
 	"github.com/cpload/kubectl-cpload/load"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -86,7 +86,7 @@ func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench
 				return nil, err
 			}
 			result := p.newResult()
-			return result, inTurn.runOnce(ctx, p, func(run load.Run) error {
+			return result, inTurn.runOnce(ctx, p, func(run result.Run) error {
 				result.Add(run)
 				return nil
 			})

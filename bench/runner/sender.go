@@ -4,16 +4,17 @@ import (
 	"context"
 	"sync"
 
+	"github.com/cpload/kubectl-cpload/bench/runner/internal/workers"
 	"github.com/cpload/kubectl-cpload/internal/figure"
-	"github.com/cpload/kubectl-cpload/internal/workers"
 	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // sender is one way to carry out a run: from this process, or from workers.
 type sender interface {
 	ID() string
 	Kept() bool
-	Run(context.Context, load.Observer) (*load.Run, error)
+	Run(context.Context, load.Observer) (*result.Run, error)
 	// Cleanup names what is left in the target, and in the workers' cluster if that is another.
 	Cleanup(context.Context) (inTarget, inRunner error)
 	Settle(ctx context.Context, waiting func()) error
@@ -44,7 +45,7 @@ type local struct {
 	server *Server
 }
 
-func (l local) Run(ctx context.Context, observer load.Observer) (*load.Run, error) {
+func (l local) Run(ctx context.Context, observer load.Observer) (*result.Run, error) {
 	if l.server.During != nil {
 		loading, stop := context.WithCancel(ctx)
 		defer stop()
@@ -65,11 +66,11 @@ func (l local) Cleanup(ctx context.Context) (inTarget, inRunner error) {
 
 type onWorkers struct{ *workers.Host }
 
-func (w onWorkers) Run(ctx context.Context, observer load.Observer) (*load.Run, error) {
+func (w onWorkers) Run(ctx context.Context, observer load.Observer) (*result.Run, error) {
 	if report := observer.Progress; report != nil {
 		// The host sends no load, so past the seeding its figures would be zeros.
-		observer.Progress = func(p load.Progress) {
-			if p.Phase == load.SettingUp && !w.Seeded() {
+		observer.Progress = func(p result.Progress) {
+			if p.Phase == result.SettingUp && !w.Seeded() {
 				report(p)
 			}
 		}

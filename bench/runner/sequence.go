@@ -10,6 +10,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // sequence makes runs one after another, and keeps the teardown of each out of the next.
@@ -29,7 +30,7 @@ func (s *sequence) settle(ctx context.Context) {
 }
 
 // runOnce makes one run, and hands it to keep unless set-up failed or was interrupted.
-func (s *sequence) runOnce(ctx context.Context, p *Plan, keep func(load.Run) error) (err error) {
+func (s *sequence) runOnce(ctx context.Context, p *Plan, keep func(result.Run) error) (err error) {
 	if s.settle(ctx); ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -72,7 +73,7 @@ func (s *sequence) runOnce(ctx context.Context, p *Plan, keep func(load.Run) err
 	}
 	var keepErr error
 	var keeping sync.WaitGroup
-	if run != nil && (run.Status != load.Interrupted || len(run.Stages) > 0) {
+	if run != nil && (run.Status != result.Interrupted || len(run.Stages) > 0) {
 		keeping.Go(func() { keepErr = keep(*run) })
 	}
 	inTarget, inRunner := from.Cleanup(context.WithoutCancel(ctx)) // it has time limits of its own
@@ -107,7 +108,7 @@ func (s *sequence) repeat(ctx context.Context, p *Plan, result *bench.Result, sa
 	}
 	defer warnIfShort()
 	for last := false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
-		err = s.runOnce(ctx, p, func(run load.Run) error {
+		err = s.runOnce(ctx, p, func(run result.Run) error {
 			result.Add(run)
 			if last = len(result.Runs) == p.runs || run.Aborted != nil || ctx.Err() != nil; last {
 				warnIfShort()

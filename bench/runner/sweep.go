@@ -6,7 +6,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/internal/fold"
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // Point is one set-up of a sweep, and its value for each thing that is varied.
@@ -27,7 +27,7 @@ func (r *Runner) Sweep(ctx context.Context, varied []string, points []Point) (*b
 			sweep.Points = append(sweep.Points[:i], point)
 			return r.save(sweep, false)
 		})
-		if slices.ContainsFunc(point.Result.Runs, func(run load.Run) bool { return run.Aborted != nil }) {
+		if slices.ContainsFunc(point.Result.Runs, func(run result.Run) bool { return run.Aborted != nil }) {
 			r.say("A threshold stopped the load, so no more points are run.")
 			break
 		}

@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/cpload/kubectl-cpload/internal/workers"
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/bench/runner/internal/workers"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -48,8 +48,8 @@ func (w *Workers) check(profile *profiles.Profile) error {
 	switch {
 	case w == nil:
 		return nil
-	case w.Count < 1 || w.Count > load.MaxShards:
-		return badOptions("--workers must be from 1 to %d, not %d", load.MaxShards, w.Count)
+	case w.Count < 1 || w.Count > result.MaxShards:
+		return badOptions("--workers must be from 1 to %d, not %d", result.MaxShards, w.Count)
 	case w.Image == "":
 		return badOptions("--workers needs --image, an image of this version of cpload")
 	case strings.ContainsFunc(w.Image, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }):
@@ -107,4 +107,9 @@ func (p *Plan) WriteManifests(w io.Writer) error {
 		return nil
 	}
 	return p.fleet.WriteManifests(w)
+}
+
+// Work is the whole life of one worker, whose pod's environment getenv reads. version is this program's.
+func Work(ctx context.Context, getenv func(string) string, version string, say func(string)) error {
+	return workers.Work(ctx, getenv, version, say)
 }

@@ -15,7 +15,7 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl has
 	"k8s.io/klog/v2"
 
-	"github.com/cpload/kubectl-cpload/internal/cli"
+	"github.com/cpload/kubectl-cpload/cmd/internal/cli"
 )
 
 // version is set by the linker.

@@ -2,7 +2,6 @@ package strictyaml
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -40,7 +39,17 @@ func (ps Problems) In(source string) error {
 	if len(ps) == 0 {
 		return nil
 	}
-	sorted := slices.SortedStableFunc(slices.Values(ps), func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return &Error{source, slices.SortedStableFunc(slices.Values(ps), func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })}
+}
+
+// Error is the problems of one source, in the order of their lines.
+type Error struct {
+	Source   string
+	Problems Problems
+}
+
+func (e *Error) Error() string {
+	source, sorted := e.Source, e.Problems
 	var lines []string
 	for _, p := range sorted[:min(len(sorted), maxProblemsShown)] {
 		place := source
@@ -53,7 +62,7 @@ func (ps Problems) In(source string) error {
 	if rest := len(sorted) - len(lines); rest > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more problems", rest))
 	}
-	return errors.New(strings.Join(lines, "\n"))
+	return strings.Join(lines, "\n")
 }
 
 // Quote makes a user's text fit for a message: quoted, escaped and short.

@@ -25,14 +25,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 	"github.com/cpload/kubectl-cpload/test/internal/faults"
 	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
 
 // diagnosed checks that a finished run has exactly the given finding, and that its evidence holds each of texts.
-func diagnosed(t *testing.T, p *plugin.Process, code string, texts ...string) load.Run {
+func diagnosed(t *testing.T, p *plugin.Process, code string, texts ...string) result.Run {
 	t.Helper()
 	r := wholeRun(t, p)
 	var codes []string
@@ -105,7 +105,7 @@ func TestDiagnosisWithoutTheRightToScrape(t *testing.T) {
 	p := start(t, c.Endpoint, oneGroup(fewGets), "--duration", "1s", "--context", cluster.Tenant, "-n", c.TenantNamespace(t), "--pprof", t.TempDir())
 	r := diagnosed(t, p.Exits(0), "")
 	equal(t, "stages with server figures", len(r.Server), 0)
-	equalCounts(t, "warnings", countBy(r.Warnings, func(w load.Warning) string { return w.Code }), map[string]int{"no-server-metrics": 1, "no-pprof": 1})
+	equalCounts(t, "warnings", countBy(r.Warnings, func(w result.Warning) string { return w.Code }), map[string]int{"no-server-metrics": 1, "no-pprof": 1})
 }
 
 func TestDiagnosisOfClientThrottling(t *testing.T) {
@@ -128,9 +128,9 @@ func TestDiagnosisOfRejectionCountsAsTheServerDoes(t *testing.T) {
 	before := counter()
 	p := start(t, c.Endpoint, oneGroup(as+", qps: -1, concurrency: 30, requests: [{verb: list, objects: o}]"), "--duration", "1500ms")
 	r := diagnosed(t, p.Exits(0), "apf-rejection", `"refused-level"`, "concurrency-limit")
-	ours := r.Totals.Rejections[load.CauseAPF]
+	ours := r.Totals.Rejections[result.CauseAPF]
 	equal(t, "the server's counter", counter()-before, ours)
-	equal(t, "flow control", fmt.Sprint(r.FlowControl), fmt.Sprint([]load.FlowStats{{
+	equal(t, "flow control", fmt.Sprint(r.FlowControl), fmt.Sprint([]result.FlowStats{{
 		Clients: "c", FlowSchema: "refused-schema", PriorityLevel: "refused-level", Attempts: r.Totals.Attempts, Rejected: ours,
 	}}))
 	var scraped int64
@@ -252,8 +252,8 @@ func TestDiagnosisOfAStarvedGenerator(t *testing.T) {
 func TestDiagnosisOfAStormAndOfTheLevelThatConfinesIt(t *testing.T) {
 	c := newest(t)
 	tight := tightLevel(t, c, "stormy", `{"type":"Reject"}`)
-	findings := func(victim string) []load.Finding {
-		var result struct{ Runs []load.Run }
+	findings := func(victim string) []result.Finding {
+		var result struct{ Runs []result.Run }
 		must(t, json.Unmarshal([]byte(start(t, c.Endpoint, `
   objects: [{name: own, resource: configmaps, count: 20}, {name: bulk, resource: configmaps, count: 100, size: 4Ki}]
   stages: [{name: alone, duration: 1s}, {name: storm, duration: 2s}]
@@ -263,12 +263,12 @@ func TestDiagnosisOfAStormAndOfTheLevelThatConfinesIt(t *testing.T) {
 		if len(result.Runs[0].Findings) == 0 || strings.Contains(strings.ToLower(fmt.Sprint(result.Runs[0].Findings)), "raise") {
 			t.Fatalf("got the findings %v", result.Runs[0].Findings)
 		}
-		return slices.DeleteFunc(result.Runs[0].Findings, func(f load.Finding) bool { return f.Code == "generator-saturated" })
+		return slices.DeleteFunc(result.Runs[0].Findings, func(f result.Finding) bool { return f.Code == "generator-saturated" })
 	}
 	if first := findings(tight + ", ")[0]; first.Code != "noisy-neighbor" || !strings.HasPrefix(first.Evidence, `Clients "neighbor"`) {
 		t.Errorf("in one level: %v", first)
 	}
-	if apart := findings(""); !slices.ContainsFunc(apart, func(f load.Finding) bool { return strings.HasPrefix(f.Advice, "Keep the level") }) {
+	if apart := findings(""); !slices.ContainsFunc(apart, func(f result.Finding) bool { return strings.HasPrefix(f.Advice, "Keep the level") }) {
 		t.Errorf("in two levels: %v", apart)
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/tidwall/gjson"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 	"github.com/cpload/kubectl-cpload/test/internal/faults"
 	"github.com/cpload/kubectl-cpload/test/internal/plugin"
@@ -85,9 +85,9 @@ func TestAPassAmidRefusalsSaysSo(t *testing.T) {
 }
 
 // wholeRun has every field of a run, where plugin.Run has only some.
-func wholeRun(t *testing.T, p *plugin.Process) load.Run {
+func wholeRun(t *testing.T, p *plugin.Process) result.Run {
 	t.Helper()
-	var result struct{ Runs []load.Run }
+	var result struct{ Runs []result.Run }
 	must(t, json.Unmarshal([]byte(p.Stdout()), &result))
 	return result.Runs[0]
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench/runner"
 	"github.com/cpload/kubectl-cpload/core"
 	"github.com/cpload/kubectl-cpload/load"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -102,9 +103,9 @@ func injectFaults(ctx context.Context, server *core.Server, faults []core.Fault,
 		switch {
 		case ctx.Err() != nil: // the run is over, and this is only the repair
 		case event.Err != nil:
-			session.AddWarning(load.Warning{Code: "fault-failed", Message: event.String()})
+			session.AddWarning(result.Warning{Code: "fault-failed", Message: event.String()})
 		default:
-			session.AddEvent(load.Event{
+			session.AddEvent(result.Event{
 				AtSeconds: time.Since(began).Seconds(), Kind: string(event.Action), Text: event.Text,
 				EndsWatches: slices.Contains([]core.FaultAction{core.CloseWatches, core.ExpireHistory, core.StopMember}, event.Action),
 			})
@@ -113,7 +114,7 @@ func injectFaults(ctx context.Context, server *core.Server, faults []core.Fault,
 	end := <-lasted
 	for _, fault := range faults {
 		if fault.At > end {
-			session.AddWarning(load.Warning{
+			session.AddWarning(result.Warning{
 				Code: "fault-not-reached", Message: fmt.Sprintf("the run ended before the fault %s at %s; lengthen it, or move the fault", fault.Action, fault.At),
 			})
 		}

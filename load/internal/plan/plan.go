@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
@@ -23,25 +22,6 @@ import (
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
-
-// Options is load.Options, which describes the fields and converts to this type.
-type Options struct {
-	Namespace      string
-	AllowUnsafe    bool
-	NoScheduler    bool
-	Shard          *result.Shard
-	Contexts       map[string]*rest.Config
-	NoScrape       bool
-	ScrapeInterval time.Duration
-	ProfileDir     string
-	SharedProcess  bool
-	Version        string
-	Transport      result.Transport
-	Keep           bool
-	Reuse          string
-	Endpoints      []string
-	Verify         bool
-}
 
 // Plan is a profile that has been checked against a server.
 type Plan struct {
