@@ -98,7 +98,7 @@ func (s *Server) applyManifests(ctx context.Context, manifests []manifest, loopb
 		}
 		err := m.apply(ctx, client, s.handler)
 		if err == nil && defines {
-			err = s.objects.AwaitDefinition(ctx, m.GetName())
+			err = s.definitions.Await(ctx, m.GetName())
 		}
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()

@@ -22,18 +22,20 @@ import (
 
 	"github.com/cpload/kubectl-cpload/core/internal/api"
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
+	"github.com/cpload/kubectl-cpload/core/internal/controllers"
 	"github.com/cpload/kubectl-cpload/core/internal/flow"
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
 
 // Server is a running core. Its methods are safe for concurrent use.
 type Server struct {
-	config  *rest.Config
-	handler *api.Handler
-	front   *listener
-	backend backend
-	objects *registry.Registry
-	faults  []Fault // by time
+	config      *rest.Config
+	handler     *api.Handler
+	front       *listener
+	backend     backend
+	objects     *registry.Registry
+	definitions *controllers.Definitions
+	faults      []Fault // by time
 	// admission calls the webhooks.
 	admission admission
 	// controllers are clients of the listener, which needs the storage: they stop in that order.
@@ -88,7 +90,7 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 		},
 		BookmarkInterval: history.BookmarkInterval,
 	})
-	s.objects = objects
+	s.objects, s.definitions = objects, controllers.NewDefinitions(objects, scheme)
 	s.faults = slices.SortedStableFunc(slices.Values(cfg.Faults), func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	metrics.MustRegister(objectCounts(objects.Counts))
 	control := cfg.FlowControl.control(flow.Environment{Loopback: loopback, Metrics: metrics, Stored: objects.Stored})
@@ -102,12 +104,15 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 	})
 
 	s.storage.run("schema", func(context.Context) error { s.handler.Warm(); return nil })
+	s.storage.run("deletions", controllers.NewDeletions(objects).Run)
 	s.storage.run("storage", objects.Run)
 	s.storage.run("compaction", s.backend.compact)
 	if err := objects.Bootstrap(ctx); err != nil {
 		return err
 	}
-	follow := func(ctx context.Context, ready func()) error { return s.handler.Follow(ctx, objects, ready) }
+	follow := func(ctx context.Context, ready func()) error {
+		return s.handler.Follow(ctx, objects, s.definitions, ready)
+	}
 	if err := s.storage.await(ctx, "list of kinds", follow); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apiserver/pkg/warning"
 
+	"github.com/cpload/kubectl-cpload/core/internal/controllers"
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
 
@@ -16,14 +17,14 @@ const watchGrace = time.Second
 
 // Follow serves the built-in kinds and the stored CustomResourceDefinitions,
 // calls ready, and keeps the endpoints in step with the definitions until ctx ends.
-func (h *Handler) Follow(ctx context.Context, objects *registry.Registry, ready func()) error {
+func (h *Handler) Follow(ctx context.Context, objects *registry.Registry, definitions *controllers.Definitions, ready func()) error {
 	for _, resource := range append(objects.Builtins(), objects.Aliases()...) {
 		if err := h.install(resource); err != nil {
 			return err
 		}
 	}
 	retire := map[string]context.CancelFunc{}
-	return objects.FollowDefinitions(ctx, func(name string, versions []*registry.Resource) error {
+	return definitions.Follow(ctx, func(name string, versions []*registry.Resource) error {
 		life, end := context.WithCancel(context.Background())
 		endpoints, err := h.customEndpoints(life, versions)
 		if err != nil {

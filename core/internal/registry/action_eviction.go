@@ -41,7 +41,7 @@ func evict(ctx context.Context, pods *Resource, name string, body Object, dryRun
 		})
 	}
 	if err == nil {
-		_, err = pods.deleteVersionOf(ctx, seen, options)
+		_, err = pods.RemoveWith(ctx, seen, options)
 	}
 	return success(), err
 }
@@ -51,7 +51,7 @@ func (r *Registry) spendBudget(ctx context.Context, pod *corev1.Pod, dryRun bool
 	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending || podstate.HasEnded(pod) {
 		return nil
 	}
-	if err := r.sync(ctx); err != nil {
+	if err := r.Sync(ctx); err != nil {
 		return err
 	}
 	budgets := r.resources["poddisruptionbudgets.policy"]

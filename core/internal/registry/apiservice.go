@@ -37,7 +37,7 @@ func (r *Registry) APIServices() (services []*regv1.APIService, revision int64) 
 
 // AwaitAPIServices returns once an APIService may have changed since revision, or ctx has ended.
 func (r *Registry) AwaitAPIServices(ctx context.Context, revision int64) {
-	r.await(ctx, apiServices, revision, nil)
+	r.resources[apiServices].AwaitChange(ctx, revision, nil)
 }
 
 // SetAvailable stores the condition of an APIService, unless it has it, or is no longer as seen.

@@ -80,8 +80,8 @@ func selectable[T Object](readers map[string]func(T) string) map[string]func(Obj
 	return fields
 }
 
-// isBuiltin takes the name of a definition.
-func isBuiltin(name string) bool {
+// IsBuiltin reports whether a definition of that name would be of a built-in resource.
+func IsBuiltin(name string) bool {
 	return name == apiServices || name == newEventKind.GroupResource().String() ||
 		slices.ContainsFunc(builtins, func(kind *Kind) bool { return kind.GroupResource().String() == name })
 }

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -32,7 +31,7 @@ func validateDefinition(obj, old Object, part *Part) field.ErrorList {
 		return field.ErrorList{field.Forbidden(spec.Child("conversion", "strategy"), "the core calls no conversion webhook: use None")}
 	}
 	// Such a kind would share its keys in the store, or its paths, with a built-in one.
-	if old == nil && (crd.Spec.Group == extv1.GroupName || isBuiltin(crd.Name)) {
+	if old == nil && (crd.Spec.Group == extv1.GroupName || IsBuiltin(crd.Name)) {
 		return field.ErrorList{field.Forbidden(spec.Child("group"), "this resource is built in: choose another group")}
 	}
 	var current, previous apiextensions.CustomResourceDefinition
@@ -65,61 +64,15 @@ func terminateDefinition(obj Object) error {
 	if !apihelpers.CRDHasFinalizer(crd, extv1.CustomResourceCleanupFinalizer) {
 		crd.Finalizers = append(crd.Finalizers, extv1.CustomResourceCleanupFinalizer)
 	}
-	setCondition(crd, extv1.Terminating, true, "InstanceDeletionPending", "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon")
+	SetCondition(crd, extv1.Terminating, true, "InstanceDeletionPending", "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon")
 	return nil
 }
 
-func setCondition(crd *definition, name extv1.CustomResourceDefinitionConditionType, holds bool, reason, message string) {
+// SetCondition records whether a condition of a definition holds.
+func SetCondition(crd *definition, name extv1.CustomResourceDefinitionConditionType, holds bool, reason, message string) {
 	condition := extv1.CustomResourceDefinitionCondition{Type: name, Status: extv1.ConditionFalse, Reason: reason, Message: message, LastTransitionTime: metav1.Now()}
 	if holds {
 		condition.Status = extv1.ConditionTrue
 	}
 	apihelpers.SetCRDCondition(crd, condition)
-}
-
-// acceptNames gives crd each name that it asks for and no other definition of
-// its group holds. It is established once it has them all, and stays so.
-func acceptNames(crd *definition, others []*definition) {
-	var resources, kinds []string
-	for _, other := range others {
-		if held := other.Status.AcceptedNames; other.Name != crd.Name {
-			resources = append(append(resources, held.Plural, held.Singular), held.ShortNames...)
-			kinds = append(kinds, held.Kind, held.ListKind)
-		}
-	}
-	var reason, message string
-	free := func(conflict string, taken []string, names ...string) bool {
-		i := slices.IndexFunc(names, func(name string) bool { return slices.Contains(taken, name) })
-		if i >= 0 {
-			reason, message = conflict, `"`+names[i]+`" is already in use`
-		}
-		return i < 0
-	}
-	wanted, accepted := crd.Spec.Names, &crd.Status.AcceptedNames
-	if free("PluralConflict", resources, wanted.Plural) {
-		accepted.Plural = wanted.Plural
-	}
-	if free("SingularConflict", resources, wanted.Singular) {
-		accepted.Singular = wanted.Singular
-	}
-	if free("ShortNamesConflict", resources, wanted.ShortNames...) {
-		accepted.ShortNames = wanted.ShortNames
-	}
-	if free("KindConflict", kinds, wanted.Kind) {
-		accepted.Kind = wanted.Kind
-	}
-	if free("ListKindConflict", kinds, wanted.ListKind) {
-		accepted.ListKind = wanted.ListKind
-	}
-	accepted.Categories = wanted.Categories
-
-	if reason == "" {
-		setCondition(crd, extv1.NamesAccepted, true, "NoConflicts", "no conflicts found")
-		setCondition(crd, extv1.Established, true, "InitialNamesAccepted", "the initial names have been accepted")
-		return
-	}
-	setCondition(crd, extv1.NamesAccepted, false, reason, message)
-	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) {
-		setCondition(crd, extv1.Established, false, "NotAccepted", "not all names are accepted")
-	}
 }

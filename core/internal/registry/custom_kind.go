@@ -31,8 +31,8 @@ type Custom struct {
 	compiled func() (*compiledSchema, error)
 }
 
-// storedResource reaches the objects of crd as they are stored, which is enough to count and delete them.
-func (r *Registry) storedResource(crd *definition) *Resource {
+// StoredResource reaches the objects of crd as they are stored, which is enough to count and delete them.
+func (r *Registry) StoredResource(crd *definition) *Resource {
 	version, _ := apihelpers.GetCRDStorageVersion(crd)
 	return newResource(r, bareKind(crd, crd.Spec.Names, version), crd.Name)
 }
@@ -56,8 +56,8 @@ func bareKind(crd *definition, names extv1.CustomResourceDefinitionNames, versio
 	}
 }
 
-// customResources returns the served versions of crd.
-func (r *Registry) customResources(crd *definition, creating *sync.RWMutex) ([]*Resource, error) {
+// CustomResources returns the served versions of crd.
+func (r *Registry) CustomResources(crd *definition, creating *sync.RWMutex) ([]*Resource, error) {
 	var served []*Resource
 	versions := map[string]*Custom{}
 	// Whatever has been stored so far may predate this definition.

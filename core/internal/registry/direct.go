@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -16,11 +17,19 @@ import (
 
 // This file is how the core's own controllers read and write. They pass neither flow control nor admission.
 
+// RetryDelay is the time between passes while a deletion waits, for a finalizer or after a failed write.
+const RetryDelay = 200 * time.Millisecond
+
 // Builtin returns a built-in resource by its name, such as "pods" or "leases.coordination.k8s.io".
 func (r *Registry) Builtin(name string) *Resource { return r.resources[name] }
 
 // Cached returns the newest objects in the cache, which must not be changed.
 func (r *Resource) Cached() cache.Snapshot[Object] { return r.registry.cache.Snapshot(r.name) }
+
+// CachedIn yields those of them that are in a namespace, or all for "".
+func (r *Resource) CachedIn(namespace string) iter.Seq2[string, Object] {
+	return r.Cached().Range(cacheKey(namespace, ""), "")
+}
 
 // Lookup returns an object from the cache, which must not be changed.
 func (r *Resource) Lookup(namespace, name string) (Object, bool) {
@@ -57,11 +66,11 @@ func (r *Resource) Edit(ctx context.Context, seen metav1.Object, change func(Obj
 // Remove deletes the object of which seen is a version, with no grace period, and
 // reports whether it has gone. A finalizer may still keep it.
 func (r *Resource) Remove(ctx context.Context, seen metav1.Object) (gone bool, err error) {
-	return r.deleteVersionOf(ctx, seen, metav1.NewDeleteOptions(0))
+	return r.RemoveWith(ctx, seen, metav1.NewDeleteOptions(0))
 }
 
-// deleteVersionOf spares another object that has taken the name. It orphans no dependent unless asked to.
-func (r *Resource) deleteVersionOf(ctx context.Context, seen metav1.Object, options *metav1.DeleteOptions) (gone bool, err error) {
+// RemoveWith spares another object that has taken the name. It orphans no dependent unless asked to.
+func (r *Resource) RemoveWith(ctx context.Context, seen metav1.Object, options *metav1.DeleteOptions) (gone bool, err error) {
 	options.Preconditions = metav1.NewUIDPreconditions(string(seen.GetUID()))
 	if r.Kind.Orphans && options.PropagationPolicy == nil && !slices.ContainsFunc(seen.GetFinalizers(), isPolicyFinalizer) {
 		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
@@ -103,11 +112,11 @@ func (r *Resource) Follow(ctx context.Context, seen func(Object)) {
 	}
 }
 
-// await returns once an object of a resource may have changed since revision.
-func (r *Registry) await(ctx context.Context, resource string, revision int64, again <-chan time.Time) {
+// AwaitChange returns once an object may have changed since revision, or when again fires.
+func (r *Resource) AwaitChange(ctx context.Context, revision int64, again <-chan time.Time) {
 	var changed <-chan struct{}
-	if cursor, err := r.cache.Watch(resource, cache.Filter[Object]{}, revision); err != nil {
-		again = time.After(retryDelay)
+	if cursor, err := r.registry.cache.Watch(r.name, cache.Filter[Object]{}, revision); err != nil {
+		again = time.After(RetryDelay)
 	} else {
 		defer cursor.Stop()
 		if missed, _, err := cursor.Drain(nil); err != nil || len(missed) > 0 {

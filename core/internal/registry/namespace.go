@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
 var (
@@ -53,18 +52,18 @@ func terminateNamespace(obj Object) error {
 	return nil
 }
 
-// namespaces does the work of upstream's NamespaceLifecycle admission and of
-// the namespace controller: no object is created in, or outlives, a deleted namespace.
+// namespaces does the work of upstream's NamespaceLifecycle admission: no object is created in a deleted namespace.
 type namespaces struct {
 	resource *Resource
-	nudged   signal
 	// creating is read-locked from a creation's last look at its namespace until
 	// it is stored. Locking it waits out all that saw the namespace still active.
 	creating sync.RWMutex
 }
 
-func newNamespaces(resource *Resource) *namespaces {
-	return &namespaces{resource: resource, nudged: make(signal, 1)}
+// AwaitCreations returns once every creation that saw a namespace still active before the call has been stored.
+func (r *Registry) AwaitCreations() {
+	r.namespaces.creating.Lock()
+	r.namespaces.creating.Unlock() //nolint:staticcheck // Taking the lock is the wait.
 }
 
 func (n *namespaces) createInitial(ctx context.Context) error {
@@ -82,7 +81,7 @@ func (n *namespaces) admit(ctx context.Context, r *Resource, name string) error 
 		return nil
 	}
 	// The namespace may be new, and written by someone else who shares the store.
-	if err := r.registry.sync(ctx); err != nil {
+	if err := r.registry.Sync(ctx); err != nil {
 		return err
 	}
 	return n.check(ctx, r, name)
@@ -118,47 +117,4 @@ func (n *namespaces) check(ctx context.Context, r *Resource, name string) error 
 		Field:   "metadata.namespace",
 	}}
 	return err
-}
-
-// pass reports whether every deleted namespace has been purged.
-func (n *namespaces) pass(ctx context.Context) bool {
-	if n.resource.registry.sync(ctx) != nil {
-		return false
-	}
-	done := true
-	for _, obj := range n.resource.Cached().Range("", "") {
-		if ns := as[*corev1.Namespace](obj); ns.DeletionTimestamp != nil && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
-			done = n.purge(ctx, ns) && done
-		}
-	}
-	return done
-}
-
-// purge deletes the contents of ns and, if none is left, takes its own
-// finalizer off. It reports whether it got that far; whatever stopped it, the
-// remedy is to try again.
-func (n *namespaces) purge(ctx context.Context, ns *corev1.Namespace) bool {
-	registry := n.resource.registry
-	n.creating.Lock()
-	n.creating.Unlock() //nolint:staticcheck // Taking the lock is the wait.
-	if registry.sync(ctx) != nil {
-		return false
-	}
-
-	ctx = request.WithNamespace(ctx, ns.Name)
-	empty := true
-	for _, r := range registry.Resources() {
-		if !r.Kind.Namespaced {
-			continue
-		}
-		for _, obj := range registry.cache.Snapshot(r.name).Range(cacheKey(ns.Name, ""), "") {
-			gone, _ := r.Remove(ctx, obj)
-			empty = empty && gone
-		}
-	}
-	return empty && n.resource.Edit(ctx, ns, func(current Object) bool {
-		spec := &as[*corev1.Namespace](current).Spec
-		spec.Finalizers = slices.DeleteFunc(spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
-		return true
-	}) == nil
 }

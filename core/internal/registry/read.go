@@ -175,7 +175,7 @@ func (r *Resource) resume(ctx context.Context, prefix, token string) (snapshot c
 // The empty version asks for a consistent read, and "0" for whatever the cache has.
 func (r *Resource) notOlderThan(ctx context.Context, version string) (snapshot cache.Snapshot[Object], err error) {
 	if version == "" {
-		err = r.registry.sync(ctx)
+		err = r.registry.Sync(ctx)
 	} else {
 		_, err = r.reach(ctx, version)
 	}

@@ -13,14 +13,11 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
 	"github.com/cpload/kubectl-cpload/core/internal/store"
@@ -45,12 +42,10 @@ type Registry struct {
 	resources map[string]*Resource // the built-in ones, by Resource.name
 
 	namespaces *namespaces
-	cascades   *cascades
+	deleting   func(Object)
 	allocator  allocator
 	tokenKey   []byte
-	// definitionsAt is the revision up to which the stored definitions are served.
-	definitionsAt atomic.Int64
-	watches       watchGeneration
+	watches    watchGeneration
 }
 
 // New returns a registry of the built-in kinds. It serves nothing until Run is called.
@@ -69,8 +64,7 @@ func New(options Options) *Registry {
 		name := kind.GroupResource().String()
 		r.resources[name] = newResource(r, kind, name)
 	}
-	r.namespaces = newNamespaces(r.resources[namespaceKind.Plural])
-	r.cascades = &cascades{registry: r, nudged: make(signal, 1), owners: map[types.UID]string{}}
+	r.namespaces = &namespaces{resource: r.resources[namespaceKind.Plural]}
 	return r
 }
 
@@ -88,7 +82,7 @@ func (r *Registry) Resources() []*Resource {
 	resources := r.Builtins()
 	for name, crd := range r.cache.Snapshot(definitions).Range("", "") {
 		if r.resources[name] == nil {
-			resources = append(resources, r.storedResource(as[*definition](crd)))
+			resources = append(resources, r.StoredResource(as[*definition](crd)))
 		}
 	}
 	return resources
@@ -109,14 +103,12 @@ func (r *Registry) Stored(resource schema.GroupResource) (count, bytes int64) {
 	return int64(snapshot.Len()), snapshot.Bytes()
 }
 
-// Run feeds the cache and finishes deletions, until ctx ends or the feed fails.
+// OnDeleting has note called with every stored version of an object that is being deleted, whichever core wrote it. So a deletion
+// is finished even if the core that began it has stopped, or never learnt that its write had landed. Call it before Run.
+func (r *Registry) OnDeleting(note func(Object)) { r.deleting = note }
+
+// Run feeds the cache, until ctx ends or the feed fails.
 func (r *Registry) Run(ctx context.Context) error {
-	var controllers sync.WaitGroup
-	defer controllers.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	controllers.Go(func() { r.namespaces.nudged.repeat(ctx, r.namespaces.pass) })
-	controllers.Go(func() { r.cascades.nudged.repeat(ctx, r.cascades.pass) })
 	defer r.CloseWatches()
 	return r.cache.Run(ctx, r.store)
 }
@@ -127,16 +119,19 @@ func (r *Registry) Ready(ctx context.Context) error {
 	return cmp.Or(r.cache.Err(), err)
 }
 
+// FeedError returns why the cache no longer follows the store, or nil.
+func (r *Registry) FeedError() error { return r.cache.Err() }
+
 // Bootstrap waits for the cache and creates the namespaces that every cluster has.
 func (r *Registry) Bootstrap(ctx context.Context) error {
-	if err := r.sync(ctx); err != nil {
+	if err := r.Sync(ctx); err != nil {
 		return err
 	}
 	return r.namespaces.createInitial(ctx)
 }
 
-// sync returns once the cache holds every write acknowledged before the call.
-func (r *Registry) sync(ctx context.Context) error {
+// Sync returns once the cache holds every write acknowledged before the call.
+func (r *Registry) Sync(ctx context.Context) error {
 	revision, err := r.store.Revision(ctx)
 	if err == nil {
 		err = r.cache.WaitFor(ctx, revision)
@@ -144,15 +139,10 @@ func (r *Registry) sync(ctx context.Context) error {
 	return statusError(err)
 }
 
-// receive sees every stored version of every object, whichever core wrote it. So a deletion is
-// finished even if the core that began it has stopped, or never learnt that its write had landed.
 func (r *Registry) receive(name string, entry store.Entry) (Object, error) {
 	obj, err := r.decodeForCache(name, entry)
 	if err == nil && obj.GetDeletionTimestamp() != nil {
-		r.cascades.note(obj)
-		if name == namespaceKind.Plural {
-			r.namespaces.nudged.send()
-		}
+		r.deleting(obj)
 	}
 	return obj, err
 }

@@ -1,11 +1,13 @@
-package registry
+package controllers
 
 import (
 	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
@@ -14,68 +16,79 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/cpload/kubectl-cpload/core/internal/cache"
+	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
 
 // purgeBatch bounds the deletions of one pass, so that emptying one kind does not hold up the definition of another.
 const purgeBatch = 500
 
-// definitionController does the work of upstream's naming, establishing and finalizing controllers.
-type definitionController struct {
-	registry    *Registry
-	definitions *Resource
-	serve       func(name string, versions []*Resource) error
+type definition = extv1.CustomResourceDefinition
+
+// Definitions does the work of upstream's naming, establishing and finalizing controllers.
+type Definitions struct {
+	registry    *registry.Registry
+	definitions *registry.Resource
+	serve       func(name string, versions []*registry.Resource) error
 	served      map[string]*definition
-	// creating has the role of namespaces.creating, for each served definition.
+	// servedAt is the revision up to which the stored definitions are served.
+	servedAt atomic.Int64
+	// creating is, for each served definition, read-locked by a creation of its objects until that is stored.
 	creating map[string]*sync.RWMutex
 	owners   func() (*managedfields.FieldManager, error)
 }
 
-// FollowDefinitions calls serve with the served versions of a custom resource
-// whenever they change, and with none when it goes. It calls ready once the
-// stored definitions are served, and returns when ctx ends or serve fails.
-func (r *Registry) FollowDefinitions(ctx context.Context, serve func(name string, versions []*Resource) error, ready func()) error {
-	if err := r.sync(ctx); err != nil {
-		return err
-	}
-	c := &definitionController{
-		registry: r, definitions: r.resources[definitions], serve: serve,
+// NewDefinitions returns a controller that does nothing until Follow is called.
+func NewDefinitions(r *registry.Registry, scheme *runtime.Scheme) *Definitions {
+	c := &Definitions{
+		registry: r, definitions: r.Builtin("customresourcedefinitions." + extv1.GroupName),
 		served: map[string]*definition{}, creating: map[string]*sync.RWMutex{},
 	}
 	c.owners = sync.OnceValues(func() (*managedfields.FieldManager, error) {
-		return managedfields.NewDefaultFieldManager(extapply.NewTypeConverter(r.scheme), r.scheme, r.scheme, r.scheme,
-			definitionKind.GroupVersionKind, definitionKind.GroupVersion(), "status", nil)
+		kind := c.definitions.Kind
+		return managedfields.NewDefaultFieldManager(extapply.NewTypeConverter(scheme), scheme, scheme, scheme,
+			kind.GroupVersionKind, kind.GroupVersion(), "status", nil)
 	})
-	ready = sync.OnceFunc(ready)
+	return c
+}
+
+// Follow calls serve with the served versions of a custom resource whenever they change, and with none
+// when it goes. It calls ready once the stored definitions are served, and returns when ctx ends or serve fails.
+func (c *Definitions) Follow(ctx context.Context, serve func(name string, versions []*registry.Resource) error, ready func()) error {
+	if err := c.registry.Sync(ctx); err != nil {
+		return err
+	}
+	c.serve, ready = serve, sync.OnceFunc(ready)
 	for ctx.Err() == nil {
-		snapshot := r.cache.Snapshot(definitions)
+		snapshot := c.definitions.Cached()
 		again, err := c.pass(ctx, snapshot)
 		if err != nil {
 			return err
 		}
-		r.definitionsAt.Store(snapshot.Revision)
+		c.servedAt.Store(snapshot.Revision)
 		ready()
-		r.await(ctx, definitions, snapshot.Revision, again)
+		c.definitions.AwaitChange(ctx, snapshot.Revision, again)
 	}
 	return ctx.Err()
 }
 
-// AwaitDefinition returns once a stored definition is served as it now stands, or says why it will not be.
-func (r *Registry) AwaitDefinition(ctx context.Context, name string) error {
+// Await returns once a stored definition is served as it now stands, or says why it will not be.
+func (c *Definitions) Await(ctx context.Context, name string) error {
 	return wait.PollUntilContextCancel(ctx, 2*time.Millisecond, true, func(context.Context) (bool, error) {
-		obj, exists := r.resources[definitions].Lookup("", name)
+		obj, exists := c.definitions.Lookup("", name)
 		if !exists {
-			return false, apierrors.NewNotFound(definitionKind.GroupResource(), name)
+			return false, apierrors.NewNotFound(c.definitions.Kind.GroupResource(), name)
 		}
-		revision, err := parseRevision(obj.GetResourceVersion())
-		accepted := apihelpers.FindCRDCondition(as[*definition](obj), extv1.NamesAccepted)
-		if err != nil || accepted == nil || revision > r.definitionsAt.Load() {
-			return false, cmp.Or(err, r.cache.Err())
+		revision, err := strconv.ParseInt(obj.GetResourceVersion(), 10, 64)
+		accepted := apihelpers.FindCRDCondition(obj.(*definition), extv1.NamesAccepted)
+		if err != nil || accepted == nil || revision > c.servedAt.Load() {
+			return false, cmp.Or(err, c.registry.FeedError())
 		}
 		if accepted.Status != extv1.ConditionTrue {
 			return false, fmt.Errorf("it is not served, as another definition has one of its names: %s", accepted.Message)
@@ -85,7 +98,7 @@ func (r *Registry) AwaitDefinition(ctx context.Context, name string) error {
 }
 
 // pass returns when to look again even if no definition changes, or nil.
-func (c *definitionController) pass(ctx context.Context, snapshot cache.Snapshot[Object]) (again <-chan time.Time, err error) {
+func (c *Definitions) pass(ctx context.Context, snapshot cache.Snapshot[registry.Object]) (again <-chan time.Time, err error) {
 	for name := range c.served {
 		if current, ok := snapshot.Get(name); !ok || current.GetUID() != c.served[name].UID {
 			delete(c.served, name)
@@ -97,12 +110,12 @@ func (c *definitionController) pass(ctx context.Context, snapshot cache.Snapshot
 	}
 	groups := map[string][]*definition{}
 	for _, obj := range snapshot.Range("", "") {
-		crd := as[*definition](obj)
+		crd := obj.(*definition)
 		groups[crd.Spec.Group] = append(groups[crd.Spec.Group], crd)
 	}
 	for _, group := range groups {
 		for i, stored := range group {
-			crd := as[*definition](shallowCopy(stored))
+			crd := new(*stored)
 			crd.Status = *stored.Status.DeepCopy()
 			acceptNames(crd, group)
 			group[i] = crd
@@ -123,16 +136,16 @@ func (c *definitionController) pass(ctx context.Context, snapshot cache.Snapshot
 				settled = true
 			}
 			if !settled && again == nil {
-				again = time.After(retryDelay)
+				again = time.After(registry.RetryDelay)
 			}
 		}
 	}
 	return again, nil
 }
 
-func (c *definitionController) install(crd *definition) error {
+func (c *Definitions) install(crd *definition) error {
 	// An earlier release may have stored a definition of what is now built in.
-	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) || isBuiltin(crd.Name) {
+	if !apihelpers.IsCRDConditionTrue(crd, extv1.Established) || registry.IsBuiltin(crd.Name) {
 		return nil
 	}
 	last := c.served[crd.Name]
@@ -143,7 +156,7 @@ func (c *definitionController) install(crd *definition) error {
 	if last == nil {
 		c.creating[crd.Name] = &sync.RWMutex{}
 	}
-	versions, err := c.registry.customResources(crd, c.creating[crd.Name])
+	versions, err := c.registry.CustomResources(crd, c.creating[crd.Name])
 	if err != nil {
 		return err
 	}
@@ -152,36 +165,39 @@ func (c *definitionController) install(crd *definition) error {
 }
 
 // setStatus records the change in managedFields, under the name that a cluster shows there.
-func (c *definitionController) setStatus(crd *definition, status extv1.CustomResourceDefinitionStatus) {
+func (c *Definitions) setStatus(crd *definition, status extv1.CustomResourceDefinitionStatus) {
 	old := crd.DeepCopy()
 	crd.Status = status
 	if owners, err := c.owners(); err == nil {
-		crd.ManagedFields = object(owners.UpdateNoErrors(old, crd, "kube-apiserver")).GetManagedFields()
+		crd.ManagedFields = owners.UpdateNoErrors(old, crd, "kube-apiserver").(metav1.Object).GetManagedFields()
 	}
 }
 
 // update reports whether it changed a definition that was still as seen.
-func (c *definitionController) update(ctx context.Context, seen *definition, change func(*definition)) bool {
-	current, entry, err := c.definitions.read(ctx, seen.Name)
-	if err != nil || current.GetResourceVersion() != seen.ResourceVersion {
-		return false
-	}
-	change(as[*definition](current))
-	return c.definitions.commitUpdate(ctx, current, entry) == nil
+func (c *Definitions) update(ctx context.Context, seen *definition, change func(*definition)) bool {
+	var changed bool
+	err := c.definitions.Edit(ctx, seen, func(current registry.Object) bool {
+		changed = current.GetResourceVersion() == seen.ResourceVersion
+		if changed {
+			change(current.(*definition))
+		}
+		return changed
+	})
+	return err == nil && changed
 }
 
 // purge deletes the objects of crd and, if none is left, takes its finalizer off.
-func (c *definitionController) purge(ctx context.Context, crd *definition) (done, more bool) {
+func (c *Definitions) purge(ctx context.Context, crd *definition) (done, more bool) {
 	if creating := c.creating[crd.Name]; creating != nil {
 		creating.Lock()
 		creating.Unlock() //nolint:staticcheck // Taking the lock is the wait.
 	}
-	if c.registry.sync(ctx) != nil {
+	if c.registry.Sync(ctx) != nil {
 		return false, false
 	}
-	r := cmp.Or(c.registry.resources[crd.Name], c.registry.storedResource(crd))
+	r := cmp.Or(c.registry.Builtin(crd.Name), c.registry.StoredResource(crd))
 	empty, deleted := true, 0
-	for _, obj := range c.registry.cache.Snapshot(r.name).Range("", "") {
+	for _, obj := range r.CachedIn("") {
 		if obj.GetDeletionTimestamp() != nil {
 			empty = false
 			continue
@@ -197,6 +213,6 @@ func (c *definitionController) purge(ctx context.Context, crd *definition) (done
 	}
 	return empty && c.update(ctx, crd, func(current *definition) {
 		current.Finalizers = slices.DeleteFunc(current.Finalizers, func(name string) bool { return name == extv1.CustomResourceCleanupFinalizer })
-		setCondition(current, extv1.Terminating, false, "InstanceDeletionCompleted", "removed all instances")
+		registry.SetCondition(current, extv1.Terminating, false, "InstanceDeletionCompleted", "removed all instances")
 	}), false
 }

@@ -1,4 +1,4 @@
-package registry
+package controllers
 
 import (
 	"context"
@@ -9,66 +9,21 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
-
-// setPolicyFinalizer leaves on obj the one finalizer that the deletion's propagation policy asks for, if any.
-// Without a policy, a finalizer that obj has stays, and otherwise its kind decides.
-func (k *Kind) setPolicyFinalizer(obj Object, options *metav1.DeleteOptions) {
-	if k.NoCascade {
-		return
-	}
-	wanted := policyFinalizer(obj)
-	switch policy, orphan := options.PropagationPolicy, options.OrphanDependents; { //nolint:staticcheck // Deprecated, but still served.
-	case orphan != nil && *orphan, policy != nil && *policy == metav1.DeletePropagationOrphan:
-		wanted = metav1.FinalizerOrphanDependents
-	case policy != nil && *policy == metav1.DeletePropagationForeground:
-		wanted = metav1.FinalizerDeleteDependents
-	case orphan != nil, policy != nil:
-		wanted = ""
-	case wanted == "" && k.Orphans:
-		wanted = metav1.FinalizerOrphanDependents
-	}
-	if wanted == policyFinalizer(obj) {
-		return
-	}
-	finalizers := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), isPolicyFinalizer)
-	if wanted != "" {
-		finalizers = append(finalizers, wanted)
-	}
-	obj.SetFinalizers(finalizers)
-}
-
-func isPolicyFinalizer(name string) bool {
-	return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
-}
-
-func policyFinalizer(obj Object) string {
-	finalizers := obj.GetFinalizers()
-	if i := slices.IndexFunc(finalizers, isPolicyFinalizer); i >= 0 {
-		return finalizers[i]
-	}
-	return ""
-}
-
-// awaitedPolicy returns the policy's finalizer of an object that is being deleted, or "".
-func awaitedPolicy(obj Object) string {
-	if obj.GetDeletionTimestamp() == nil {
-		return ""
-	}
-	return policyFinalizer(obj)
-}
 
 // located is an object and the resource that holds it.
 type located struct {
-	Object
-	resource *Resource
+	registry.Object
+	resource *registry.Resource
 }
 
 // cascades does the part of the garbage collector's work that a deletion waits for, so that none hangs where no
 // controller manager runs: it orphans dependents, or deletes them in the foreground. One that runs does the
 // same beside it. The dependents of an owner that has gone are left to that one.
 type cascades struct {
-	registry *Registry
+	registry *registry.Registry
 	nudged   signal
 
 	mu     sync.Mutex
@@ -76,8 +31,8 @@ type cascades struct {
 }
 
 // note takes on an object if its deletion waits for its dependents.
-func (c *cascades) note(obj Object) {
-	if awaitedPolicy(obj) == "" {
+func (c *cascades) note(obj registry.Object) {
+	if registry.AwaitedPolicy(obj) == "" {
 		return
 	}
 	c.mu.Lock()
@@ -87,7 +42,7 @@ func (c *cascades) note(obj Object) {
 }
 
 // everything yields the cluster-scoped objects, and those in the namespaces, of which "" stands for all.
-func (r *Registry) everything(namespaces []string) iter.Seq[located] {
+func everything(r *registry.Registry, namespaces []string) iter.Seq[located] {
 	return func(yield func(located) bool) {
 		for _, resource := range r.Resources() {
 			within := namespaces
@@ -95,7 +50,7 @@ func (r *Registry) everything(namespaces []string) iter.Seq[located] {
 				within = []string{""}
 			}
 			for _, namespace := range within {
-				for _, obj := range resource.Cached().Range(cacheKey(namespace, ""), "") {
+				for _, obj := range resource.CachedIn(namespace) {
 					if !yield(located{obj, resource}) {
 						return
 					}
@@ -114,8 +69,8 @@ func (c *cascades) pass(ctx context.Context) bool {
 	if len(owners) == 0 {
 		return true
 	}
-	if c.registry.sync(ctx) == nil {
-		graph := newOwnerGraph(c.registry.everything(slices.Compact(slices.Sorted(maps.Values(owners)))))
+	if c.registry.Sync(ctx) == nil {
+		graph := newOwnerGraph(everything(c.registry, slices.Compact(slices.Sorted(maps.Values(owners)))))
 		maps.DeleteFunc(owners, func(uid types.UID, _ string) bool { return graph.settle(ctx, uid) })
 	}
 	c.mu.Lock()
@@ -144,10 +99,10 @@ func newOwnerGraph(objects iter.Seq[located]) ownerGraph {
 // settle deals with an owner's dependents, takes its finalizer off if it can, and reports whether it is done with it.
 func (g ownerGraph) settle(ctx context.Context, uid types.UID) bool {
 	owner, exists := g.objects[uid]
-	if !exists || awaitedPolicy(owner.Object) == "" {
+	if !exists || registry.AwaitedPolicy(owner.Object) == "" {
 		return true
 	}
-	policy, done := awaitedPolicy(owner.Object), true
+	policy, done := registry.AwaitedPolicy(owner.Object), true
 	for _, dependent := range g.dependents[uid] {
 		if policy == metav1.FinalizerOrphanDependents || g.hasLastingOwner(dependent) {
 			done = disown(ctx, dependent, uid) == nil && done
@@ -155,7 +110,7 @@ func (g ownerGraph) settle(ctx context.Context, uid types.UID) bool {
 			done = g.delete(ctx, dependent, uid) && done
 		}
 	}
-	return done && owner.resource.Edit(ctx, owner, func(obj Object) bool {
+	return done && owner.resource.Edit(ctx, owner, func(obj registry.Object) bool {
 		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == policy }))
 		return true
 	}) == nil
@@ -164,12 +119,12 @@ func (g ownerGraph) settle(ctx context.Context, uid types.UID) bool {
 func (g ownerGraph) hasLastingOwner(dependent located) bool {
 	return slices.ContainsFunc(dependent.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
 		owner, exists := g.objects[ref.UID]
-		return exists && awaitedPolicy(owner.Object) != metav1.FinalizerDeleteDependents
+		return exists && registry.AwaitedPolicy(owner.Object) != metav1.FinalizerDeleteDependents
 	})
 }
 
 func disown(ctx context.Context, dependent located, owner types.UID) error {
-	return dependent.resource.Edit(ctx, dependent, func(obj Object) bool {
+	return dependent.resource.Edit(ctx, dependent, func(obj registry.Object) bool {
 		refs := slices.DeleteFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner })
 		if len(refs) == 0 {
 			refs = nil // a custom object would keep an empty list
@@ -186,7 +141,7 @@ func (g ownerGraph) delete(ctx context.Context, dependent located, owner types.U
 		if len(g.dependents[dependent.GetUID()]) > 0 {
 			options.PropagationPolicy = new(metav1.DeletePropagationForeground)
 		}
-		if gone, err := dependent.resource.deleteVersionOf(ctx, dependent, options); gone || err != nil {
+		if gone, err := dependent.resource.RemoveWith(ctx, dependent, options); gone || err != nil {
 			return gone
 		}
 	}
