@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -84,26 +84,20 @@ func CompareSetups(base, candidate Side, rule Rule) (*Comparison, error) {
 	return c, nil
 }
 
-// warnOfEarlierMemory says when most of a change in peak memory was there before the load. A server keeps what earlier loads took.
+// warnOfEarlierMemory says when most of a change in memory was there before the load. A server keeps what earlier loads took.
 func (c *Comparison) warnOfEarlierMemory() {
-	i := slices.IndexFunc(c.Gates, func(g Gate) bool { return g.Metric == memoryMetric && (g.Verdict == Regressed || g.Improved) })
-	if i < 0 {
-		return
+	for _, g := range c.Gates {
+		metric := measure.Find(g.Metric)
+		if metric.Role != measure.Cost || g.Verdict != Regressed && !g.Improved {
+			continue
+		}
+		atStart := func(side Side) float64 { return metric.Read(measure.Whole(&side.Result.Runs[0])).AtStart }
+		if a, b := atStart(c.Base), atStart(c.Candidate); a > 0 && b > 0 && (b-a)/(g.Candidate-g.Base) > 0.5 {
+			c.Warnings = append(c.Warnings, result.Warning{Code: "memory-differed", Message: fmt.Sprintf(
+				"the servers already used %s and %s when their first runs began, so the change in %s may come from earlier loads or other users",
+				g.Unit.Format(a), g.Unit.Format(b), metric.Heading)})
+		}
 	}
-	a, b := startMemory(c.Base.Result.Runs[0]), startMemory(c.Candidate.Result.Runs[0])
-	if a > 0 && b > 0 && float64(b-a)/(c.Gates[i].Candidate-c.Gates[i].Base) > 0.5 {
-		c.Warnings = append(c.Warnings, result.Warning{Code: "memory-differed", Message: fmt.Sprintf(
-			"the servers already used %s and %s when their first runs began, so the change in peak memory may come from earlier loads or other users",
-			figure.Size(a), figure.Size(b))})
-	}
-}
-
-// startMemory is 0 if the server did not say.
-func startMemory(run result.Run) int64 {
-	if len(run.Server) == 0 || run.Server[0].StartMemoryBytes == nil {
-		return 0
-	}
-	return *run.Server[0].StartMemoryBytes
 }
 
 const warnNotJudged = "not-judged"

@@ -4,25 +4,15 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/internal/stats"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
-	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // Subject is the part of a run that a gate is about. The zero Subject is the whole run.
-type Subject struct {
-	// Stage, Clients, Verb and Objects name a series of requests. Clients alone names a group's watches.
-	Stage   string        `json:"stage"`
-	Clients string        `json:"clients"`
-	Verb    profiles.Verb `json:"verb"`
-	Objects string        `json:"objects"`
-	// Timing is that of a behaviour of the Clients or, with After, an await of the Objects.
-	Timing string        `json:"timing,omitempty"`
-	After  result.Change `json:"after,omitempty"`
-}
+type Subject = measure.Subject
 
 // Gate compares one figure of each run.
 type Gate struct {
@@ -61,85 +51,80 @@ type Gate struct {
 
 // Name reads like "p50", or like "p99 of writers patch config in peak".
 func (g Gate) Name() string {
-	of := strings.Fields(strings.Join([]string{g.Clients, string(g.Verb), g.Objects, g.Timing}, " "))
-	if g.After != "" {
-		of = append(of, "after", string(g.After))
-	}
-	if g.Stage != "" {
-		of = append(of, "in", g.Stage)
-	}
 	switch {
 	case g.Threshold != "":
 		return "the threshold " + g.Threshold
-	case len(of) == 0:
+	case g.Subject == Subject{}:
 		return g.Metric
 	}
-	return g.Metric + " of " + strings.Join(of, " ")
+	return g.Metric + " of " + g.Words()
 }
 
-// setChange takes steps on the scale of [Unit.worse]. There is no ratio to a base of zero.
-func (g *Gate) setChange(s stats.Shift) {
+// setChange takes differences of scores. There is no ratio to a base of zero.
+func (g *Gate) setChange(on scale, s stats.Shift) {
 	if g.Unit != Percent && slices.Min(g.BaseRuns) <= 0 {
 		return
 	}
-	if g.Change = new(g.Unit.back(s.Estimate)); s.Bounded {
-		low, high := g.Unit.back(s.Low), g.Unit.back(s.High)
+	g.Change = new(on.value(s.Estimate))
+	if s.Bounded {
+		low, high := on.value(s.Low), on.value(s.High)
 		g.Low, g.High = new(min(low, high)), new(max(low, high))
 	}
 }
 
-// trial is one gate on its way to a verdict.
-type trial struct {
+// gateTest is one gate on its way to a verdict.
+type gateTest struct {
 	Gate
-	base, candidate []float64 // on the scale of Unit.worse
+	scale           scale
+	base, candidate []float64 // as scores
 	allowed         float64
 	shift           stats.Shift
 	// required says that a verdict of WithinTolerance needs this gate to be within it.
 	required bool
 }
 
-func (r Rule) newTrial(k *track, baseRuns int, shift func(xs, ys []float64) stats.Shift) *trial {
-	t := &trial{required: k.required}
-	t.Gate, t.allowed = r.newGate(k)
-	t.BaseRuns, t.CandidateRuns = k.values[:baseRuns:baseRuns], k.values[baseRuns:]
+func (r Rule) newGateTest(f *figureSeries, baseRuns int, shift func(xs, ys []float64) stats.Shift) *gateTest {
+	t := &gateTest{scale: f.scale(), required: f.required}
+	t.Gate, t.allowed = r.newGate(f)
+	t.BaseRuns, t.CandidateRuns = f.values[:baseRuns:baseRuns], f.values[baseRuns:]
 	t.Base, t.Candidate = stats.Median(t.BaseRuns), stats.Median(t.CandidateRuns)
-	t.base, t.candidate = fold.Map(t.BaseRuns, k.unit.worse), fold.Map(t.CandidateRuns, k.unit.worse)
+	t.base, t.candidate = fold.Map(t.BaseRuns, t.scale.score), fold.Map(t.CandidateRuns, t.scale.score)
 	// A candidate must not pass by switching a gate off. A rare series may miss one run by chance.
-	inCandidate := slices.Max(k.samples[baseRuns:])
-	if k.Subject == (Subject{}) {
-		inCandidate = k.fewest()
+	inCandidate := slices.Max(f.samples[baseRuns:])
+	if f.ofWholeRun() {
+		inCandidate = f.fewest()
 	}
-	t.required = t.required || slices.Min(k.samples[:baseRuns]) >= k.needs && inCandidate < k.needs
+	t.required = t.required || slices.Min(f.samples[:baseRuns]) >= f.needs && inCandidate < f.needs
 	single := min(len(t.base), len(t.candidate)) < 2
 	switch {
-	case k.fewest() == 0:
+	case f.fewest() == 0:
 		t.Note = "a run has no sample of it"
 		return t
 	case single:
 		t.Note = "one run cannot tell a change from noise"
-	case k.fewest() < k.needs:
-		t.Note = fmt.Sprintf("a run has only %d samples, and this figure needs %d", k.fewest(), k.needs)
+	case f.fewest() < f.needs:
+		t.Note = fmt.Sprintf("a run has only %d samples, and this figure needs %d", f.fewest(), f.needs)
 	}
 	t.shift = shift(t.candidate, t.base)
 	t.shift.Bounded = t.shift.Bounded && !single
-	t.setChange(t.shift)
+	t.setChange(t.scale, t.shift)
 	return t
 }
 
-// beyond sets xs against ys made as much worse as is tolerated.
-func (t *trial) beyond(xs, ys []float64) stats.Pair {
-	return stats.Pair{Xs: fold.Map(xs, t.evened), Ys: fold.Map(ys, func(y float64) float64 { return t.evened(y + t.allowed) })}
+// againstTolerance sets xs against ys made as much worse as is tolerated.
+func (t *gateTest) againstTolerance(xs, ys []float64) stats.Pair {
+	return stats.Pair{Xs: fold.Map(xs, t.stabilized), Ys: fold.Map(ys, func(y float64) float64 { return t.stabilized(y + t.allowed) })}
 }
 
-// evened takes the logarithm of a share too. Shares of 5, 20 and 80% are far from zero, though they are further from each other.
-func (t *trial) evened(v float64) float64 {
+// stabilized takes the logarithm of a share too. Shares of 5, 20 and 80% are far from zero, though they are further from each other.
+func (t *gateTest) stabilized(v float64) float64 {
 	if t.Unit == Percent {
 		return math.Log1p(v)
 	}
 	return v
 }
 
-func (t *trial) conclude(worse, better stats.Test) {
+func (t *gateTest) conclude(worse, better stats.Test) {
 	t.P, t.Improved = &worse.P, stats.AtMost(better.P, alpha)
 	switch {
 	case stats.AtMost(worse.P, alpha):
@@ -155,7 +140,7 @@ func (t *trial) conclude(worse, better stats.Test) {
 	if t.Unit == Percent {
 		worse.Margin = (1 + t.Base + t.allowed) * math.Expm1(worse.Margin)
 	}
-	if detectable := t.Unit.back(t.allowed + worse.Margin); t.Change != nil && !math.IsInf(detectable, 0) {
+	if detectable := t.scale.value(t.allowed + worse.Margin); t.Change != nil && !math.IsInf(detectable, 0) {
 		t.Detectable = &detectable
 	}
 }
@@ -168,8 +153,8 @@ func (r Rule) judge(base, candidate *Result) ([]Gate, Verdict, error) {
 	}
 	m, n := len(base.Runs), len(candidate.Runs)
 	shift := stats.NewShifts(n, m, alpha)
-	all := fold.Map(choose(names, tracksOf(slices.Concat(base.Runs, candidate.Runs))), func(k *track) *trial { return r.newTrial(k, m, shift) })
-	judged := slices.DeleteFunc(slices.Clone(all), func(t *trial) bool { return t.Note != "" })
+	all := fold.Map(choose(names, figuresOf(slices.Concat(base.Runs, candidate.Runs))), func(f *figureSeries) *gateTest { return r.newGateTest(f, m, shift) })
+	judged := slices.DeleteFunc(slices.Clone(all), func(t *gateTest) bool { return t.Note != "" })
 	if len(judged) == 0 && min(m, n) > 1 {
 		why := "the runs measured nothing"
 		if len(all) > 0 {
@@ -180,10 +165,10 @@ func (r Rule) judge(base, candidate *Result) ([]Gate, Verdict, error) {
 	if err := checkPower(len(judged) > 1, m, n); err != nil {
 		return nil, "", err
 	}
-	worse := stats.PermutationMax(fold.Map(judged, func(t *trial) stats.Pair { return t.beyond(t.candidate, t.base) }), alpha)
+	worse := stats.PermutationMax(fold.Map(judged, func(t *gateTest) stats.Pair { return t.againstTolerance(t.candidate, t.base) }), alpha)
 	better := slices.Repeat([]stats.Test{{P: 1}}, len(judged))
-	if slices.ContainsFunc(judged, func(t *trial) bool { return t.shift.Estimate < -t.allowed }) {
-		better = stats.PermutationMax(fold.Map(judged, func(t *trial) stats.Pair { return t.beyond(t.base, t.candidate) }), alpha)
+	if slices.ContainsFunc(judged, func(t *gateTest) bool { return t.shift.Estimate < -t.allowed }) {
+		better = stats.PermutationMax(fold.Map(judged, func(t *gateTest) stats.Pair { return t.againstTolerance(t.base, t.candidate) }), alpha)
 	}
 	for i, t := range judged {
 		t.conclude(worse[i], better[i])
@@ -192,20 +177,20 @@ func (r Rule) judge(base, candidate *Result) ([]Gate, Verdict, error) {
 	if names[0] == allGates {
 		limits = thresholdGates(base.Runs, candidate)
 	}
-	return append(fold.Map(all, func(t *trial) Gate { return t.Gate }), limits...), overall(all, limits), nil
+	return append(fold.Map(all, func(t *gateTest) Gate { return t.Gate }), limits...), overall(all, limits), nil
 }
 
 // overall lets any gate find a regression. To be within tolerance takes every required gate.
-func overall(all []*trial, limits []Gate) Verdict {
-	some := func(is func(*trial) bool) bool { return slices.ContainsFunc(all, is) }
+func overall(all []*gateTest, limits []Gate) Verdict {
+	some := func(is func(*gateTest) bool) bool { return slices.ContainsFunc(all, is) }
 	// A profile of watches alone has no totals to rest on.
-	hasTotals := some(func(t *trial) bool { return t.required && t.Subject == Subject{} })
+	hasTotals := some(func(t *gateTest) bool { return t.required && t.Subject == Subject{} })
 	switch {
-	case some(func(t *trial) bool { return t.Verdict == Regressed }), slices.ContainsFunc(limits, func(g Gate) bool { return g.Verdict == Regressed }):
+	case some(func(t *gateTest) bool { return t.Verdict == Regressed }), slices.ContainsFunc(limits, func(g Gate) bool { return g.Verdict == Regressed }):
 		return Regressed
-	case !some(func(t *trial) bool { return t.Verdict != NoVerdict }):
+	case !some(func(t *gateTest) bool { return t.Verdict != NoVerdict }):
 		return NoVerdict
-	case some(func(t *trial) bool {
+	case some(func(t *gateTest) bool {
 		return t.required && t.Verdict != WithinTolerance || !hasTotals && t.Verdict == Inconclusive
 	}):
 		return Inconclusive
@@ -229,7 +214,7 @@ func thresholdGates(base []result.Run, candidate *Result) []Gate {
 	for i, c := range after {
 		observed := func(checks []Check) float64 { return checks[i].Observed }
 		g := Gate{
-			Metric: thresholdMetric, Threshold: c.Name, Unit: c.Unit, Base: before[i].Observed, Candidate: c.Observed, Tolerated: c.Limit,
+			Metric: "threshold", Threshold: c.Name, Unit: c.Unit, Base: before[i].Observed, Candidate: c.Observed, Tolerated: c.Limit,
 			BaseRuns: fold.Map(inBase, observed), CandidateRuns: fold.Map(inCandidate, observed), Verdict: WithinTolerance, Note: c.Note,
 		}
 		switch {

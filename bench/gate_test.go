@@ -104,7 +104,7 @@ func TestTooLittleEvidenceGivesNoVerdict(t *testing.T) {
 	}
 	base, candidate := noisyRuns(random, 5, 1, 0.01, 0), noisyRuns(random, 5, 9, 0.01, 0)
 	base.Runs[2].Totals.Latency.Total.Count = 999
-	if gates, _, _ := (Rule{Gates: classicGates}).judge(base, candidate); gates[1].Verdict != NoVerdict || !strings.Contains(gates[1].Note, "999") {
+	if gates, _, _ := (Rule{Gates: []string{"p50", "p99", "goodput", "rejected"}}).judge(base, candidate); gates[1].Verdict != NoVerdict || !strings.Contains(gates[1].Note, "999") {
 		t.Errorf("a p99 of 999 samples: %+v", gates[1])
 	}
 }
@@ -124,7 +124,7 @@ func TestAGateWithoutSamplesDoesNotPassUnseen(t *testing.T) {
 		}
 	}
 	candidate.Runs[0].Totals.Latency.Total.Count = 999
-	if _, got, _ := (Rule{Gates: classicGates, Tolerance: 10}).judge(base, candidate); got != Inconclusive {
+	if _, got, _ := (Rule{Gates: []string{"p50", "p99", "goodput", "rejected"}, Tolerance: 10}).judge(base, candidate); got != Inconclusive {
 		t.Errorf("a candidate that starves the p99 is %s", got)
 	}
 }
@@ -234,8 +234,8 @@ func TestWithinToleranceNeedsTheTail(t *testing.T) {
 		{99, "all", Inconclusive},
 		{914, "all", WithinTolerance},
 		{914, "all,p99", Inconclusive},
-		{914, "p50,p99,goodput,rejected", WithinTolerance},
-		{914, "Rejected,goodput,p99,p50,p50", WithinTolerance},
+		{914, "p50,p99,goodput,rejected", Inconclusive},
+		{914, "Rejected,goodput,p90,p50,p50", WithinTolerance},
 		{914, "p50,p99", Inconclusive},
 	} {
 		run := func() result.Run {

@@ -74,7 +74,7 @@ func ruleOnRun(run result.Run) ruling {
 	case run.Consistency.Violated() > 0:
 		return ruling{Inconsistent, "the server broke the API's guarantees: " + listCounts(run.Consistency.Violations)}
 	// A late generator adds to every latency, so that only a stop on another limit is the target's doing.
-	case abort != nil && (warning.Code != result.WarnFellBehind || !isLatency(abort.Metric)):
+	case abort != nil && (warning.Code != result.WarnFellBehind || measure.Find(abort.Metric).Percentile == 0):
 		return ruling{ThresholdFailed, fmt.Sprintf("a threshold stopped the load after %s: %s", figure.Seconds(abort.AtSeconds), abort.Evidence)}
 	case warning.Code == result.WarnFellBehind:
 		return ruling{FellBehind, warning.Message}
@@ -88,10 +88,6 @@ func ruleOnRun(run result.Run) ruling {
 		return ruling{Incomplete, "the figures cannot be relied on: see the warnings"}
 	}
 	return passed
-}
-
-func isLatency(metric string) bool {
-	return slices.ContainsFunc(measure.Percentiles, func(p measure.Percentile) bool { return p.Name == metric })
 }
 
 // listCounts names the three largest counts, as in "apf (97), quota (2)".

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -104,15 +105,15 @@ type Target struct {
 }
 
 // Unit is what a Check's figures are in.
-type Unit string
+type Unit = figure.Unit
 
 // The units.
 const (
-	Milliseconds Unit = "ms"
-	Percent      Unit = "percent"
-	Count        Unit = "count"
-	Bytes        Unit = "bytes"
-	PerSecond    Unit = "per-second"
+	Milliseconds = figure.Milliseconds
+	Percent      = figure.Percentage
+	Count        = figure.Number
+	Bytes        = figure.Bytes
+	PerSecond    = figure.PerSecond
 )
 
 // Check is one limit of one threshold, judged. It must hold in every run, and

@@ -14,9 +14,8 @@ const alpha = 0.05
 
 // Rule says how a candidate is judged against a base.
 type Rule struct {
-	// Gates names the figures that are judged. "all" is the totals, every series, watch lag, the timings, the
-	// server's cost and the thresholds. The others are one figure of a whole run each: p50, p90, p99, p999,
-	// goodput, rejected, failed, watchLagP99, serverCPUPerRequest and serverPeakMemory.
+	// Gates names the figures that are judged, from GateNames. "all" is the totals, every series, watch lag, the timings,
+	// the costs and the thresholds. The others are one figure of a whole run each.
 	Gates []string
 	// Tolerance is how many percent worse a time, a size or the goodput may be.
 	Tolerance float64
@@ -28,11 +27,16 @@ type Rule struct {
 
 const allGates = "all"
 
-var (
-	gateNames = []string{allGates, "p50", "p90", "p99", "p999", goodputMetric, rejectedMetric, failedMetric, "watchLagP99", cpuMetric, memoryMetric}
-	// classicGates are the first release's default. Named together, they pass without a p99 that has too few samples, as they did there.
-	classicGates = []string{"p50", "p99", goodputMetric, rejectedMetric}
-)
+// GateNames returns the names that a Rule takes.
+func GateNames() []string {
+	names := []string{allGates}
+	for _, m := range measure.Catalogue {
+		if m.Role != measure.NoGate {
+			names = append(names, string(m.Name))
+		}
+	}
+	return names
+}
 
 // DefaultRule gates everything, with a tolerance of 10%, or of one point for a share.
 func DefaultRule() Rule { return Rule{Gates: []string{allGates}, Tolerance: 10, ShareTolerance: 1} }
@@ -47,8 +51,9 @@ func (r Rule) Check(baseRuns, candidateRuns int) error {
 	return checkPower(len(names) > 1 || names[0] == allGates, baseRuns, candidateRuns)
 }
 
-// names returns the Gates once each, in the order and spelling of gateNames.
+// names returns the Gates once each, in the order and spelling of GateNames.
 func (r Rule) names() ([]string, error) {
+	gateNames := GateNames()
 	switch {
 	case !(r.Tolerance >= 0 && r.Tolerance < 100):
 		return nil, fmt.Errorf("the tolerance must be at least 0%% and under 100%%, not %v%%", r.Tolerance)
@@ -65,7 +70,7 @@ func (r Rule) names() ([]string, error) {
 			return nil, fmt.Errorf("there is no gate %q; choose from %s", gate, strings.Join(gateNames, ", "))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(gateNames), func(name string) bool { return !among(r.Gates, name) }), nil
+	return slices.DeleteFunc(gateNames, func(name string) bool { return !among(r.Gates, name) }), nil
 }
 
 // checkPower allows, with several gates, for the relabelling that swaps the sides:
@@ -86,41 +91,51 @@ func checkPower(several bool, m, n int) error {
 	return fmt.Errorf("with %d base and %d candidate runs, this set of gates could never fail, however large the regression; %s", m, n, advice)
 }
 
-// choose returns the tracks that the names select, and marks those that are required.
-func choose(names []string, tracks []*track) (chosen []*track) {
-	replaced := map[*track]bool{} // each p99 whose p90 stands in for it
-	for _, t := range tracks {
-		whole := t.Subject == Subject{}
-		if t.higher != nil {
-			replaced[t.higher] = t.higher.fewest() < t.higher.needs
-		}
+// choose returns the figures that the names select, and marks those that are required.
+func choose(names []string, figures []*figureSeries) (chosen []*figureSeries) {
+	for _, f := range figures {
+		named := f.ofWholeRun() && slices.Contains(names, string(f.metric.Name))
 		switch {
-		case whole && slices.Contains(names, t.metric):
-			t.required = !slices.Equal(names, classicGates) || t.fewest() >= t.needs
-		case names[0] != allGates, slices.Max(t.samples) == 0, t.higher != nil && !replaced[t.higher],
-			whole && (t.metric == "p999" || t.metric == "watchLagP99"), t.ofServer() && t.fewest() == 0:
+		case named:
+			f.required = true
+		case names[0] != allGates || !f.judgedByDefault():
 			continue
-		case whole && replaced[t]:
+		case f.ofWholeRun() && f.isThinTail():
 			// Too unsteady to be shown within tolerance, but a stall that spares nine requests in ten shows only here.
-			t.needs = measure.P99.Needs(1)
-		case whole:
-			t.required = !t.ofServer()
-		case t.needs > 1 && t.fewest() < t.needs:
-			continue
+			f.needs = f.metric.Percentile.Needs(1)
+		case f.ofWholeRun():
+			f.required = f.metric.Role == measure.Required
 		}
-		chosen = append(chosen, t)
+		chosen = append(chosen, f)
 	}
 	return chosen
 }
 
-// newGate returns a gate with no figures yet, and its tolerance on the scale of [Unit.worse].
-func (r Rule) newGate(t *track) (g Gate, allowed float64) {
-	g = Gate{Subject: t.Subject, Metric: t.metric, Unit: t.unit, Verdict: NoVerdict, Tolerated: 1 + r.Tolerance/100}
-	switch t.unit {
-	case Percent:
+func (f *figureSeries) judgedByDefault() bool {
+	switch {
+	case f.neverMeasured(), f.givesWayToTail():
+		return false
+	case !f.ofWholeRun():
+		return f.needs == 1 || f.hasEnough()
+	case f.metric.Role == measure.Cost:
+		return f.fewest() > 0
+	}
+	return f.metric.Role == measure.Required
+}
+
+func (f *figureSeries) givesWayToTail() bool { return f.tail != nil && f.tail.hasEnough() }
+
+// isThinTail reports whether this is a p99 for which its p90 stands in.
+func (f *figureSeries) isThinTail() bool { return f.metric.Percentile == measure.P99 && !f.hasEnough() }
+
+// newGate returns a gate with no figures yet, and its tolerance as a difference of scores.
+func (r Rule) newGate(f *figureSeries) (g Gate, allowed float64) {
+	g = Gate{Subject: f.Subject, Metric: string(f.metric.Name), Unit: f.metric.Unit, Verdict: NoVerdict, Tolerated: 1 + r.Tolerance/100}
+	switch {
+	case g.Unit == Percent:
 		g.Tolerated = r.ShareTolerance
-	case PerSecond:
+	case f.metric.HigherIsBetter:
 		g.Tolerated = 1 - r.Tolerance/100
 	}
-	return g, t.unit.worse(g.Tolerated) + 1e-12 // to be exactly at the tolerance is to be within it
+	return g, f.scale().score(g.Tolerated) + 1e-12 // to be exactly at the tolerance is to be within it
 }

@@ -216,20 +216,21 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 	offered := float64(max(totals.Offered, 1))
 	raced, _ := measure.LostRaces(&r.Profile, run)
 	lost := totals.Failed + totals.Unsent - raced
-	var symptom, metric string
+	var symptom string
+	var metric measure.Metric
 	switch broken := r.brokenChecks(); {
 	case len(broken) > 0:
-		symptom, metric = "the threshold "+broken[0].Name+" did not hold", broken[0].Metric
-		if broken[0].Metric == memoryMetric && broken[0].Note != "" {
+		symptom, metric = "the threshold "+broken[0].Name+" did not hold", measure.Find(broken[0].Metric)
+		if metric.Role == measure.Cost && broken[0].Note != "" {
 			symptom += " (" + broken[0].Note + ")"
 		}
 		if broken[0].Timing != "" {
 			return LimitTiming, symptom
 		}
 	case run.Status != result.Complete:
-		symptom, metric = "nothing succeeded", failedMetric
+		symptom, metric = "nothing succeeded", measure.Find(profiles.Failed)
 	case float64(lost)/offered > tolerated:
-		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(lost, totals.Offered)), failedMetric
+		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(lost, totals.Offered)), measure.Find(profiles.Failed)
 	case float64(totals.SucceededLate)/offered > lateShare+min(unloaded/run.MeasuredSeconds, 0.1):
 		symptom = fmt.Sprintf("only %.1f%% of the offered rate was achieved", measure.PercentOf(totals.Succeeded-totals.SucceededLate, totals.Offered))
 	default:
@@ -239,16 +240,15 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 }
 
 // blame finds the limit behind a symptom, from where the requests and their time went.
-func blame(totals result.Stats, metric, symptom string) (Limit, string) {
+func blame(totals result.Stats, metric measure.Metric, symptom string) (Limit, string) {
 	l := totals.Latency
-	aboutLosses := metric == failedMetric || metric == rejectedMetric || metric == achievedMetric && totals.Failed > totals.SucceededAfterStage
+	// What must be achieved can also fall short by coming late.
+	aboutLosses := metric.Loss && (!metric.HigherIsBetter || totals.Failed > totals.SucceededAfterStage)
 	timeouts := totals.Rejections[result.CauseClientTimeout]
 	refusals := totals.Rejections.Total() - timeouts
 	switch {
-	case metric == "watchLagP99" || metric == missedMetric:
-		return LimitWatches, symptom
-	case metric == memoryMetric:
-		return LimitMemory, symptom
+	case metric.GivesWay != "":
+		return Limit(metric.GivesWay), symptom
 	case aboutLosses && refusals > 0 && refusals >= totals.Unsent+timeouts, l.Backoff.MeanMs > max(l.Server.MeanMs, l.Throttle.MeanMs):
 		return LimitRejections, symptom + "; the rejections were " + listCounts(totals.Rejections)
 	case l.Throttle.MeanMs > max(l.Server.MeanMs, l.Pool.MeanMs), !aboutLosses && l.Throttle.P99Ms > max(l.Server.P99Ms, l.Pool.P99Ms):

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/internal/stats"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
+
+// FewestEarlier is how many earlier results it takes to know a figure's noise in a trend.
+const FewestEarlier = 3
 
 // Trend judges the newest of a history of results against those before it.
 type Trend struct {
@@ -90,15 +92,15 @@ func NewTrend(rule Rule, results ...Side) (*Trend, error) {
 	if len(runs) == 0 {
 		return t, nil
 	}
-	tracks := tracksOf(runs)
-	for _, k := range tracks {
-		k.byResult(starts)
+	figures := figuresOf(runs)
+	for _, f := range figures {
+		f.byResult(starts)
 	}
-	tracks = choose(names, tracks)
-	trials := make([]*trial, len(tracks))
-	for i, k := range tracks {
-		g := rule.judgeNewest(k, judged, alpha/float64(len(tracks)))
-		t.Gates, trials[i] = append(t.Gates, g), &trial{Gate: g.Gate, required: k.required && g.Verdict != NoVerdict}
+	figures = choose(names, figures)
+	tests := make([]*gateTest, len(figures))
+	for i, f := range figures {
+		g := rule.judgeNewest(f, judged, alpha/float64(len(figures)))
+		t.Gates, tests[i] = append(t.Gates, g), &gateTest{Gate: g.Gate, required: f.required && g.Verdict != NoVerdict}
 	}
 	var limits []Gate
 	if names[0] == allGates && judged && len(results) > 1 {
@@ -107,7 +109,7 @@ func NewTrend(rule Rule, results ...Side) (*Trend, error) {
 	for _, g := range limits {
 		t.Gates = append(t.Gates, TrendGate{g, []TrendValue{}, []TrendShift{}})
 	}
-	t.Verdict = overall(trials, limits)
+	t.Verdict = overall(tests, limits)
 	return t, nil
 }
 
@@ -167,24 +169,25 @@ func trendPoints(results []Side) []TrendPoint {
 	})
 }
 
-// byResult turns a track of runs into one of results, whose runs begin at starts.
-func (t *track) byResult(starts []int) {
-	ends := append(slices.Clone(starts[1:]), len(t.values))
+// byResult turns a series of runs into one of results, whose runs begin at starts.
+func (f *figureSeries) byResult(starts []int) {
+	ends := append(slices.Clone(starts[1:]), len(f.values))
 	for i, from := range starts {
-		t.values[i], t.samples[i] = stats.Median(t.values[from:ends[i]]), slices.Min(t.samples[from:ends[i]])
+		f.values[i], f.samples[i] = stats.Median(f.values[from:ends[i]]), slices.Min(f.samples[from:ends[i]])
 	}
-	t.values, t.samples = t.values[:len(starts)], t.samples[:len(starts)]
+	f.values, f.samples = f.values[:len(starts)], f.samples[:len(starts)]
 }
 
-// judgeNewest tests the last of the track's values as an outlier, at the chance that is this gate's part of alpha.
+// judgeNewest tests the last of the series' values as an outlier, at the chance that is this gate's part of alpha.
 // Unless judged is set, the newest result is not among the values.
-func (r Rule) judgeNewest(k *track, judged bool, chance float64) TrendGate {
-	gate, allowed := r.newGate(k)
+func (r Rule) judgeNewest(f *figureSeries, judged bool, chance float64) TrendGate {
+	gate, allowed := r.newGate(f)
+	on := f.scale()
 	g := TrendGate{gate, []TrendValue{}, []TrendShift{}}
 	g.BaseRuns, g.CandidateRuns = []float64{}, []float64{}
-	last := len(k.values) - 1
-	for i, v := range k.values {
-		if k.samples[i] < k.needs {
+	last := len(f.values) - 1
+	for i, v := range f.values {
+		if f.samples[i] < f.needs {
 			continue
 		}
 		if g.Values = append(g.Values, TrendValue{i, v}); judged && i == last {
@@ -193,32 +196,32 @@ func (r Rule) judgeNewest(k *track, judged bool, chance float64) TrendGate {
 			g.BaseRuns = append(g.BaseRuns, v)
 		}
 	}
-	if len(g.BaseRuns) < measure.FewestEarlier {
+	if len(g.BaseRuns) < FewestEarlier {
 		if len(g.BaseRuns) > 0 {
 			g.Base = stats.Median(g.BaseRuns)
 		}
-		g.Note = fmt.Sprintf("it takes %d earlier results with enough samples", measure.FewestEarlier)
+		g.Note = fmt.Sprintf("it takes %d earlier results with enough samples", FewestEarlier)
 		return g
 	}
 	// A share that has always been zero still moves by a whole request at a time.
 	leastNoise := 0.01
-	if k.unit == Percent {
-		leastNoise = max(leastNoise, 100/float64(max(k.samples[last], 1)))
+	if on.Unit == Percent {
+		leastNoise = max(leastNoise, 100/float64(max(f.samples[last], 1)))
 	}
 	// A false shift would also restart the history, so it takes stronger evidence than a verdict does.
-	history := stats.NewHistory(fold.Map(g.BaseRuns, k.unit.worse), allowed, leastNoise, chance/5)
+	history := stats.NewHistory(fold.Map(g.BaseRuns, on.score), allowed, leastNoise, chance/5)
 	for i, s := range history.Stretches[1:] {
-		g.Shifts = append(g.Shifts, TrendShift{g.Values[s.From].Point, k.unit.back(history.Stretches[i].Level), k.unit.back(s.Level)})
+		g.Shifts = append(g.Shifts, TrendShift{g.Values[s.From].Point, on.value(history.Stretches[i].Level), on.value(s.Level)})
 	}
-	g.Base, g.BaseRuns = k.unit.back(history.Level()), g.BaseRuns[history.Stretches[len(history.Stretches)-1].From:]
+	g.Base, g.BaseRuns = on.value(history.Level()), g.BaseRuns[history.Stretches[len(history.Stretches)-1].From:]
 	if len(g.CandidateRuns) == 0 {
 		g.Note = "the newest result has too few samples of it"
 		return g
 	}
-	step, margin := k.unit.worse(g.Candidate)-history.Level(), history.Margin(alpha)
-	g.setChange(stats.Shift{Estimate: step, Low: step - margin, High: step + margin, Bounded: true})
+	step, margin := on.score(g.Candidate)-history.Level(), history.Margin(alpha)
+	g.setChange(on, stats.Shift{Estimate: step, Low: step - margin, High: step + margin, Bounded: true})
 	g.P, g.Improved = new(min(history.Chance(step-allowed)*alpha/chance, 1)), history.Chance(-step-allowed) <= chance
-	if detectable := k.unit.back(allowed + history.Margin(chance)); !math.IsInf(detectable, 0) {
+	if detectable := on.value(allowed + history.Margin(chance)); !math.IsInf(detectable, 0) {
 		g.Detectable = &detectable
 	}
 	switch {

@@ -41,7 +41,7 @@ func TestATotalEndsTheRun(t *testing.T) {
 		run := (&fakeServer{intercept: takes(100 * time.Millisecond)}).run(t, gets("duration: 1h", "qps: -1, concurrency: 4, total: 40"))
 		check.Equal(t, "attempts", run.Totals.Attempts, 40)
 		check.Near(t, "achieved", run.Totals.Achieved(run.MeasuredSeconds), 40)
-		check.Equal(t, "status", run.Status, Complete)
+		check.Equal(t, "status", run.Status, result.Complete)
 	})
 	scenario(t, "open loop", func(t *testing.T) {
 		run := (&fakeServer{}).run(t, gets("duration: 1h", even+"rate: 10, total: 30"))
@@ -91,7 +91,7 @@ func TestLatencyRunsFromTheDueTime(t *testing.T) {
 			}
 			return nil, nil
 		}}).run(t, gets("duration: 2s, drain: 3s", even+"rate: 100"))
-		check.Equal(t, "timeouts", run.Totals.Rejections[CauseClientTimeout], 10)
+		check.Equal(t, "timeouts", run.Totals.Rejections[result.CauseClientTimeout], 10)
 		check.Equal(t, "timed", run.Totals.Latency.Total.Count, 200)
 		check.Near(t, "the first waited until the drain ended", run.Totals.Latency.Total.MaxMs, 5000)
 	})
@@ -140,7 +140,7 @@ func TestTokenBucket(t *testing.T) {
 			return nil, nil
 		}}).run(t, gets("duration: 1s", "arrivals: uniform, qps: 0.25, burst: 1, rate: 1, retries: 2"))
 		check.Equal(t, "attempts", run.Totals.Attempts, 3)
-		check.Equal(t, "rejections", run.Totals.Rejections[CauseMaxInflight], 2)
+		check.Equal(t, "rejections", run.Totals.Rejections[result.CauseMaxInflight], 2)
 		check.Equal(t, "succeeded", run.Totals.Succeeded, 1)
 		check.Near(t, "backoff", run.Totals.Latency.Backoff.MaxMs, 2000)
 		check.Near(t, "the third token comes at 8 s", run.Totals.Latency.Total.MaxMs, 8000)
@@ -160,7 +160,7 @@ func TestTokenBucket(t *testing.T) {
 		check.Equal(t, "succeeded", run.Totals.Succeeded, 12)
 		check.Equal(t, "unsent", run.Totals.UnsentBy[result.UnsentThrottle], 88)
 		check.Near(t, "p50", run.Totals.Latency.Total.P50Ms, 1950)
-		check.Equal(t, "status", run.Status, Complete)
+		check.Equal(t, "status", run.Status, result.Complete)
 	})
 }
 
@@ -171,7 +171,7 @@ func TestBacklogIsBounded(t *testing.T) {
 		check.Equal(t, "shed", run.Totals.UnsentBy[result.UnsentBacklog], 1999)
 		check.Equal(t, "timed", run.Totals.Latency.Total.Count, 10_000+1)
 		check.Equal(t, "warned", run.HasWarning("backlog-shed"), true)
-		check.Equal(t, "status", run.Status, Complete)
+		check.Equal(t, "status", run.Status, result.Complete)
 	})
 }
 
@@ -207,7 +207,7 @@ func TestRunsThatEndEarly(t *testing.T) {
 		defer cancel()
 		run, err := (&fakeServer{intercept: takes(300 * time.Millisecond)}).runUntil(ctx, t, gets("duration: 1m", even+"rate: 10"))
 		check.Equal(t, "error", err, nil)
-		check.Equal(t, "status", run.Status, Interrupted)
+		check.Equal(t, "status", run.Status, result.Interrupted)
 		check.Equal(t, "those in flight finish", run.Totals.Succeeded, 11)
 		check.Near(t, "measured seconds", run.MeasuredSeconds, 1.05)
 	})
@@ -215,7 +215,7 @@ func TestRunsThatEndEarly(t *testing.T) {
 		run, err := (&fakeServer{intercept: func(*http.Request, int) (*http.Response, error) {
 			return answer(401, "Unauthorized"), nil
 		}}).runUntil(t.Context(), t, gets("stages: [{duration: 1s, scale: 0}, {duration: 1m}]", even+"rate: 10"))
-		if err == nil || !run.HasWarning(result.WarnUnauthorized) || run.Status != Invalid || run.Totals.Offered != 51 {
+		if err == nil || !run.HasWarning(result.WarnUnauthorized) || run.Status != result.Invalid || run.Totals.Offered != 51 {
 			t.Errorf("got %v, %s and %d offered", err, run.Status, run.Totals.Offered)
 		}
 	})
@@ -226,15 +226,15 @@ func TestRunsThatEndEarly(t *testing.T) {
 			}
 			return nil, nil
 		}}).run(t, gets("duration: 20s", even+"rate: 10"))
-		check.Equal(t, "status", run.Status, Complete)
+		check.Equal(t, "status", run.Status, result.Complete)
 	})
 }
 
 func TestInvalidRuns(t *testing.T) {
 	scenario(t, "nothing succeeded", func(t *testing.T) {
 		run := (&fakeServer{intercept: func(*http.Request, int) (*http.Response, error) { return tooMany(), nil }}).run(t, gets("duration: 1s", even+"rate: 5"))
-		check.Equal(t, "status", run.Status, Invalid)
-		check.Equal(t, "warned", run.HasWarning(WarnNothingSucceeded), true)
+		check.Equal(t, "status", run.Status, result.Invalid)
+		check.Equal(t, "warned", run.HasWarning(result.WarnNothingSucceeded), true)
 	})
 }
 

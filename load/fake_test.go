@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -202,7 +203,7 @@ func (f *fakeServer) join(t *testing.T, spec string, options Options) *Session {
 	return session
 }
 
-func (f *fakeServer) run(t *testing.T, spec string) *Run {
+func (f *fakeServer) run(t *testing.T, spec string) *result.Run {
 	t.Helper()
 	run, err := f.runUntil(t.Context(), t, spec)
 	if err != nil {
@@ -212,10 +213,10 @@ func (f *fakeServer) run(t *testing.T, spec string) *Run {
 }
 
 // runUntil also checks what must hold after any run.
-func (f *fakeServer) runUntil(ctx context.Context, t *testing.T, spec string) (*Run, error) {
+func (f *fakeServer) runUntil(ctx context.Context, t *testing.T, spec string) (*result.Run, error) {
 	t.Helper()
 	session := f.session(t, spec)
-	run, err := session.Run(ctx, Observer{Progress: func(Progress) {}})
+	run, err := session.Run(ctx, Observer{Progress: func(result.Progress) {}})
 	if err := session.Cleanup(t.Context()); err != nil || len(f.objects) > 0 {
 		t.Errorf("%d objects are left: %v", len(f.objects), err)
 	}

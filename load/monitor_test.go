@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/internal/check"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -38,7 +39,7 @@ func (m *monitored) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // observe runs a warm-up and the stages a and b, of 2 s each.
-func (m *monitored) observe(t *testing.T, options Options) (run *Run) {
+func (m *monitored) observe(t *testing.T, options Options) (run *result.Run) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		m.reset()
@@ -58,7 +59,7 @@ func (m *monitored) observe(t *testing.T, options Options) (run *Run) {
 		}
 		run, err = session.Run(t.Context(), Observer{})
 		session.Abandon()
-		if err != nil || run.Status != Complete {
+		if err != nil || run.Status != result.Complete {
 			t.Fatal(run, err)
 		}
 	})

@@ -198,7 +198,10 @@ func (s *Session) load(ctx context.Context, e *engine.Engine, monitor scrape.Mon
 func (s *Session) newMonitor(e *engine.Engine) scrape.Monitors {
 	var options scrape.Options
 	if p := s.plan; !p.Hosted() && s.part.Index <= 0 { // one reading of the server is enough
-		options = scrape.Options{Metrics: !p.NoScrape, Interval: p.ScrapeInterval, ProfileDir: p.ProfileDir, ProfilePrefix: s.ID(), Sampled: e.ServerMemory}
+		options = scrape.Options{Metrics: !p.NoScrape, Interval: p.ScrapeInterval, ProfileDir: p.ProfileDir, ProfilePrefix: s.ID()}
+		options.Sampled = func(stage string, bytes int64) {
+			e.Observe(profiles.ServerPeakMemory, "the server's memory", stage, float64(bytes))
+		}
 	}
 	return scrape.NewMonitors(s.fixture.Client, s.fixture.Replicas, s.plan.Stages, options)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/check"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 func TestShardsAddUpToTheProfile(t *testing.T) {
@@ -20,13 +21,13 @@ func TestShardsAddUpToTheProfile(t *testing.T) {
   {name: watchers, count: 5, watches: [{objects: o}]}]`
 	scenario(t, "three by hand", func(t *testing.T) {
 		whole := (&fakeServer{intercept: takes(time.Millisecond)}).run(t, spec)
-		server, parts, start := &fakeServer{intercept: takes(time.Millisecond)}, make([]Part, 3), time.Now().Add(time.Minute)
+		server, parts, start := &fakeServer{intercept: takes(time.Millisecond)}, make([]result.Part, 3), time.Now().Add(time.Minute)
 		server.reset()
 		var shards sync.WaitGroup
 		for i := range parts {
 			shards.Go(func() {
 				time.Sleep(time.Duration(2-i) * time.Second) // the host comes last
-				session := server.join(t, spec, Options{Shard: &Shard{Index: i, Count: 3, StartAt: start}})
+				session := server.join(t, spec, Options{Shard: &result.Shard{Index: i, Count: 3, StartAt: start}})
 				var err error
 				parts[i].Run, err = session.Run(t.Context(), Observer{})
 				if err = errors.Join(err, session.Cleanup(t.Context())); err != nil {
@@ -36,8 +37,8 @@ func TestShardsAddUpToTheProfile(t *testing.T) {
 		}
 		shards.Wait()
 		check.Equal(t, "objects left", len(server.objects), 0)
-		merged := Merge(parseSpec(t, spec), parts)
-		check.Equal(t, "status", merged.Status, Complete)
+		merged := result.Merge(parseSpec(t, spec), nil, parts)
+		check.Equal(t, "status", merged.Status, result.Complete)
 		check.Equal(t, "attempts against the server's count", merged.Totals.Attempts, int64(server.measured)-merged.Watches[0].Attempts)
 		check.Equal(t, "failed", merged.Totals.Failed+merged.Totals.Unsent, 0)
 		check.Equal(t, "series", len(merged.Series), len(whole.Series))
@@ -57,8 +58,8 @@ func TestShardsAddUpToTheProfile(t *testing.T) {
 		check.Equal(t, "samples of lag", w.Lag.Count, w.Expected)
 		check.Equal(t, "only a share of the events is timed, on one clock", w.Lag.Count < w.Events/2 && w.Lag.Count > 0 && w.Lag.MaxMs < 2, true)
 
-		parts[1] = Part{Problem: "it was killed"}
-		check.Equal(t, "status without a shard", Merge(parseSpec(t, spec), parts).Status, Invalid)
+		parts[1] = result.Part{Problem: "it was killed"}
+		check.Equal(t, "status without a shard", result.Merge(parseSpec(t, spec), nil, parts).Status, result.Invalid)
 	})
 }
 

@@ -39,7 +39,7 @@ func TestASuccessIsAWholeResponseOfTheRightKind(t *testing.T) {
 			run := server.run(t, `duration: 1s, objects: [{name: o, resource: cm}], clients: [{name: g, `+even+
 				`rate: 100, requests: [{verb: get, objects: o}, {verb: list, objects: o}, {verb: patch, objects: o}, {verb: delete, objects: o}]}]`)
 			check.Equal(t, "rejections", run.Totals.Rejections[result.CauseBadResponse], 100)
-			check.Equal(t, "status", run.Status, Invalid)
+			check.Equal(t, "status", run.Status, result.Invalid)
 		})
 	}
 }
@@ -57,8 +57,8 @@ func TestAClosedLoopShowsAFreeze(t *testing.T) {
 		run, err := session.Run(t.Context(), Observer{})
 		check.Must(t, err)
 		check.Equal(t, "failed", run.Totals.Failed, 4)
-		check.Equal(t, "cause", run.Totals.Rejections[CauseClientTimeout], 4)
-		check.Equal(t, "status", run.Status, Invalid)
+		check.Equal(t, "cause", run.Totals.Rejections[result.CauseClientTimeout], 4)
+		check.Equal(t, "status", run.Status, result.Invalid)
 	})
 	scenario(t, "and no stall where there is none", func(t *testing.T) {
 		run := (&fakeServer{warmUp: true, intercept: takes(600 * time.Millisecond)}).run(t, gets(stages, "qps: -1, concurrency: 4"))
@@ -123,7 +123,7 @@ func TestAThresholdStopsALoadThatHurts(t *testing.T) {
 	} {
 		scenario(t, name, func(t *testing.T) {
 			run := (&fakeServer{intercept: c.intercept}).run(t, gets("duration: 10s, thresholds: [{abort: true, "+c.limit+"}]", even+"rate: 100"))
-			check.Equal(t, "status", run.Status, Complete)
+			check.Equal(t, "status", run.Status, result.Complete)
 			if c.by == 0 {
 				check.Equal(t, "aborted", run.Aborted, nil)
 			} else if a := run.Aborted; a == nil || a.AtSeconds < 2 || run.MeasuredSeconds > c.by || !strings.HasPrefix(c.limit, a.Metric) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/check"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 // watched has 50 writes of every kind, and three watchers.
@@ -90,7 +91,7 @@ func TestWatchers(t *testing.T) {
 		check.Equal(t, "bookmarks", w.Bookmarks, 1)
 		check.Equal(t, "restarts", w.Restarts, 1)
 		check.Equal(t, "expired", w.Expired, 1)
-		check.Equal(t, "rejections", w.Rejections[CauseExpired], 1)
+		check.Equal(t, "rejections", w.Rejections[result.CauseExpired], 1)
 		check.Equal(t, "missed: the writes before the re-list", w.Missed, 11)
 	})
 	scenario(t, "a refused watch fails set-up", func(t *testing.T) {

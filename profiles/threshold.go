@@ -2,44 +2,13 @@ package profiles
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 )
-
-// Threshold is one or more limits on the series that its first fields select.
-type Threshold struct {
-	Clients string `yaml:"clients,omitempty"`
-	Verb    Verb   `yaml:"verb,omitempty"`
-	Class   Class  `yaml:"class,omitempty"`
-	Stage   string `yaml:"stage,omitempty"`
-
-	// Timing turns p50 to max into limits on a timing of the Clients' behaviours or, with Objects, on an await of that set.
-	Objects string `yaml:"objects,omitempty"`
-	Timing  string `yaml:"timing,omitempty"`
-	// Preset names a ready set of limits. Parse expands it and leaves it empty.
-	Preset Preset `yaml:"preset,omitempty" bare:"true"`
-
-	P50          *time.Duration `yaml:"p50,omitempty"`
-	P90          *time.Duration `yaml:"p90,omitempty"`
-	P99          *time.Duration `yaml:"p99,omitempty"`
-	P999         *time.Duration `yaml:"p999,omitempty"`
-	Max          *time.Duration `yaml:"max,omitempty"`
-	Failed       *Percent       `yaml:"failed,omitempty"`
-	Rejected     *Percent       `yaml:"rejected,omitempty"`
-	WatchLagP99  *time.Duration `yaml:"watchLagP99,omitempty"`
-	MissedEvents *int64         `yaml:"missedEvents,omitempty"`
-	// Achieved is the least share of the offered requests that must succeed in their own stage.
-	Achieved *Percent `yaml:"achieved,omitempty"`
-	// ServerPeakMemory limits the resident memory that the server reports.
-	ServerPeakMemory *Bytes `yaml:"serverPeakMemory,omitempty"`
-
-	// Abort stops the load as soon as a limit is clearly broken.
-	Abort bool `yaml:"abort,omitempty"`
-}
 
 // ParseThreshold reads the value of a --threshold flag: a threshold's fields, as
 // in "p99=1s,class=mutating", or a preset's name. Profile.With checks the names
@@ -133,64 +102,39 @@ func (c *checker) limits(path string, t Threshold) {
 	if t.Class != "" {
 		oneOf(c, subfield(path, "class"), t.Class, classes)
 	}
-	c.require(t.Preset != "" || t.hasLimit(), path,
-		"sets no limit; add p50, p90, p99, p999, max, failed, rejected, achieved, watchLagP99, missedEvents, serverPeakMemory or preset")
-	byRequest := t.Verb != "" || t.Class != ""
-	c.require(!t.limitsWatches() || !byRequest && t.Stage == "", path,
-		"watchLagP99 and missedEvents can be narrowed only by clients; give them a threshold of their own")
-	c.require(t.ServerPeakMemory == nil || !byRequest && t.Clients == "", path,
-		"serverPeakMemory can be narrowed only by stage; give it a threshold of its own")
+	anyLimit := func(Limit) bool { return true }
+	c.require(t.Preset != "" || len(t.Limits()) > 0, path, "sets no limit; add %s or preset", strings.Join(limitNames(anyLimit), ", "))
 	c.require(t.Objects == "" || t.Timing != "", subfield(path, "objects"), "needs timing, the name of an entry under the set's await")
+	c.narrowing(path, t)
+	cannotAbort := func(l Limit) bool { return l.Brake == NoBrake }
+	canAbort := limitNames(func(l Limit) bool { return !cannotAbort(l) })
+	c.require(!t.Abort || !slices.ContainsFunc(t.Limits(), cannotAbort), subfield(path, "abort"),
+		"works only with %s, which are known while the load runs, and not with a timing", figure.Some(canAbort, len(canAbort)))
+	for _, l := range t.Limits() {
+		l.checkRange(c, subfield(path, string(l.Metric)))
+	}
+}
+
+// narrowing checks that each limit can be told apart by the fields that select.
+func (c *checker) narrowing(path string, t Threshold) {
+	byRequest := t.Verb != "" || t.Class != ""
+	only := func(of Origin, fits bool, by string) {
+		names := limitNames(func(l Limit) bool { return l.Of == of })
+		c.require(fits || !t.limits(of), path, "%s can be narrowed %s; make that a threshold of its own", figure.Some(names, len(names)), by)
+	}
+	only(OfWatches, !byRequest && t.Stage == "", "only by clients")
+	only(OfServer, !byRequest && t.Clients == "", "only by stage")
 	if t.Timing != "" {
-		c.require(t.Preset == "" && !t.limitsShares() && !t.limitsWatches() && t.ServerPeakMemory == nil, path,
+		c.require(t.Preset == "" && !slices.ContainsFunc(t.Limits(), func(l Limit) bool { return l.Of != OfTiming }), path,
 			"a timing takes only p50, p90, p99, p999 and max; give the other limits a threshold of their own")
 		c.require(!byRequest && t.Stage == "" && (t.Clients == "" || t.Objects == ""), path,
 			"a timing is narrowed either by clients, for a behaviour, or by objects, for an await, and by nothing else")
-	}
-	c.require(!t.Abort || t.Timing == "" && t.Achieved == nil && !t.limitsWatches(), subfield(path, "abort"),
-		"works only with p50 to max of requests, failed, rejected and serverPeakMemory, which are known while the load runs")
-	limit(c, subfield(path, "p50"), t.P50, math.MaxInt64)
-	limit(c, subfield(path, "p90"), t.P90, math.MaxInt64)
-	limit(c, subfield(path, "p99"), t.P99, math.MaxInt64)
-	limit(c, subfield(path, "p999"), t.P999, math.MaxInt64)
-	limit(c, subfield(path, "max"), t.Max, math.MaxInt64)
-	limit(c, subfield(path, "failed"), t.Failed, 100)
-	limit(c, subfield(path, "rejected"), t.Rejected, 100)
-	limit(c, subfield(path, "watchLagP99"), t.WatchLagP99, math.MaxInt64)
-	limit(c, subfield(path, "missedEvents"), t.MissedEvents, math.MaxInt64)
-	limit(c, subfield(path, "achieved"), t.Achieved, 100)
-	limit(c, subfield(path, "serverPeakMemory"), t.ServerPeakMemory, math.MaxInt64)
-}
-
-func limit[T ~int | ~int64 | ~float64](c *checker, path string, value *T, highest T) {
-	if value != nil {
-		between(c, path, *value, 0, highest)
 	}
 }
 
 // subfield allows for a threshold from a flag, which has no path.
 func subfield(path, name string) string {
 	return strings.TrimPrefix(path+"."+name, ".")
-}
-
-func (t Threshold) hasLimit() bool {
-	return t.limitsTimes() || t.limitsShares() || t.limitsWatches() || t.ServerPeakMemory != nil
-}
-
-func (t Threshold) limitsTimes() bool {
-	return t.P50 != nil || t.P90 != nil || t.P99 != nil || t.P999 != nil || t.Max != nil
-}
-
-func (t Threshold) limitsShares() bool {
-	return t.Failed != nil || t.Rejected != nil || t.Achieved != nil
-}
-
-func (t Threshold) limitsRequests() bool {
-	return t.limitsTimes() && t.Timing == "" || t.limitsShares()
-}
-
-func (t Threshold) limitsWatches() bool {
-	return t.WatchLagP99 != nil || t.MissedEvents != nil
 }
 
 // Selects reports whether the threshold covers the requests of a stage, a group and a verb.
@@ -227,7 +171,7 @@ func (s *Spec) expandPresets(thresholds []Threshold) []Threshold {
 			expanded = append(expanded, s.upstreamSLO(t)...)
 			t.Preset = ""
 		}
-		if t.hasLimit() {
+		if len(t.Limits()) > 0 {
 			expanded = append(expanded, t)
 		}
 	}

@@ -212,7 +212,9 @@ func (c *checker) group(path string, g Group) {
 	oneOf(c, path+".arrivals", g.Arrivals, arrivals)
 	oneOf(c, path+".contentType", g.ContentType, contentTypes)
 	c.identity(path, g)
-	limit(c, path+".endpoint", g.Endpoint, MaxEndpoints-1)
+	if g.Endpoint != nil {
+		between(c, path+".endpoint", *g.Endpoint, 0, MaxEndpoints-1)
+	}
 	paced := g.Rate != 0 || g.Concurrency != 0
 	switch {
 	case len(g.Requests) == 0 && len(g.Watches) == 0 && !g.behaves():

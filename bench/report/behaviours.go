@@ -37,7 +37,7 @@ func behaviours(all *result.Run) page.Section {
 			if slices.Index(timingOrder, name) > 0 {
 				label = "- " + label
 			}
-			s.Table.Add(cells(b.Clients, label, figure.Count(times.Count)), []cell{when(times.Unended > 0, bad.Unless0(times.Unended))}, spread(times))
+			s.Table.Add(cells(b.Clients, label, figure.Count(b.Timings[name].Count)), []cell{when(times.Unended > 0, bad.Unless0(times.Unended))}, spread(times))
 		}
 		var counts, peaks []string
 		for _, name := range slices.Sorted(maps.Keys(b.Counts)) {

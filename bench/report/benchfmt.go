@@ -12,6 +12,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // processorsSuffix is the end of a name, as in qps=-1, that benchstat would take for GOMAXPROCS.
@@ -50,7 +51,12 @@ func writeBenchmarks(w io.Writer, doc bench.Document) error {
 				fmt.Fprintf(&out, "# The run %s is %s, and is left out.\n", token(run.ID), token(string(run.Status)))
 				continue
 			}
-			if err := writer.Write(&benchfmt.Result{Config: config, Name: name, Iters: int(run.Totals.Offered), Values: benchmarkValues(run)}); err != nil {
+			values := benchmarkValues(run)
+			if len(values) == 0 {
+				fmt.Fprintf(&out, "# The run %s has none of these figures, and is left out.\n", token(run.ID))
+				continue
+			}
+			if err := writer.Write(&benchfmt.Result{Config: config, Name: name, Iters: int(run.Totals.Offered), Values: values}); err != nil {
 				return err
 			}
 		}
@@ -60,31 +66,25 @@ func writeBenchmarks(w io.Writer, doc bench.Document) error {
 }
 
 // benchmarkValues leaves out a figure that has no sample.
-func benchmarkValues(run result.Run) []benchfmt.Value {
-	var values []benchfmt.Value
-	add := func(samples int64, value float64, unit string) {
-		if samples > 0 {
-			values = append(values, benchfmt.Value{Value: math.Round(value*1e6) / 1e6, Unit: unit})
+func benchmarkValues(run result.Run) (values []benchfmt.Value) {
+	add := func(prefix string, m measure.Metric, s measure.Selection) {
+		r := m.Read(s)
+		if m.Unit == bench.Milliseconds {
+			r.Value /= 1000
+		}
+		if r.Samples > 0 {
+			values = append(values, benchfmt.Value{Value: math.Round(r.Value*1e6) / 1e6, Unit: prefix + m.Benchmark})
 		}
 	}
-	t, h, lag := run.Totals, run.Totals.Latency.Total, result.MergeWatches(run.Watches...).Lag
-	add(h.Count, h.MeanMs/1000, "sec/op")
-	add(h.Count, h.P50Ms/1000, "p50-sec")
-	add(h.Count, h.P90Ms/1000, "p90-sec")
-	add(h.Count, h.P99Ms/1000, "p99-sec")
-	values = append(values, benchfmt.Value{Value: math.Round(t.Achieved(run.MeasuredSeconds)*1e6) / 1e6, Unit: "goodput-req/s"})
-	add(t.Attempts, measure.PercentOf(t.Rejections.Total(), t.Attempts), "rejected-%")
-	add(t.Offered, measure.PercentOf(t.Failed+t.Unsent, t.Offered), "failed-%")
-	add(lag.Count, lag.P99Ms/1000, "watch-lag-p99-sec")
-	cpu := measure.CPUPerRequest(run)
-	add(int64(math.Ceil(cpu)), cpu/1000, "server-cpu-sec/op")
-	peak, scrapes := measure.PeakMemory(run, "")
-	add(scrapes, float64(peak), "server-peak-B")
-	for _, l := range run.Lifecycle {
-		name := token(l.Objects) + "." + token(l.Name) + "." + token(string(l.After))
-		add(l.Expected, l.Latency.P50Ms/1000, name+"-p50-sec")
-		add(l.Expected, l.Latency.P99Ms/1000, name+"-p99-sec")
-		add(l.Expected, measure.PercentOf(l.Unfinished, l.Expected), name+"-unfinished-%")
+	for _, m := range measure.Catalogue {
+		if m.Benchmark != "" && m.Name != measure.Unfinished {
+			add("", m, measure.Whole(&run))
+		}
+	}
+	for _, s := range measure.Timed(&run) {
+		for _, name := range when(s.After != "", []profiles.Metric{profiles.P50, profiles.P99, measure.Unfinished}) {
+			add(token(s.Objects)+"."+token(s.Timing)+"."+token(string(s.After))+"-", measure.Find(name), s)
+		}
 	}
 	return values
 }

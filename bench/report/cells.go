@@ -68,11 +68,15 @@ func offered(s result.Stats, seconds float64) string {
 var spreadColumns = page.Figures("p50", "p90", "p99", "max")
 
 // percentile marks a figure that is only a floor, because so many never ended.
-func percentile(times measure.Times, p measure.Percentile) string {
-	return when(times.Count > 0 && times.Unbounded(p), ">") + reading(times.Histogram, p.Of(times.Histogram))
+func percentile(times measure.Waits, p measure.Percentile) string {
+	r := times.Seen(p)
+	if r.Samples == 0 {
+		return unmeasured
+	}
+	return when(r.Unbounded, ">") + figure.Millis(r.Value)
 }
 
-func spread(times measure.Times) []cell {
+func spread(times measure.Waits) []cell {
 	row := cells(percentile(times, measure.P50), percentile(times, measure.P90), percentile(times, measure.P99), percentile(times, measure.Max))
 	row[2].Tone = strong
 	return row

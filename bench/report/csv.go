@@ -86,7 +86,7 @@ var (
 	statsHeadings = strings.Fields(`seconds offered succeeded failed unsent attempts rejected bytes offered_per_s achieved_per_s
 		mean_ms p50_ms p90_ms p99_ms p999_ms max_ms server_p99_ms throttle_p99_ms backoff_p99_ms pool_p99_ms schedule_p99_ms`)
 	watchHeadings = strings.Fields("watch_events watch_missed watch_lag_p50_ms watch_lag_p99_ms")
-	// Columns that were added after the first release come last, so that the others keep their places.
+	// A new column goes last, so that the others keep their places.
 	serverHeadings = strings.Fields(`server_cpus server_cpu_ms_per_request server_start_memory_bytes server_peak_memory_bytes
 		apf_level apf_wait_ms objective_mutating_p99_ms objective_get_p99_ms objective_list_p99_ms scrape_ms`)
 	awaitHeadings   = strings.Fields("await await_after await_expected await_unfinished await_p50_ms await_p99_ms await_lag_p99_ms")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
@@ -42,7 +41,7 @@ func worsening(g bench.Gate) float64 {
 		return 0
 	case g.Unit == bench.Percent:
 		return *g.Change / 10
-	case g.Unit == bench.PerSecond:
+	case metricOf(g).HigherIsBetter:
 		return -math.Log2(*g.Change)
 	}
 	return math.Log2(*g.Change)
@@ -53,27 +52,32 @@ func worstFirst(a, b bench.Gate) int {
 	return cmp.Or(slices.Index(order, a.Verdict)-slices.Index(order, b.Verdict), cmp.Compare(worsening(b), worsening(a)))
 }
 
-var plainMetrics = map[string]string{
-	"serverCPUPerRequest": "server CPU/request", "serverPeakMemory": "server peak memory", "missedEvents": "missed events",
-	"watchLagP50": "watch lag p50", "watchLagP90": "watch lag p90", "watchLagP99": "watch lag p99",
-}
+func metricOf(g bench.Gate) measure.Metric { return measure.Find(g.Metric) }
 
 func gateName(g bench.Gate) string {
-	g.Metric = cmp.Or(plainMetrics[g.Metric], g.Metric)
-	return when(ofWholeRun(g) && strings.HasPrefix(g.Metric, "p"), "overall ") + strings.TrimPrefix(g.Name(), "the ")
+	switch m := metricOf(g); {
+	case g.Threshold != "":
+		return "threshold " + g.Threshold
+	case !ofWholeRun(g):
+		return m.Label + " of " + g.Words()
+	case m.Percentile > 0 && m.TimeOf == "":
+		return "overall " + m.Label
+	default:
+		return m.Label
+	}
 }
 
 // percentileOf returns "p99" of the gates p99 and watchLagP99, and "" of one that is no percentile.
 func percentileOf(g bench.Gate) string {
-	name := strings.ToLower(strings.TrimPrefix(g.Metric, "watchLag"))
-	return when(slices.ContainsFunc(measure.Percentiles, func(p measure.Percentile) bool { return p.Name == name }), name)
+	if p := metricOf(g).Percentile; p > 0 {
+		return p.String()
+	}
+	return ""
 }
 
 // timesOf names the times that a percentile is of, as in "writers patch".
 func timesOf(g bench.Gate) string {
-	lag := strings.HasPrefix(g.Metric, "watchLag")
-	g.Metric = ""
-	return cmp.Or(join(" ", strings.TrimPrefix(gateName(g), " of "), when(lag, "watch lag")), "all requests")
+	return cmp.Or(join(" ", g.Words(), metricOf(g).TimeOf), "all requests")
 }
 
 // gateSections has a row for each group and verb, and then for each other figure. sides names the two columns.
@@ -138,7 +142,7 @@ func estimate(g bench.Gate) *chart.Estimate {
 		return nil
 	}
 	same := when(g.Unit != bench.Percent, 1.0) // as a ratio
-	return new(chart.NewEstimate(*g.Change-same, *cmp.Or(g.Low, g.Change)-same, *cmp.Or(g.High, g.Change)-same, g.Tolerated-same, g.Unit != bench.PerSecond))
+	return new(chart.NewEstimate(*g.Change-same, *cmp.Or(g.Low, g.Change)-same, *cmp.Or(g.High, g.Change)-same, g.Tolerated-same, !metricOf(g).HigherIsBetter))
 }
 
 func gateVerdict(g bench.Gate) cell {
@@ -165,7 +169,7 @@ func isMissing(g bench.Gate, runs []float64) bool {
 }
 
 func gateFigure(g bench.Gate, value float64, runs []float64) string {
-	return cmp.Or(when(isMissing(g, runs), unmeasured), inUnit(g.Unit, value))
+	return cmp.Or(when(isMissing(g, runs), unmeasured), g.Unit.Format(value))
 }
 
 func fromTo(g bench.Gate) string {
@@ -213,8 +217,8 @@ func inconclusive(g bench.Gate) bool { return g.Verdict == bench.Inconclusive }
 
 // otherNews follows a verdict. It tells what improved, always with the server's cost, and which thresholds are still broken.
 func otherNews(gates []bench.Gate) string {
-	ofCost := listGates(gates, func(g bench.Gate) bool { return g.Improved && strings.HasPrefix(g.Metric, "server") })
-	others := listGates(gates, func(g bench.Gate) bool { return g.Improved && !strings.HasPrefix(g.Metric, "server") })
+	ofCost := listGates(gates, func(g bench.Gate) bool { return g.Improved && metricOf(g).Role == measure.Cost })
+	others := listGates(gates, func(g bench.Gate) bool { return g.Improved && metricOf(g).Role != measure.Cost })
 	broken := listGates(gates, func(g bench.Gate) bool { return g.Threshold != "" && g.Verdict == bench.NoVerdict })
 	return join(" ", when(ofCost+others != "", "It is better in "+join(", and in ", ofCost, others)+"."), when(broken != "", "It still fails the "+broken+"."))
 }

@@ -21,30 +21,15 @@ func thresholds(aside string, checks []bench.Check) page.Section {
 	return page.Section{Title: "Thresholds", Aside: aside, Rank: page.Judging, Table: t}
 }
 
-// inUnit writes a figure of a check or a gate.
-func inUnit(unit bench.Unit, v float64) string {
-	switch unit {
-	case bench.Milliseconds:
-		return figure.Millis(v)
-	case bench.Percent:
-		return figure.Percent(v)
-	case bench.PerSecond:
-		return figure.Rate(v)
-	case bench.Bytes:
-		return figure.Size(v)
-	}
-	return figure.Count(int64(v))
-}
-
 // observed gives more digits when a figure beyond its limit would read the same as the limit.
 func observed(c bench.Check) string {
-	text := inUnit(c.Unit, c.Observed)
+	text := c.Unit.Format(c.Observed)
 	switch {
 	case c.Samples == 0:
 		return unmeasured
 	case c.Unbounded:
 		return cmp.Or(when(c.Observed > 0, ">"+text), "never")
-	case c.Passed || c.Observed == c.Limit || text != inUnit(c.Unit, c.Limit):
+	case c.Passed || c.Observed == c.Limit || text != c.Unit.Format(c.Limit):
 		return text
 	}
 	for decimals := when(c.Unit != bench.Bytes, 1); ; decimals++ {

@@ -61,7 +61,7 @@ func headline(all *result.Run) (tiles []page.Tile) {
 	if t, times := all.Totals, measure.OfRequests(all.Totals); t.Offered > 0 {
 		lost, rejected := t.Failed+t.Unsent, t.Rejections.Total()
 		add("Achieved", plain.Of(achieved(t, all.MeasuredSeconds)), "of "+offered(t, all.MeasuredSeconds)+" offered")
-		add("Latency p50", plain.Of(percentile(times, measure.P50)), "mean "+mean(times.Histogram))
+		add("Latency p50", plain.Of(percentile(times, measure.P50)), "mean "+mean(t.Latency.Total))
 		add("Latency p99", plain.Of(percentile(times, measure.P99)), "max "+percentile(times, measure.Max))
 		add("Failed or unsent", when(lost > 0, bad).Of(figure.Share(lost, t.Offered)), figure.Count(lost)+" of "+figure.Counted(t.Offered, "request"))
 		add("Rejected", when(rejected > 0, caution).Of(figure.Share(rejected, t.Attempts)), figure.Count(rejected)+" of "+figure.Counted(t.Attempts, "attempt"))

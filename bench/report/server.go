@@ -63,14 +63,14 @@ func server(all *result.Run, runs []result.Run) page.Section {
 	if len(whole.Objective) > 0 && !slices.ContainsFunc(whole.Objective, missed) {
 		note := plain.Of("Upstream's objective held, with a p99 of ")
 		if slices.ContainsFunc(whole.Objective, func(o result.ServerObjective) bool {
-			ours := ourTimes(all, o.Kind)
-			return ours.Unbounded(measure.P99) || ours.At(measure.P99) > o.LimitMs
+			ours := ourTimes(all, o.Kind).Worst(measure.P99)
+			return ours.Unbounded || ours.Value > o.LimitMs
 		}) {
 			note = caution.Of("Upstream's objective held only by the server's own timing, which leaves out stalls, queues and the network. Its p99 was ")
 		}
 		note.Raw += join(", ", fold.Map(whole.Objective, func(o result.ServerObjective) string {
 			ours := ourTimes(all, o.Kind)
-			return serversP99(o) + " for " + o.Kind + when(ours.Samples() > 0, " (ours "+percentile(ours, measure.P99)+")")
+			return serversP99(o) + " for " + o.Kind + when(ours.Expected() > 0, " (ours "+percentile(ours, measure.P99)+")")
 		})...) + "."
 		s.Notes = []cell{note}
 	}
@@ -91,7 +91,7 @@ func serversP99(o result.ServerObjective) string {
 	return cmp.Or(when(o.P99AtMostMs > 0, "≤"+millisTick(o.P99AtMostMs)), unmeasured)
 }
 
-func ourTimes(all *result.Run, kind string) measure.Times {
+func ourTimes(all *result.Run, kind string) measure.Waits {
 	var own []result.Stats
 	for _, s := range all.Series {
 		if kind == string(s.Class) || kind == string(s.Verb) {

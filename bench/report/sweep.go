@@ -105,7 +105,7 @@ func againstValues(s *bench.Sweep, title string, unit bench.Unit, read func(poin
 		if line < 0 {
 			line, lines = len(lines), append(lines, chart.Series{Name: name, Class: look(len(lines)), Shape: chart.Dotted})
 		}
-		lines[line].Points = append(lines[line].Points, chart.Point{X: float64(slices.Index(across, point.Values[0])), Y: value, Note: s.Label(point) + ": " + inUnit(unit, value)})
+		lines[line].Points = append(lines[line].Points, chart.Point{X: float64(slices.Index(across, point.Values[0])), Y: value, Note: s.Label(point) + ": " + unit.Format(value)})
 	}
 	if len(lines) == 0 {
 		return nil

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/chart"
 	"github.com/cpload/kubectl-cpload/bench/report/internal/page"
 	"github.com/cpload/kubectl-cpload/internal/figure"
@@ -48,15 +47,14 @@ func trendGates(t *bench.Trend) []bench.Gate {
 
 // history has a column for each figure of the whole run.
 func history(t *bench.Trend) page.Table {
-	short := map[string]string{"serverCPUPerRequest": "CPU/request", "serverPeakMemory": "peak memory"}
 	gates := slices.DeleteFunc(slices.Clone(t.Gates), func(g bench.TrendGate) bool { return !ofWholeRun(g.Gate) || len(g.Values) == 0 })
-	table := page.NewTable(page.Names("result", "started", "version"), page.Figures(fold.Map(gates, func(g bench.TrendGate) string { return cmp.Or(short[g.Metric], g.Metric) })...))
+	table := page.NewTable(page.Names("result", "started", "version"), page.Figures(fold.Map(gates, func(g bench.TrendGate) string { return metricOf(g.Gate).Heading })...))
 	for _, point := range t.Points {
 		table.Add(cells(point.Name, point.StartedAt.UTC().Format("01-02 15:04"), point.Version), slices.Repeat(cells(unmeasured), len(gates)))
 	}
 	for i, g := range gates {
 		for _, v := range g.Values {
-			table.Rows[v.Point].Cells[3+i] = when(v.Point == len(t.Points)-1, changeCell(g.Gate).Tone).Of(inUnit(g.Unit, v.Value))
+			table.Rows[v.Point].Cells[3+i] = when(v.Point == len(t.Points)-1, changeCell(g.Gate).Tone).Of(g.Unit.Format(v.Value))
 		}
 	}
 	table.Drop("version", len(fold.By(t.Points, func(p bench.TrendPoint) string { return p.Version })) < 2)
@@ -93,7 +91,7 @@ func shifts(t *bench.Trend) page.Section {
 	table := page.NewTable(page.Names("from", "figure"), page.Figures("before", "after", "change"))
 	for _, same := range shiftsOf(t) {
 		for i, s := range same[:min(len(same), mostAtOnePoint)] {
-			row := table.Add(cells(t.Points[s.point].Name, gateName(s.Gate), inUnit(s.Unit, s.Base), inUnit(s.Unit, s.Candidate)),
+			row := table.Add(cells(t.Points[s.point].Name, gateName(s.Gate), s.Unit.Format(s.Base), s.Unit.Format(s.Candidate)),
 				[]cell{cmp.Or(when(worsening(s.Gate) > 0, caution), good).Of(gateChange(s.Gate, s.Change))})
 			row.Notes = []string{when(i == mostAtOnePoint-1 && len(same) > mostAtOnePoint, fmt.Sprintf("and %d more", len(same)-mostAtOnePoint))}
 		}
@@ -118,7 +116,7 @@ func trendCharts(t *bench.Trend) (charts []chart.Drawing) {
 	for _, g := range gates[:min(len(gates), mostCharts)] {
 		values := chart.Series{Name: "each result", Class: "c0", Shape: chart.Dotted}
 		for _, v := range g.Values {
-			values.Points = append(values.Points, chart.Point{X: float64(v.Point), Y: v.Value, Note: t.Points[v.Point].Name + ": " + inUnit(g.Unit, v.Value)})
+			values.Points = append(values.Points, chart.Point{X: float64(v.Point), Y: v.Value, Note: t.Points[v.Point].Name + ": " + g.Unit.Format(v.Value)})
 		}
 		c, from := chart.Chart{Title: gateName(g.Gate), X: across, Series: []chart.Series{values}}, float64(g.Values[0].Point)
 		level := chart.Series{Name: "level", Class: "faint dashed", Shape: chart.Line}
@@ -150,14 +148,14 @@ func trendVerdict(t *bench.Trend) page.Verdict {
 		v = page.Verdict{Word: caution.Of("NO REGRESSION SHOWN"), Text: newest + " is worse in " + listGates(gates, inconclusive) + ", but within the history's noise."}
 	case bench.NoVerdict:
 		v = page.Verdict{Word: caution.Of("NO VERDICT"), Text: "The history is only shown: judging the newest result takes three earlier ones."}
-		if len(t.Points) > measure.FewestEarlier {
+		if len(t.Points) > bench.FewestEarlier {
 			v.Text = "The history is only shown: no figure has enough samples to be judged; make longer runs, or choose others with --gate."
 		}
 	}
 	v.Text = join(" ", v.Text, otherNews(gates))
 	if all := shiftsOf(t); len(all) > 0 {
 		s := all[0][0]
-		v.Text += fmt.Sprintf(" From %s on, %s went from %s to %s.", t.Points[s.point].Name, gateName(s.Gate), inUnit(s.Unit, s.Base), inUnit(s.Unit, s.Candidate))
+		v.Text += fmt.Sprintf(" From %s on, %s went from %s to %s.", t.Points[s.point].Name, gateName(s.Gate), s.Unit.Format(s.Base), s.Unit.Format(s.Candidate))
 	}
 	if t.Outcome() == bench.Regression {
 		return v

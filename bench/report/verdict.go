@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
@@ -62,9 +61,8 @@ func resultVerdict(r *bench.Result, all *result.Run) page.Verdict {
 // thinnest says how few samples a percentile rests on, where they are so few that it is only their maximum.
 func thinnest(checks []bench.Check) string {
 	thin := slices.DeleteFunc(slices.Clone(checks), func(c bench.Check) bool {
-		return !slices.ContainsFunc(measure.Percentiles, func(p measure.Percentile) bool {
-			return strings.HasSuffix(strings.ToLower(c.Metric), p.Name) && c.Samples < max(p.Needs(1), 2)
-		})
+		p := measure.Find(c.Metric).Percentile
+		return p == 0 || c.Samples >= max(p.Needs(1), 2)
 	})
 	if len(thin) == 0 {
 		return ""
@@ -88,7 +86,7 @@ func qualified(v page.Verdict, where string, r *bench.Result, all *result.Run) p
 
 // doubts are the warnings that a verdict repeats, since no figure shows them.
 var doubts = []result.Warning{
-	{Code: measure.WarnRunsMissing, Message: "some of the runs were not made"},
+	{Code: result.WarnRunsMissing, Message: "some of the runs were not made"},
 	{Code: result.WarnStall, Message: "the load stalled, which the percentiles hide"},
 	{Code: result.WarnWritesIgnored, Message: "some writes succeeded and left no trace"},
 	{Code: result.WarnObjectsVanished, Message: "some objects went missing"},
@@ -123,7 +121,7 @@ func troubles(r *bench.Result, all *result.Run) (found []string) {
 	for _, b := range all.Behaviours {
 		for _, name := range measure.Timings(b) {
 			times := measure.OfTiming(b, name)
-			add(times.Unended, times.Samples(), spelledOut(name), "of "+b.Clients+" never finished")
+			add(times.Unended, times.Expected(), spelledOut(name), "of "+b.Clients+" never finished")
 		}
 		if b.Peaks["leaders"] > 1 {
 			found = append(found, b.Clients+" had two leaders at once")

@@ -85,9 +85,9 @@ func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench
 			if err != nil {
 				return nil, err
 			}
-			result := p.newResult()
-			return result, inTurn.runOnce(ctx, p, func(run result.Run) error {
-				result.Add(run)
+			step := p.newResult()
+			return step, inTurn.runOnce(ctx, p, func(run result.Run) error {
+				step.Add(run)
 				return nil
 			})
 		},

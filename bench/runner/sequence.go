@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/cpload/kubectl-cpload/bench"
-	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
@@ -98,19 +97,19 @@ func (r *Runner) warnOfLeftovers(left error, command string) error {
 	return nil
 }
 
-// repeat adds a plan's runs to result, and calls save after each.
-func (s *sequence) repeat(ctx context.Context, p *Plan, result *bench.Result, save func(last bool) error) (err error) {
+// repeat adds a plan's runs to a result, and calls save after each.
+func (s *sequence) repeat(ctx context.Context, p *Plan, into *bench.Result, save func(last bool) error) (err error) {
 	// The runs that were made may all be complete, so nothing else would show that the result is not whole.
 	warnIfShort := func() {
-		if made := len(result.Runs); made > 0 && made < p.runs {
-			result.Runs[made-1].Warn(measure.WarnRunsMissing, "it stopped after only %d of the %d runs", made, p.runs)
+		if made := len(into.Runs); made > 0 && made < p.runs {
+			into.Runs[made-1].Warn(result.WarnRunsMissing, "it stopped after only %d of the %d runs", made, p.runs)
 		}
 	}
 	defer warnIfShort()
 	for last := false; !last && err == nil; err = cmp.Or(err, ctx.Err()) {
 		err = s.runOnce(ctx, p, func(run result.Run) error {
-			result.Add(run)
-			if last = len(result.Runs) == p.runs || run.Aborted != nil || ctx.Err() != nil; last {
+			into.Add(run)
+			if last = len(into.Runs) == p.runs || run.Aborted != nil || ctx.Err() != nil; last {
 				warnIfShort()
 			}
 			return save(last)

@@ -25,6 +25,8 @@ const (
 
 // The warning codes that leave a run valid, but say that its figures show less than they seem to.
 const (
+	// WarnRunsMissing, on a result's last run, says that fewer runs were made than were asked for.
+	WarnRunsMissing          = "runs-missing"
 	WarnStall                = "stall"
 	WarnIdleEndpoint         = "idle-endpoint"
 	WarnNothingAwaited       = "nothing-awaited"

@@ -19,7 +19,7 @@ type Stats struct {
 	Attempts int64 `json:"attempts"`
 	// Bytes is the response bodies as they came over the wire.
 	Bytes int64 `json:"bytes"`
-	// PlainBytes is the same bodies once decompressed. It is zero in a file of the first release.
+	// PlainBytes is the same bodies once decompressed. A stored result may lack it.
 	PlainBytes int64            `json:"plainBytes,omitempty"`
 	Rejections Rejections       `json:"rejections"`
 	UnsentBy   map[string]int64 `json:"unsentBy"`
@@ -40,7 +40,7 @@ type Latency struct {
 	// Credentials is the wait for a credential plugin.
 	Credentials Histogram `json:"credentials"`
 	// Unanswered holds again those of Total that ran out of time, at the time that they waited.
-	// It is empty in a file of the first release, where their number is Total.Count - Succeeded.
+	// A stored result may lack it, and their number is then Total.Count - Succeeded.
 	Unanswered Histogram `json:"unanswered"`
 }
 

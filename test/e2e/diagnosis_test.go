@@ -253,17 +253,17 @@ func TestDiagnosisOfAStormAndOfTheLevelThatConfinesIt(t *testing.T) {
 	c := newest(t)
 	tight := tightLevel(t, c, "stormy", `{"type":"Reject"}`)
 	findings := func(victim string) []result.Finding {
-		var result struct{ Runs []result.Run }
+		var saved struct{ Runs []result.Run }
 		must(t, json.Unmarshal([]byte(start(t, c.Endpoint, `
   objects: [{name: own, resource: configmaps, count: 20}, {name: bulk, resource: configmaps, count: 100, size: 4Ki}]
   stages: [{name: alone, duration: 1s}, {name: storm, duration: 2s}]
   clients:
     - {name: victim, `+victim+`STEADY, rate: 20, requests: [{verb: get, objects: own}]}
-    - {name: neighbor, `+tight+`, stages: [storm], qps: -1, concurrency: 8, requests: [{verb: list, objects: bulk}]}`).Exits(0).Stdout()), &result))
-		if len(result.Runs[0].Findings) == 0 || strings.Contains(strings.ToLower(fmt.Sprint(result.Runs[0].Findings)), "raise") {
-			t.Fatalf("got the findings %v", result.Runs[0].Findings)
+    - {name: neighbor, `+tight+`, stages: [storm], qps: -1, concurrency: 8, requests: [{verb: list, objects: bulk}]}`).Exits(0).Stdout()), &saved))
+		if len(saved.Runs[0].Findings) == 0 || strings.Contains(strings.ToLower(fmt.Sprint(saved.Runs[0].Findings)), "raise") {
+			t.Fatalf("got the findings %v", saved.Runs[0].Findings)
 		}
-		return slices.DeleteFunc(result.Runs[0].Findings, func(f result.Finding) bool { return f.Code == "generator-saturated" })
+		return slices.DeleteFunc(saved.Runs[0].Findings, func(f result.Finding) bool { return f.Code == "generator-saturated" })
 	}
 	if first := findings(tight + ", ")[0]; first.Code != "noisy-neighbor" || !strings.HasPrefix(first.Evidence, `Clients "neighbor"`) {
 		t.Errorf("in one level: %v", first)

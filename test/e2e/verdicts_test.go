@@ -87,9 +87,9 @@ func TestAPassAmidRefusalsSaysSo(t *testing.T) {
 // wholeRun has every field of a run, where plugin.Run has only some.
 func wholeRun(t *testing.T, p *plugin.Process) result.Run {
 	t.Helper()
-	var result struct{ Runs []result.Run }
-	must(t, json.Unmarshal([]byte(p.Stdout()), &result))
-	return result.Runs[0]
+	var saved struct{ Runs []result.Run }
+	must(t, json.Unmarshal([]byte(p.Stdout()), &saved))
+	return saved.Runs[0]
 }
 
 // suspend stops the generator for a second, once its load has started.

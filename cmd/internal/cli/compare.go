@@ -26,7 +26,7 @@ Exit codes: 0 no regression shown, 2 the inputs were refused, 3 regressed (with
 --strict, anything but within tolerance).`,
 		Example: `  kubectl cpload compare before.json after.json
   kubectl cpload compare 'old-*.json' 'new-*.json' --tolerance 5% -o markdown
-  kubectl cpload compare comparison.json --gate p99,serverPeakMemory`,
+  kubectl cpload compare comparison.json --gate p99,goodput`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 2 {
 				return errors.New("compare takes two sides; quote a pattern so that the shell leaves it alone, or join a side's files with commas")

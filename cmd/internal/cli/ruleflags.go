@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/pflag"
 
 	"github.com/cpload/kubectl-cpload/bench"
@@ -16,7 +18,7 @@ func addRuleFlags(flags *pflag.FlagSet) *bench.Rule {
 func addGateFlags(flags *pflag.FlagSet) *bench.Rule {
 	rule := bench.DefaultRule()
 	flags.StringSliceVar(&rule.Gates, "gate", rule.Gates,
-		"`figures` to judge: all, or the whole run's p50, p90, p99, p999, goodput, rejected, failed, watchLagP99, serverCPUPerRequest, serverPeakMemory")
+		"`figures` to judge: all, or the whole run's "+strings.Join(bench.GateNames()[1:], ", "))
 	flags.Var((*percentFlag)(&rule.Tolerance), "tolerance", "how much worse a time, a size or the goodput may be")
 	flags.Float64Var(&rule.ShareTolerance, "share-tolerance", rule.ShareTolerance, "how many `points` higher a share, such as the failed requests, may be")
 	return &rule

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/cpload/kubectl-cpload/load/internal/record"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -38,12 +36,13 @@ type guard struct {
 }
 
 type shareLimit struct {
-	metric  string
-	allowed float64
-	// slower is the latency above which a request is bad, for a limit on latency.
-	slower   *time.Duration
+	profiles.Limit
+	// allowed is the share of all that may be bad.
+	allowed  float64
 	all, bad int64
 }
+
+func (l *shareLimit) tooSlow(took time.Duration) bool { return took.Seconds()*1000 > l.Value }
 
 func newGuards(profile *profiles.Profile) (guards []*guard) {
 	for i, t := range profile.Spec.Thresholds {
@@ -51,18 +50,13 @@ func newGuards(profile *profiles.Profile) (guards []*guard) {
 			continue
 		}
 		g := &guard{Threshold: t, index: i, open: map[*call]bool{}}
-		for _, l := range []shareLimit{
-			{"p50", .5, t.P50, 0, 0}, {"p90", .1, t.P90, 0, 0}, {"p99", .01, t.P99, 0, 0}, {"p999", .001, t.P999, 0, 0}, {"max", 0, t.Max, 0, 0},
-		} {
-			if l.slower != nil {
-				g.limits = append(g.limits, l)
+		for _, l := range t.Limits() {
+			switch l.Brake {
+			case profiles.BrakeOnSlow:
+				g.limits = append(g.limits, shareLimit{Limit: l, allowed: 1 - l.Percentile/100})
+			case profiles.BrakeOnFailed, profiles.BrakeOnRejected:
+				g.limits = append(g.limits, shareLimit{Limit: l, allowed: l.Value / 100})
 			}
-		}
-		if t.Failed != nil {
-			g.limits = append(g.limits, shareLimit{metric: "failed", allowed: float64(*t.Failed) / 100})
-		}
-		if t.Rejected != nil {
-			g.limits = append(g.limits, shareLimit{metric: "rejected", allowed: float64(*t.Rejected) / 100})
 		}
 		guards = append(guards, g)
 	}
@@ -90,7 +84,7 @@ func (l *shareLimit) count(bad bool) {
 
 func (g *guard) attempted(failed bool) {
 	for i := range g.limits {
-		if l := &g.limits[i]; l.metric == "rejected" {
+		if l := &g.limits[i]; l.Brake == profiles.BrakeOnRejected {
 			l.count(failed)
 		}
 	}
@@ -100,10 +94,10 @@ func (g *guard) ended(c *call, s *record.Sample) {
 	delete(g.open, c)
 	for i := range g.limits {
 		switch l := &g.limits[i]; {
-		case l.metric == "failed":
+		case l.Brake == profiles.BrakeOnFailed:
 			l.count(!s.Succeeded())
-		case l.slower == nil:
-		case s.TimedOut || s.Unsent != "" || s.Total() > *l.slower:
+		case l.Brake != profiles.BrakeOnSlow:
+		case s.TimedOut || s.Unsent != "" || l.tooSlow(s.Total()):
 			l.count(true)
 		case s.Succeeded(): // a quick refusal says nothing of latency
 			l.count(false)
@@ -118,8 +112,8 @@ func (g *guard) broken() (shareLimit, bool) {
 	now := time.Now()
 	for _, l := range g.limits {
 		for c := range g.open {
-			if l.slower != nil {
-				l.count(now.Sub(c.due) > *l.slower)
+			if l.Brake == profiles.BrakeOnSlow {
+				l.count(l.tooSlow(now.Sub(c.due)))
 			}
 		}
 		expected := l.allowed * float64(l.all)
@@ -135,28 +129,30 @@ func (e *Engine) checkGuards() {
 		l, broken := g.broken()
 		switch {
 		case !broken:
-		case l.slower != nil:
-			e.abortFor(g, l.metric, "%d of %d requests had taken longer than %s", l.bad, l.all, *l.slower)
-		case l.metric == "failed":
-			e.abortFor(g, l.metric, "%d of %d requests had not succeeded", l.bad, l.all)
+		case l.Brake == profiles.BrakeOnSlow:
+			e.abortFor(g, l.Metric, "%d of %d requests had taken longer than %s", l.bad, l.all, l.Text)
+		case l.Brake == profiles.BrakeOnFailed:
+			e.abortFor(g, l.Metric, "%d of %d requests had not succeeded", l.bad, l.all)
 		default:
-			e.abortFor(g, l.metric, "%d of %d attempts had been rejected", l.bad, l.all)
+			e.abortFor(g, l.Metric, "%d of %d attempts had been rejected", l.bad, l.all)
 		}
 	}
 }
 
-// ServerMemory takes a reading of the server's memory in a measured stage.
-func (e *Engine) ServerMemory(stage string, bytes int64) {
+// Observe takes a reading of a metric in a measured stage. what names it in a sentence.
+func (e *Engine) Observe(metric profiles.Metric, what, stage string, value float64) {
 	for _, g := range e.guards {
-		if limit := g.ServerPeakMemory; limit != nil && bytes > int64(*limit) && (g.Stage == "" || g.Stage == stage) {
-			e.abortFor(g, "serverPeakMemory", "the server's memory had reached %s", humanize.IBytes(uint64(bytes)))
+		for _, l := range g.Limits() {
+			if l.Metric == metric && value > l.Value && (g.Stage == "" || g.Stage == stage) {
+				e.abortFor(g, metric, "%s had reached %s", what, l.Unit.Format(value))
+			}
 		}
 	}
 }
 
-func (e *Engine) abortFor(g *guard, metric, format string, args ...any) {
+func (e *Engine) abortFor(g *guard, metric profiles.Metric, format string, args ...any) {
 	elapsed, _ := e.Elapsed()
 	if elapsed < e.stages.Duration() {
-		e.abort(abortError{AtSeconds: elapsed.Seconds(), Threshold: g.index, Metric: metric, Evidence: fmt.Sprintf(format, args...)})
+		e.abort(abortError{AtSeconds: elapsed.Seconds(), Threshold: g.index, Metric: string(metric), Evidence: fmt.Sprintf(format, args...)})
 	}
 }

@@ -17,11 +17,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-var told = assignment{RunID: "rabcdefghi", Count: 2, Version: "v1", Home: "home", WaitSeconds: 60}
+var told = assignment{RunID: "rabcdefghi", Count: 2, Options: load.Options{Version: "v1"}, Home: "home", WaitSeconds: 60}
 
 func noise(n int) string {
 	data := make([]byte, n)

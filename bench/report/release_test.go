@@ -1,0 +1,60 @@
+package report
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cpload/kubectl-cpload/bench"
+)
+
+// fields has a line for each field that a type has in Go, with its name in a saved file.
+func fields(t reflect.Type, seen map[reflect.Type]bool) (lines []string) {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || seen[t] || !strings.Contains(t.PkgPath(), "kubectl-cpload") {
+		return nil
+	}
+	seen[t] = true
+	for f := range t.Fields() {
+		if name, _, _ := strings.Cut(f.Tag.Get("json")+f.Tag.Get("yaml"), ","); f.IsExported() && name != "-" {
+			lines = append(lines, strings.TrimSpace(t.Name()+"."+f.Name+" "+name))
+			lines = append(lines, fields(f.Type, seen)...)
+		}
+	}
+	return lines
+}
+
+// Each file in testdata/releases lists what one release had. A CSV table may gain columns, but only at its end.
+func TestEveryReleasedFieldAndColumnIsStillThere(t *testing.T) {
+	var now []string
+	seen := map[reflect.Type]bool{}
+	for _, doc := range []bench.Document{new(bench.Result), new(bench.Comparison), new(bench.Search), new(bench.Sweep), new(bench.Trend)} {
+		var table bytes.Buffer
+		if err := Write(&table, doc, CSV); err != nil {
+			t.Fatal(err)
+		}
+		kind, _ := formatsFor(doc)
+		now = append(append(now, fields(reflect.TypeOf(doc), seen)...), kind+".csv "+strings.TrimSpace(table.String()))
+	}
+	releases, _ := filepath.Glob("testdata/releases/*.txt")
+	if len(releases) == 0 {
+		t.Fatal("no release is pinned")
+	}
+	for _, release := range releases {
+		text, err := os.ReadFile(release)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n") {
+			if !slices.ContainsFunc(now, func(is string) bool { return is == line || strings.HasPrefix(is, line+",") }) {
+				t.Errorf("%s: gone or changed: %s", release, line)
+			}
+		}
+	}
+}
