@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -27,8 +28,24 @@ type stream struct {
 	// request is the watch that is open, and last the latest event or bookmark.
 	request, last fact
 	seen          []uint64
+	// listed is the version of the list that it began from.
+	listed uint64
 	// due has the acknowledged writes that it has yet to reach.
 	due versionLog
+	// changed has the objects of the events at last's version. One etcd transaction gives all its changes one version,
+	// as when the Events on a lease expire, but it changes no object twice.
+	changed map[identity]bool
+	// expiring says that someone else deleted an object at last's version, and so may have deleted more at it.
+	expiring bool
+}
+
+// identity is a hash of an object's name and UID, which an event only lends.
+type identity uint64
+
+var identitySeed = maphash.MakeSeed()
+
+func identityOf(m wire.Meta) identity {
+	return identity(maphash.Comparable(identitySeed, [2]string{m.Name, m.UID}))
 }
 
 // Listen returns what checks the watchers of one entry in a profile.
@@ -46,12 +63,16 @@ func (c *Checker) Listen(selection profiles.Selection) func(kube.Place) watch.Li
 func (s *stream) restartAt(version uint64) {
 	s.began, s.recalled, s.seen, s.due = time.Now(), version, nil, s.due.above(version)
 	s.last.verb, s.last.version = "list", version
+	s.listed, s.changed, s.expiring = version, map[identity]bool{}, false
 }
 
 func (s *stream) Opened(reply *client.Reply) {
 	s.checker.mu.Lock()
 	defer s.checker.mu.Unlock()
 	s.request = fact{verb: "watch", sent: reply.Sent, endpoint: reply.Server, auditID: reply.AuditID}
+	if s.expiring { // it resumes after that version, whether or not it had all its events
+		s.began = time.Now()
+	}
 }
 
 // Listed follows a 410, after which nothing is owed for the time before.
@@ -68,20 +89,28 @@ func (s *stream) Event(event wire.Event) {
 	defer c.mu.Unlock()
 	now := s.request
 	now.version, now.answered = version, time.Now()
+	if version > s.last.version {
+		clear(s.changed)
+		s.expiring = false
+	}
 	switch {
 	case version == 0:
 		return
 	case event.Type == wire.Bookmark && version < s.last.version:
 		// The watcher will resume from there, so what comes again after that is its own doing.
 		s.last, s.recalled, s.seen = now, s.last.version, nil
+		clear(s.changed)
 		return
 	case event.Type != wire.Bookmark:
 		c.checked[result.WatchOrder]++
 		s.noteDeletion(event)
-		if version <= s.last.version {
+		// A list holds all of its version, but a bookmark may come between two events of one.
+		object := identityOf(event.Meta)
+		if version < s.last.version || version == s.last.version && (version == s.listed || s.changed[object]) {
 			c.violated(result.WatchOrder, c.set.Name, []*fact{new(s.last), new(now)}, "a watch that had reached version %d was sent an event of version %d", s.last.version, version)
 			return
 		}
+		s.changed[object] = true
 		if s.seen = append(s.seen, version); len(s.seen) >= 2*seenDepth {
 			s.recalled, s.seen = s.seen[seenDepth-1], slices.Delete(s.seen, 0, seenDepth)
 		}
@@ -101,6 +130,7 @@ func (s *stream) noteDeletion(event wire.Event) {
 		if h := cmp.Or(c.historyOf(o), c.deleted.Get(o)); h != nil {
 			h.foreign = true
 		}
+		s.expiring = s.expiring || c.deleted.Get(o) == nil
 	}
 }
 
@@ -132,5 +162,6 @@ func (s *stream) checkSeen(write *fact) {
 // witnessed reports whether the stream would have shown the object's deletion, had there been one before it went missing.
 func (s *stream) witnessed(o objects.Object, a *absence) bool {
 	// The object must have been seen since the watch began, or it may have been deleted before that.
-	return s.covers(o) && a.last != nil && s.began.Before(a.last.sent) && s.last.version >= a.bound
+	passed := s.last.version > a.bound || s.last.version == a.bound && !s.expiring
+	return s.covers(o) && a.last != nil && s.began.Before(a.last.sent) && passed
 }
