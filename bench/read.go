@@ -51,6 +51,9 @@ func read(data []byte) (Document, error) {
 	if !known {
 		return nil, fmt.Errorf("its kind is %.40q, so %w", kind, errNotAResult)
 	}
+	if err := checkGrowth(gjson.ParseBytes(data), doc); err != nil {
+		return nil, err
+	}
 	if err = json.Unmarshal(data, doc); err == nil {
 		err = check(doc)
 	}

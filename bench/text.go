@@ -11,6 +11,7 @@ import (
 	nodes "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
@@ -18,37 +19,51 @@ const (
 	maxYAML = 64 << 20
 	// largeYAML is the size from which a file is converted only if it says that it is ours.
 	largeYAML = 256 << 10
+	// Past freeValues, YAML must have leastValue bytes for each value. What we write has over twice that, in keys and indentation.
+	freeValues, leastValue = 250_000, 6
 )
 
 // toJSON undoes what a shell's redirection or `-o yaml` did.
 func toJSON(data []byte) ([]byte, error) {
-	data, err := textfile.Decode(data)
+	data, strays, err := textfile.Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("this is not a cpload result as it was saved: %w", err)
 	}
-	if data = bytes.TrimSpace(data); len(data) == 0 {
+	switch data = bytes.TrimSpace(data); {
+	case len(data) == 0:
 		return nil, errors.New("the file is empty; the run that was to write it may have failed")
+	case data[0] != '{':
+		data, err = fromYAML(data)
+	case !json.Valid(data):
+		err = whyNotJSON(data)
 	}
-	if data[0] != '{' {
-		if err := checkYAML(data); err != nil {
-			return nil, err
-		}
-		if data, err = yaml.YAMLToJSON(data); err != nil {
-			return nil, fmt.Errorf("this is not a cpload result in JSON or YAML, or it is cut short: %w", err)
-		}
-		return data, nil
+	if err == nil && len(strays) > 0 {
+		err = strays.Check(string(data), 1)
 	}
+	return data, err
+}
+
+func fromYAML(text []byte) ([]byte, error) {
+	if err := checkYAML(text); err != nil {
+		return nil, err
+	}
+	data, err := yaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, fmt.Errorf("this is not a cpload result in JSON or YAML, or it is cut short: %w", err)
+	}
+	return data, nil
+}
+
+func whyNotJSON(data []byte) error {
 	in := json.NewDecoder(bytes.NewReader(data))
 	var syntax *json.SyntaxError
 	switch err := in.Decode(new(json.RawMessage)); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errors.New("the file is truncated: its JSON ends early; copy it again, or repeat the run")
+		return errors.New("the file is truncated: its JSON ends early; copy it again, or repeat the run")
 	case errors.As(err, &syntax):
-		return nil, fmt.Errorf("line %d: its JSON is damaged: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-	case in.InputOffset() < int64(len(data)):
-		return nil, errors.New("there is more after the first JSON document; keep one result in a file")
+		return fmt.Errorf("line %d: its JSON is damaged: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 	}
-	return data, nil
+	return errors.New("there is more after the first JSON document; keep one result in a file")
 }
 
 // checkYAML bounds the memory that converting takes, which is many times the text's size, and more with aliases.
@@ -58,6 +73,9 @@ func checkYAML(data []byte) error {
 	}
 	if len(data) > largeYAML && !hasOurVersion(data) {
 		return errNotAResult
+	}
+	if strictyaml.ValueMarks(data) > freeValues+len(data)/leastValue {
+		return errSwells
 	}
 	var root nodes.Node
 	// The conversion reports what does not parse.

@@ -33,7 +33,7 @@ func TestLargeYAMLOfOursIsConverted(t *testing.T) {
 }
 
 func TestAResultWithAStrayByteIsRefusedByLine(t *testing.T) {
-	if _, err := toJSON([]byte("{\"a\": \"µ\",\n\"b\": \"\xb5\"}")); err == nil || !strings.Contains(err.Error(), "line 2: a byte here is not UTF-8") {
+	if _, err := toJSON([]byte("{\"a\": \"µ\",\n\"b\": \"\xb5\"}")); err == nil || !strings.Contains(err.Error(), "line 2: a value here is not UTF-8") {
 		t.Errorf("got %v", err)
 	}
 }

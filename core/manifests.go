@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/core/internal/api"
+	"github.com/cpload/kubectl-cpload/internal/strictyaml"
 	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
@@ -46,7 +47,10 @@ func readManifests(paths []string) ([]manifest, error) {
 }
 
 func parseManifests(path string, data []byte) ([]manifest, error) {
-	text, err := textfile.Decode(data)
+	text, strays, err := textfile.Decode(data)
+	if err == nil {
+		err = strictyaml.CheckAliases(text)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -66,6 +70,9 @@ func parseManifests(path string, data []byte) ([]manifest, error) {
 			return nil, fmt.Errorf("%s: %w", place, err)
 		case len(raw.Raw) == 0:
 			continue
+		}
+		if err := strays.Check(string(raw.Raw), 1); err != nil {
+			return nil, fmt.Errorf("%s: %w", place, err)
 		}
 		// The decoder's own error would quote the document, which may be a Secret.
 		obj, err := runtime.Decode(unstructured.UnstructuredJSONScheme, raw.Raw)

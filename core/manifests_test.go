@@ -5,17 +5,15 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 const twoManifests = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: b}\ndata: {city: Zürich}\n"
 
-func TestManifestsInAnyEncodingReadTheSame(t *testing.T) {
+func TestManifestsInUTF8AndUTF16ReadTheSame(t *testing.T) {
 	for _, saved := range []encoding.Encoding{
-		unicode.UTF8, unicode.UTF8BOM, charmap.Windows1252, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-		unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
 			data, err := saved.NewEncoder().Bytes([]byte(strings.ReplaceAll(twoManifests, "\n", lineEnd)))
@@ -28,8 +26,24 @@ func TestManifestsInAnyEncodingReadTheSame(t *testing.T) {
 			}
 		}
 	}
-	if _, err := parseManifests("m.yaml", []byte(twoManifests+"# \xfc")); err == nil || !strings.Contains(err.Error(), "m.yaml: line 9") {
-		t.Errorf("a stray byte among UTF-8: %v", err)
+	if found, err := parseManifests("m.yaml", []byte(twoManifests+"# \xfc")); err != nil || len(found) != 2 {
+		t.Errorf("a stray byte in a comment: got %v, %v", found, err)
+	}
+}
+
+func TestManifestsThatAreNotTextOrThatSwellAreRefused(t *testing.T) {
+	for more, want := range map[string]string{
+		"a: \xfc":    "line 9: a value here is not UTF-8",
+		"a: '#\xfc'": "line 9: a value here is not UTF-8",
+		"a: &a [*a]": "aliases stand for more",
+		"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 21) + "]": "aliases stand for more",
+	} {
+		if _, err := parseManifests("m.yaml", []byte(twoManifests+more)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.20q: got %v, want %s", more, err, want)
+		}
+	}
+	if _, err := parseManifests("m.yaml", []byte(twoManifests+"a: &a b\nc: *a")); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -55,8 +55,13 @@ func oneOf[T ~string](c *checker, path string, value T, values []T) {
 	c.refers(path, "value", string(value), names)
 }
 
+// maxSuggested is how many problems get a search for the nearest name, which is slow among thousands.
+const maxSuggested = 50
+
 func (c *checker) refers(path, what, name string, names []string) {
 	switch {
+	case len(c.Problems) >= maxSuggested && !slices.Contains(names, name):
+		c.Addf(path, "unknown %s %s", what, strictyaml.Quote(name))
 	case name == "":
 		c.Addf(path, "is required; %s", strictyaml.Suggest(name, names))
 	case !slices.Contains(names, name):

@@ -49,8 +49,14 @@ func (s *Spec) scope() scope {
 
 // Substitute implements strictyaml.Variables.
 func (s scope) Substitute(text string) (filled string, err error) {
+	if s.Growth(text) > strictyaml.MaxSize {
+		return "", fmt.Errorf("is larger than the limit of %d MiB with its parameters filled in", strictyaml.MaxSize>>20)
+	}
 	filled = variables.Replace(text, func(name string) (string, bool) {
 		param, isParam := variables.ParamOf(name)
+		if err != nil {
+			return "", false
+		}
 		if unknown := s.checkName(name); unknown != nil {
 			err = unknown
 		} else if variables.IsOurs(name) && !isParam {
@@ -59,6 +65,14 @@ func (s scope) Substitute(text string) (filled string, err error) {
 		return s.params[param].Text(), isParam
 	})
 	return filled, err
+}
+
+// Growth implements strictyaml.Variables.
+func (s scope) Growth(text string) (bytes int) {
+	for name := range variables.ParamsIn(text) {
+		bytes += len(s.params[name])
+	}
+	return bytes
 }
 
 // Check implements strictyaml.Variables.

@@ -36,16 +36,18 @@ func (s *Source) Parse(params map[string]string) (*Profile, error) {
 		err = doc.Expect(APIVersion, kind)
 	}
 	if err != nil {
-		return nil, filekind.Explain(err, source, data, filekind.Profile)
+		return nil, filekind.Explain(offerVariables(err), source, data, filekind.Profile)
 	}
 	// A first reading finds what the variables are. Whatever is wrong in it, the second reports.
 	draft, p := new(Profile), new(Profile)
-	schema.Decode(doc.Fresh(), draft)
+	schema.Decode(doc.Draft(), draft)
 	if err := draft.Spec.set(params); err != nil {
 		return nil, err
 	}
 	known := draft.Spec.scope()
-	doc.Use(known)
+	if err := doc.Use(known); err != nil {
+		return nil, err
+	}
 	schema.Decode(doc, p)
 	p.Spec.Params = draft.Spec.Params
 	if err := s.readTemplates(doc, p, known); err != nil {

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 func sampleText(t testing.TB) string {
@@ -167,10 +166,7 @@ func TestOtherWaysToSaveAndTypeAProfile(t *testing.T) {
 		"CR":                  edit(t, clean, "\n", "\r"),
 		"UTF-16LE":            encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
 		"UTF-16BE":            encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"UTF-16LE, no mark":   encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"UTF-16BE, no mark":   encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)),
-		"UTF-32":              encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
-		"Windows-1252":        encode(charmap.Windows1252),
+		"stray comment":       "# caf\xe9\n" + clean,
 		"Ctrl-Z":              clean + "\x1a",
 		"no final newline":    strings.TrimSpace(clean),
 		"empty documents":     "---\n" + clean + "---\n# end\n---\n",
@@ -191,9 +187,13 @@ func TestOtherWaysToSaveAndTypeAProfile(t *testing.T) {
 	}
 }
 
-func TestAStrayByteIsRefusedByLine(t *testing.T) {
-	_, err := Parse("p.yaml", []byte(edit(t, minimal, "name: app", "name: café", "30s", "30s # \x92")))
-	wantError(t, err, "p.yaml:6: a byte here is not UTF-8")
+func TestANameInAnotherCodePageIsRefusedByLine(t *testing.T) {
+	saved, err := charmap.Windows1251.NewEncoder().String("# профиль\napiVersion: cpload/v1\nkind: LoadProfile\nmetadata: {name: нагрузка}\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = Parse("p.yaml", []byte(saved))
+	wantError(t, err, "p.yaml:4: a value here is not UTF-8 text; convert the file with `iconv -f ENCODING -t UTF-8 FILE`")
 }
 
 func TestADurationMayBePadded(t *testing.T) {

@@ -27,6 +27,7 @@ func (p *Profile) Warnings() []string {
 		}
 		for _, r := range g.Requests {
 			used[r.Objects] = true
+			warnings = append(warnings, goTemplating(fmt.Sprintf("a body of group %q", g.Name), string(r.Body))...)
 		}
 		for _, w := range g.Watches {
 			used[w.Objects] = true
@@ -36,6 +37,7 @@ func (p *Profile) Warnings() []string {
 		}
 	}
 	for _, set := range p.Spec.Objects {
+		warnings = append(warnings, goTemplating(fmt.Sprintf("the template of the set %q", set.Name), string(set.Template))...)
 		for _, variable := range variablesOf(string(set.Template)) {
 			name, _ := variables.SetOf(variable)
 			used[name] = true

@@ -45,7 +45,7 @@ var signs = []struct {
 
 // Mistaken returns an error if data looks like a known kind of file other than the wanted one.
 func Mistaken(data []byte, wanted Kind) error {
-	head, _ := io.ReadAll(io.LimitReader(textfile.NewReader(bytes.NewReader(data), data), HeadSize)) // what does not decode has no sign
+	head, _ := io.ReadAll(io.LimitReader(textfile.NewReader(bytes.NewReader(data)), HeadSize)) // what does not decode has no sign
 	for _, sign := range signs {
 		if !regexp.MustCompile(sign.pattern).Match(head) {
 			continue

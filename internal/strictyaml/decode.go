@@ -33,6 +33,9 @@ type decoder struct {
 }
 
 func (d decoder) value(n *yaml.Node, path string, v reflect.Value) {
+	if d.stopped {
+		return
+	}
 	if rule, ok := d.rules[v.Type()]; ok {
 		rule.decode(d.Document, n, path, v)
 		return
@@ -103,8 +106,17 @@ func (d decoder) list(n *yaml.Node, path string, v reflect.Value) {
 		d.refuse(n, path, `must be a list, not %s; start each item with "- "`, describe(n))
 		return
 	}
+	// An item of two characters may be a struct of hundreds of bytes.
+	if err := d.budget.spend(0, len(items)*int(v.Type().Elem().Size())); err != nil {
+		d.refuse(n, path, "%v", err)
+		d.stopped = true
+		return
+	}
 	v.SetZero()
 	for i, item := range items {
+		if d.stopped {
+			return
+		}
 		at := fmt.Sprintf("%s[%d]", path, i)
 		d.lines[at] = item.Line
 		if d.isBlank(item, at) {
@@ -161,9 +173,14 @@ func (d decoder) structure(n *yaml.Node, path string, v reflect.Value) {
 	}
 	seen := map[string]int{}
 	for key, value := range pairs(n) {
+		if d.stopped {
+			return
+		}
 		name := fold(key.Value)
-		i := slices.IndexFunc(fields, func(f field) bool { return fold(f.name) == name })
-		if i < 0 {
+		i := slices.IndexFunc(fields, func(f field) bool { return f.folded == name })
+		if i < 0 && d.draft {
+			continue
+		} else if i < 0 {
 			at := join(path, shorten(key.Value))
 			if hint, slip := unknownFieldHint(n, key, value, fields); slip || d.unknown == nil {
 				d.refuse(key, at, "unknown field; %s", hint)

@@ -5,7 +5,7 @@
 // value. Anything unknown or ambiguous is refused, with its line, its field and
 // the way out, and all such problems are reported together. What a Schema
 // encodes, it decodes to an equal value, except that an empty list becomes nil.
-// Size, nesting and alias expansion are bounded.
+// Size and nesting are bounded, and so is all that a file expands to, by one budget.
 package strictyaml
 
 import (
@@ -25,12 +25,10 @@ import (
 // MaxSize is the largest file that Load accepts, in bytes.
 const MaxSize = 4 << 20
 
-const (
-	maxDepth = 100
-	// maxNodes and maxExpanded (bytes of text) hold after aliases are expanded.
-	maxNodes    = 500_000
-	maxExpanded = 16 << 20
-)
+const maxDepth = 100
+
+// maxProblems is where Decode stops, since each problem costs a search for the nearest name.
+const maxProblems = 100
 
 // Document is one parsed file, with the problems found in it so far.
 type Document struct {
@@ -46,6 +44,10 @@ type Document struct {
 	variables Variables // may be nil
 	// blank holds the paths whose value was a variable with nothing in it.
 	blank map[string]bool
+
+	budget *budget
+	// stopped says that Decode gave up part way.
+	draft, stopped bool
 }
 
 type damage int
@@ -55,33 +57,67 @@ const (
 	damagedSelf
 )
 
-// valueMarks counts what can start a value. The parser builds its whole tree, at 160 bytes a value, before any can be counted.
-func valueMarks(text string) (n int) {
-	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? "} {
-		n += strings.Count(text, mark)
-	}
-	return n
-}
-
 // Load parses the one YAML or JSON document in data. Errors call it source.
 func Load(source string, data []byte) (*Document, error) {
 	d := newDocument(source)
+	d.budget.bytes = int64(len(data))
+	return d.load(data)
+}
+
+// LoadPart is Load for a file that d names, and for which it has made a Reserve. The two have one budget.
+func (d *Document) LoadPart(source string, data []byte) (*Document, error) {
+	part := newDocument(source)
+	part.budget = d.budget
+	return part.load(data)
+}
+
+func (d *Document) load(data []byte) (*Document, error) {
 	if len(data) > MaxSize {
 		return nil, d.fatal(0, "the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	data, err := textfile.Decode(data)
-	if mixed, ok := errors.AsType[textfile.MixedError](err); ok {
-		return nil, d.fatal(mixed.Line, "%v", textfile.ErrMixed)
-	} else if err != nil {
-		return nil, d.fatal(0, "%v", err)
+	data, strays, err := textfile.Decode(data)
+	if err != nil {
+		return nil, d.notText(err)
 	}
-	text := lineEnds.Replace(strings.TrimLeft(string(data), "\ufeff"))
-	if valueMarks(text) > maxNodes {
+	if marks := ValueMarks(data); marks > maxNodes {
 		return nil, d.fatal(0, "the file passes the limit of %d lines and list items", maxNodes)
+	} else if d.budget.nodes+int64(marks) > maxNodes {
+		return nil, d.fatal(0, "%v", errTooMany)
 	}
-	text = stripFence(text)
-	if plain := []byte(slashComment.ReplaceAllString(text, "")); json.Valid(plain) {
-		return LoadJSON(source, plain)
+	text := stripFence(lineEnds.Replace(strings.TrimLeft(string(data), "\ufeff")))
+	root, err := d.parse(text)
+	if err != nil {
+		return nil, err
+	}
+	e := expander{doc: d, strays: strays}
+	d.root, err = e.expand(root, 0, false)
+	if e.badKey > 0 {
+		err = d.blameTemplating(text, e.badKey, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Document) notText(err error) error {
+	if stray, ok := errors.AsType[textfile.StrayError](err); ok {
+		return d.fatal(stray.Line, "%s", textfile.NotUTF8)
+	}
+	return d.fatal(0, "%v", err)
+}
+
+func (d *Document) parse(text string) (*yaml.Node, error) {
+	plain := text
+	if strings.HasPrefix(strings.TrimSpace(text), "//") || strings.HasPrefix(strings.TrimSpace(text), "{") {
+		plain = slashComment.ReplaceAllString(text, "")
+	}
+	if json.Valid([]byte(plain)) {
+		root, err := parseJSON([]byte(plain))
+		if err != nil {
+			return nil, d.fatal(0, "%v", err)
+		}
+		return root, nil
 	}
 	text = repairTyping(text)
 	roots, err := parseYAML(text)
@@ -94,14 +130,10 @@ func Load(source string, data []byte) (*Document, error) {
 		return nil, d.syntaxError(text, err)
 	case len(roots) == 0:
 		return nil, d.fatal(0, "the file is empty")
-	case len(roots) > 1:
+	case len(roots) > 1 && !strings.HasPrefix(strings.TrimSpace(text), "{{"): // which is no document, and is refused later
 		return nil, d.fatal(roots[1].Line, "a second document starts here; keep each in a file of its own")
 	}
-	e := expander{doc: d}
-	if d.root, err = e.expand(roots[0], 0); err != nil {
-		return nil, err
-	}
-	return d, nil
+	return roots[0], nil
 }
 
 // LoadJSON parses JSON that a program wrote. MaxSize does not apply, since a
@@ -126,14 +158,14 @@ func FromPairs(source string, pairs [][2]string) *Document {
 }
 
 func newDocument(source string) *Document {
-	return &Document{source: source, lines: map[string]int{}, damaged: map[string]damage{}, blank: map[string]bool{}}
+	return &Document{source: source, lines: map[string]int{}, damaged: map[string]damage{}, blank: map[string]bool{}, budget: new(budget)}
 }
 
-// Fresh returns the same document as if it had not been decoded.
-func (d *Document) Fresh() *Document {
-	fresh := newDocument(d.source)
-	fresh.root = d.root
-	return fresh
+// Draft returns the same document for a first reading, which takes what it can and keeps no problem.
+func (d *Document) Draft() *Document {
+	draft := newDocument(d.source)
+	draft.root, draft.draft, *draft.budget = d.root, true, *d.budget
+	return draft
 }
 
 // parseYAML returns the documents that are not empty, and stops at the second.
@@ -171,7 +203,7 @@ func (d *Document) syntaxError(text string, err error) error {
 			return d.fatal(i+1, "tabs and spaces are mixed in the indentation, so its depth is ambiguous; indent with spaces")
 		}
 	}
-	return d.fatal(line, "not valid YAML: %s; check the indentation, quotes and brackets from here on", message)
+	return d.blameTemplating(text, line, d.fatal(line, "not valid YAML: %s; check the indentation, quotes and brackets from here on", message))
 }
 
 // Top returns the text of a top-level field and its line, or "" and 0.
@@ -219,6 +251,9 @@ func (d *Document) Has(path string) bool {
 // the decoded value, each at its line, or nil. It leaves out those of the
 // caller's that merely follow from a value that Decode could not read.
 func (d *Document) Err(found Problems) error {
+	if d.stopped {
+		return fmt.Errorf("%w\nthe rest of the file was not read", d.problems.In(d.source))
+	}
 	all := append(Problems(nil), d.problems...)
 	for _, p := range found {
 		if d.follows(p.Path) {
@@ -247,7 +282,11 @@ func (d *Document) follows(path string) bool {
 }
 
 func (d *Document) refuse(n *yaml.Node, path, format string, args ...any) {
+	if d.draft || d.stopped {
+		return
+	}
 	d.problems = append(d.problems, Problem{Line: n.Line, Path: path, Message: fmt.Sprintf(format, args...)})
+	d.stopped = len(d.problems) >= maxProblems
 	d.damaged[parent(path)] = max(d.damaged[parent(path)], damagedChild)
 	d.damaged[path] = damagedSelf
 }

@@ -28,7 +28,7 @@ type jsonParser struct {
 
 func (p *jsonParser) value(depth int) (*yaml.Node, error) {
 	if p.nodes++; p.nodes > maxNodes {
-		return nil, errTooMany
+		return nil, fmt.Errorf("it passes the limit of %d values", maxNodes)
 	}
 	if depth > maxDepth {
 		return nil, errTooDeep

@@ -7,29 +7,35 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
-var (
-	errTooDeep = fmt.Errorf("values are nested more than %d deep, or an alias contains itself", maxDepth)
-	errTooMany = fmt.Errorf("with aliases expanded, the document passes the limit of %d values or %d MiB", maxNodes, maxExpanded>>20)
-)
+var errTooDeep = fmt.Errorf("values are nested more than %d deep, or an alias contains itself", maxDepth)
 
 // expander copies a tree with its aliases and merge keys written out.
 type expander struct {
-	doc          *Document
-	nodes, bytes int
+	doc    *Document
+	strays textfile.Strays
+	// badKey is the line of a key that is a mapping, which is how YAML reads {{ }}.
+	badKey int
 }
 
-func (e *expander) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
-	e.nodes++
-	e.bytes += len(n.Value)
+func (e *expander) expand(n *yaml.Node, depth int, aliased bool) (*yaml.Node, error) {
+	if err := e.strays.Check(n.Value, n.Line); err != nil {
+		return nil, e.doc.notText(err)
+	}
+	added := 0 // the file's own text has been charged for
+	if aliased {
+		added = len(n.Value)
+	}
 	switch {
 	case depth > maxDepth:
 		return nil, e.doc.fatal(n.Line, "%v", errTooDeep)
-	case e.nodes > maxNodes || e.bytes > maxExpanded:
+	case e.doc.budget.spend(1, added) != nil:
 		return nil, e.doc.fatal(n.Line, "%v", errTooMany)
 	case n.Kind == yaml.AliasNode:
-		return e.expand(n.Alias, depth)
+		return e.expand(n.Alias, depth, true)
 	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!"):
 		// Otherwise the selector !ready would be read as an empty one.
 		return nil, e.doc.fatal(n.Line, "YAML reads %s as a tag; put quotes around a value that starts with !", Quote(n.Tag))
@@ -40,7 +46,7 @@ func (e *expander) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
 	out.Content = make([]*yaml.Node, len(n.Content))
 	for i, child := range n.Content {
 		var err error
-		if out.Content[i], err = e.expand(child, depth+1); err != nil {
+		if out.Content[i], err = e.expand(child, depth+1, aliased); err != nil {
 			return nil, err
 		}
 	}
@@ -57,7 +63,10 @@ func (e *expander) merge(mapping *yaml.Node) error {
 	for key, value := range pairs(mapping) {
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			return e.doc.fatal(key.Line, "a key must be a name; fill in any {{placeholder}}, and put quotes around a value that starts with {")
+			if key.Kind == yaml.MappingNode {
+				e.badKey = key.Line
+			}
+			return e.doc.fatal(key.Line, "a key must be a name; put quotes around a value that starts with {")
 		case key.Tag != "!!merge":
 			seen[key.Value] = true
 			content = append(content, key, value)

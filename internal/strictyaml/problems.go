@@ -16,6 +16,8 @@ import (
 const (
 	maxProblemsShown = 50
 	maxQuoted        = 80
+	// maxMessage is for another parser's error, which may quote a whole value.
+	maxMessage = 8 << 10
 )
 
 // Problem is one thing wrong with one field.
@@ -56,7 +58,7 @@ func (e *Error) Error() string {
 		if source != "" && p.Line > 0 {
 			place += ":" + strconv.Itoa(p.Line)
 		}
-		parts := slices.DeleteFunc([]string{place, p.Path, p.Message}, func(s string) bool { return s == "" })
+		parts := slices.DeleteFunc([]string{place, p.Path, safetext.Abridge(p.Message, maxMessage)}, func(s string) bool { return s == "" })
 		lines = append(lines, safetext.Line(strings.Join(parts, ": ")))
 	}
 	if rest := len(sorted) - len(lines); rest > 0 {

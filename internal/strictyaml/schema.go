@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -115,13 +116,27 @@ func freeForm[T ~string](orList bool) Rule {
 
 type field struct {
 	name      string
+	folded    string
 	index     []int
 	omitEmpty bool
 	bare      bool
 	fallback  string
 }
 
+// knownFields has the []field of each struct type that has been met.
+var knownFields sync.Map
+
 func fieldsOf(t reflect.Type) []field {
+	known, _ := knownFields.Load(t)
+	fields, ok := known.([]field)
+	if !ok {
+		fields = findFields(t)
+		knownFields.Store(t, fields)
+	}
+	return fields
+}
+
+func findFields(t reflect.Type) []field {
 	var fields []field
 	for i := range t.NumField() {
 		f := t.Field(i)
@@ -134,7 +149,7 @@ func fieldsOf(t reflect.Type) []field {
 			}
 		case f.IsExported() && name != "" && name != "-":
 			fields = append(fields, field{
-				name: name, index: f.Index, omitEmpty: options == "omitempty",
+				name: name, folded: fold(name), index: f.Index, omitEmpty: options == "omitempty",
 				bare: f.Tag.Get("bare") != "", fallback: f.Tag.Get("default"),
 			})
 		}

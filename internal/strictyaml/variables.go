@@ -13,10 +13,28 @@ type Variables interface {
 	Substitute(text string) (string, error)
 	// Check looks at a text inside a free-form Object, which is kept as written.
 	Check(text string) error
+	// Growth returns the most bytes that filling in a text can add to it.
+	Growth(text string) int
 }
 
 // Use makes Decode put values through v. A field that is left with no text counts as left out.
-func (d *Document) Use(v Variables) { d.variables = v }
+// It refuses a document that would pass its budget once they are all filled in, now or in a template later.
+func (d *Document) Use(v Variables) error {
+	d.variables = v
+	return d.chargeVariables(d.root)
+}
+
+func (d *Document) chargeVariables(n *yaml.Node) error {
+	if err := d.budget.spend(0, d.variables.Growth(n.Value)); err != nil {
+		return d.fatal(n.Line, "%v", err)
+	}
+	for _, child := range n.Content {
+		if err := d.chargeVariables(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Blank reports whether Decode left out a field because its variable was empty.
 func (d *Document) Blank(path string) bool { return d.blank[path] }
@@ -37,7 +55,7 @@ func (d *Document) isBlank(n *yaml.Node, path string) bool {
 }
 
 func (d *Document) checkVariables(n *yaml.Node, path string) {
-	if d.variables == nil {
+	if d.variables == nil || d.stopped {
 		return
 	}
 	if err := d.variables.Check(n.Value); err != nil {

@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,22 +16,52 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, CannotRead(path, err)
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > limit {
+	info, err := file.Stat()
+	switch {
+	case err != nil || !info.Mode().IsRegular() || info.Size() == 0: // a pipe or a device
+		return ReadFrom(path, file, limit)
+	case info.Size() > limit:
 		return nil, tooLarge(path, limit)
 	}
-	return ReadFrom(path, file, limit)
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, CannotRead(path, err)
+	}
+	return data, nil
 }
+
+// maxHeld is how much of a stream is kept in memory until it is known to end within its limit.
+const maxHeld = 64 << 20
 
 // ReadFrom is Read for a stream, which errors call source.
 func ReadFrom(source string, from io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(from, limit+1))
+	from = io.LimitReader(from, limit+1)
+	data, err := io.ReadAll(io.LimitReader(from, maxHeld+1))
+	size := int64(len(data))
+	if err == nil && size > maxHeld && size <= limit {
+		data, size, err = spool(io.MultiReader(bytes.NewReader(data), from), limit)
+	}
 	if err != nil {
 		return nil, CannotRead(source, err)
 	}
-	if int64(len(data)) > limit {
+	if size > limit {
 		return nil, tooLarge(source, limit)
 	}
 	return data, nil
+}
+
+// spool measures a stream in a temporary file, and returns it if it is within the limit.
+func spool(from io.Reader, limit int64) (data []byte, size int64, err error) {
+	file, err := os.CreateTemp("", "cpload-input-")
+	if err != nil {
+		return nil, 0, errors.New("so long a stream needs a temporary folder; give it as a file, or set TMPDIR")
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	if size, err = io.Copy(file, from); err == nil && size <= limit {
+		data, err = os.ReadFile(file.Name())
+	}
+	return data, size, err
 }
 
 func tooLarge(source string, limit int64) error {

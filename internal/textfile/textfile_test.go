@@ -11,21 +11,13 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 )
 
-var unicodeEncodings = map[string]encoding.Encoding{
-	"UTF-8":            unicode.UTF8,
-	"UTF-8, marked":    unicode.UTF8BOM,
-	"UTF-16LE":         unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-	"UTF-16BE":         unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-	"UTF-16LE, marked": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-	"UTF-16BE, marked": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-	"UTF-32LE":         utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM),
-	"UTF-32BE":         utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM),
-	"UTF-32LE, marked": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
-	"UTF-32BE, marked": utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+var marked = []encoding.Encoding{
+	unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 }
 
 func encode(t testing.TB, e encoding.Encoding, text string) []byte {
@@ -37,55 +29,52 @@ func encode(t testing.TB, e encoding.Encoding, text string) []byte {
 	return data
 }
 
-func TestEveryEncodingGivesTheSameText(t *testing.T) {
-	const text = "#日本 😀\nname: déjà\n"
-	for name, e := range unicodeEncodings {
+func TestUTF8AndMarkedUTF16GiveTheSameText(t *testing.T) {
+	const text = "#日本 😀\nname: déjà \ufffd\n"
+	for _, e := range marked {
 		data := encode(t, e, text)
-		if got, err := Decode(data); err != nil || string(got) != text {
-			t.Errorf("%s: got %q, %v", name, got, err)
+		if got, strays, err := Decode(data); err != nil || string(got) != text || strays.Check(text, 1) != nil {
+			t.Errorf("%v: got %q, %v, %v", e, got, strays, err)
 		}
-		if got, err := io.ReadAll(NewReader(iotest.OneByteReader(bytes.NewReader(data)), data)); err != nil || string(got) != text {
-			t.Errorf("%s, streamed: got %q, %v", name, got, err)
+		if got, err := io.ReadAll(NewReader(iotest.OneByteReader(bytes.NewReader(data)))); err != nil || string(got) != text {
+			t.Errorf("%v, streamed: got %q, %v", e, got, err)
 		}
-	}
-	const western = "name: “déjà” €\n"
-	if got, err := Decode(encode(t, charmap.Windows1252, western)); err != nil || string(got) != western {
-		t.Errorf("Windows-1252: got %q, %v", got, err)
 	}
 }
 
-func TestAMixedFileIsRefusedByLine(t *testing.T) {
-	for data, line := range map[string]int{
-		"a: é\nb: c\nd: \xe9\n":  3,
-		"a: \xe9\nb: é\n":        1,
-		"a: é\r\nb: \xff\r\n":    2,
-		"a: é\rb: \xff\r":        2,
-		"\ufeffa: b\nc: \xe9\n":  2,
-		"a: \ufffd\n\nb: \xe9\n": 3,
+func TestNoOtherEncodingIsGuessedAt(t *testing.T) {
+	for e, want := range map[encoding.Encoding]error{
+		charmap.Windows1251: StrayError{3}, charmap.KOI8R: StrayError{3}, japanese.ShiftJIS: StrayError{3},
+		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM): ErrBinary,
+		utf32.UTF32(utf32.LittleEndian, utf32.UseBOM):          ErrBinary,
 	} {
-		if _, err := Decode([]byte(data)); !errors.Is(err, MixedError{Line: line}) {
-			t.Errorf("%q: got %v, want line %d", data, err, line)
+		for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
+			_, _, err := Decode(encode(t, e, strings.ReplaceAll("# тест\na: b # тест\nname: нагрузка\n", "\n", lineEnd)))
+			if !errors.Is(err, want) || !strings.Contains(err.Error(), "iconv -f") {
+				t.Errorf("%v with %q: got %v, want %v", e, lineEnd, err, want)
+			}
 		}
 	}
 }
 
-func TestPartsRememberUTF8(t *testing.T) {
-	var parts Parts
-	for _, step := range [][2]string{{"a", "a"}, {"\xe9", "é"}, {"é", "é"}, {"\xe9", ""}, {"b", "b"}} {
-		if got, err := parts.Decode([]byte(step[0])); string(got) != step[1] || (err != nil) != (step[1] == "") {
-			t.Errorf("%q: got %q, %v; want %q", step[0], got, err, step[1])
-		}
+func TestAStreamIsReadWholeUpToItsLimit(t *testing.T) {
+	data := bytes.Repeat([]byte("0123456789"), maxHeld/10+1)
+	if got, err := ReadFrom("stdin", bytes.NewReader(data), int64(len(data))); err != nil || !bytes.Equal(got, data) {
+		t.Errorf("got %d of %d bytes, %v", len(got), len(data), err)
+	}
+	if _, err := ReadFrom("stdin", bytes.NewReader(data), int64(len(data)-1)); err == nil || !strings.Contains(err.Error(), "stdin is over") {
+		t.Errorf("got %v", err)
 	}
 }
 
 // FuzzDecode holds that the result is always UTF-8, and that UTF-8 passes unchanged.
 func FuzzDecode(f *testing.F) {
-	for _, e := range unicodeEncodings {
+	for _, e := range marked {
 		f.Add(encode(f, e, "a: é\n"))
 	}
-	f.Add([]byte("é\n\xe9"))
+	f.Add([]byte("é\n#\xe9"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		got, err := Decode(data)
+		got, _, err := Decode(data)
 		if !utf8.Valid(got) {
 			t.Errorf("got %q", got)
 		}

@@ -1,6 +1,7 @@
 package variables
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -21,6 +22,18 @@ func IsOurs(name string) bool {
 
 // ParamOf returns the parameter that a variable names, if it does.
 func ParamOf(variable string) (string, bool) { return strings.CutPrefix(variable, "params.") }
+
+// ParamsIn yields the name in each $(params.NAME) of a text.
+func ParamsIn(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		_, uses, _ := strings.Cut(text, "$(params.")
+		for use := range strings.SplitSeq(uses, "$(params.") {
+			if name, _, closed := strings.Cut(use, ")"); closed && !yield(name) {
+				return
+			}
+		}
+	}
+}
 
 // SetOf returns the set whose matching object a variable names, if it does.
 func SetOf(variable string) (string, bool) {

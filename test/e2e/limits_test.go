@@ -33,8 +33,11 @@ func TestLimitsTheMemoryCapIsReal(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux counts mapped memory against the cap")
 	}
-	// A stream's size is not known until its limit of 512 MiB has been read.
-	p := capped(t, "", "report", "/dev/zero")
+	// A file within its limit is read whole, and then decoded.
+	large := filepath.Join(t.TempDir(), "large.json")
+	must(t, os.WriteFile(large, []byte("\xff\xfe"), 0o600))
+	must(t, os.Truncate(large, 500<<20))
+	p := capped(t, "", "report", large)
 	p.Wait()
 	if !regexp.MustCompile(`out of memory|cannot allocate`).MatchString(p.Stderr()) {
 		t.Error("the cap did not end a process that needs more")
@@ -61,6 +64,7 @@ func TestLimitsOfAProfile(t *testing.T) {
 		"most values":  {"a: {" + strings.Repeat("k,", 499_000) + "}", "500000 values"},
 		"aliases":      {laughs, "aliases"},
 		"aliased text": {"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 10_000) + "]", "aliases"},
+		"parameters":   {profile("\n  params: {p: " + strings.Repeat("x", 65_000) + "}\n  namespaceLabels: {a: " + strings.Repeat("$(params.p)", 10_000) + "}"), "20 MiB"},
 		"objects":      {sized(1_000_001, 1, 1), "1000000"},
 		"clients":      {sized(1, 100_001, 1), "100000"},
 		"series":       {sized(1, 1, 1001), "2002 series"},
@@ -88,6 +92,8 @@ func TestLimitsOfAResult(t *testing.T) {
 	must(t, os.WriteFile(huge, nil, 0o600))
 	must(t, os.Truncate(huge, 8<<30))
 	capped(t, "", "report", huge).Exits(2).Says("over 512 MiB")
+	capped(t, "", "report", "/dev/zero").Exits(2).Says("over 512 MiB")
+	capped(t, `{"apiVersion":"cpload/v1","kind":"Result","runs":[`+strings.Repeat("{},", 5_000_000)+"{}]}", "report", "-").Exits(2).Says("empty items")
 	capped(t, strings.Repeat("- a\n", 17<<20), "report", "-").Exits(2).Says("up to 64 MiB")
 	capped(t, "apiVersion: cpload/v1\nkind: Result\na: &a "+strings.Repeat("x", 1<<20)+"\nb: ["+strings.Repeat("*a, ", 10_000)+"]", "report", "-").Exits(2).Says("aliases")
 	capped(t, strings.Repeat(`{"a":`, 1<<20), "report", "-").Exits(2).Says("max depth")

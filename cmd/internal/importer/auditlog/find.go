@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -173,16 +174,15 @@ func (s *scanner) object(depth int, search bool) bool {
 	return true
 }
 
-// keep stores a member's JSON as UTF-8, or says why it cannot.
+// keep stores a member's JSON, or says why it cannot.
 func (s *scanner) keep(into *string, raw []byte) (problem string) {
 	if len(raw) > maxHeld {
 		return tooLarge
 	}
-	text, err := s.parts.Decode(raw)
-	if err != nil {
-		return textfile.ErrMixed.Error()
+	if !utf8.Valid(raw) {
+		return textfile.NotUTF8
 	}
-	*into = string(text)
+	*into = string(raw)
 	return ""
 }
 

@@ -14,7 +14,6 @@ import (
 	"io"
 
 	"github.com/cpload/kubectl-cpload/internal/filekind"
-	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 const (
@@ -41,7 +40,6 @@ type log struct {
 	name  string
 	visit func(*Event)
 	event Event
-	parts textfile.Parts
 
 	// found goes up with each event, damaged record and piece, so that a value with none of them shows.
 	found      int64

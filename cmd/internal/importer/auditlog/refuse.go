@@ -7,6 +7,7 @@ import (
 	"regexp"
 
 	"github.com/cpload/kubectl-cpload/internal/filekind"
+	"github.com/cpload/kubectl-cpload/internal/textfile"
 )
 
 var archives = []struct {
@@ -41,6 +42,9 @@ func refuseText(head []byte) error {
 		if regexp.MustCompile(form.pattern).Match(head) {
 			return errors.New(form.message)
 		}
+	}
+	if bytes.IndexByte(bytes.Trim(head, "\x00"), 0) >= 0 { // a log that was truncated while open begins with zeros
+		return textfile.ErrBinary
 	}
 	return filekind.Mistaken(head, filekind.AuditLog)
 }

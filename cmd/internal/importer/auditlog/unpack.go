@@ -29,7 +29,7 @@ func (l *log) unpack(ctx context.Context, r io.Reader) (*bufio.Reader, error) {
 			return nil, err
 		}
 		if !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-			text := textfile.NewReader(in, head)
+			text := textfile.NewReader(in)
 			return bufio.NewReaderSize(&sticky{r: &lineEnds{ctx: ctx, r: text}}, bufferSize), nil
 		}
 		if layers == maxGzipLayers {
