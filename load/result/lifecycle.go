@@ -34,6 +34,8 @@ type Lifecycle struct {
 	Relisted   int64       `json:"relisted"`
 	Backlog    []Backlog   `json:"backlog"`
 	Stragglers []Straggler `json:"stragglers"`
+	// Uncounted is the writes that could not be timed. They are not among the Expected.
+	Uncounted Uncounted `json:"uncounted,omitzero"`
 }
 
 // Backlog is how many writes were waiting for their condition at a moment of the run.
@@ -58,6 +60,7 @@ func (how arrangement) mergeLifecycles(same []Lifecycle) Lifecycle {
 		sum.Reached += l.Reached
 		sum.Unfinished += l.Unfinished
 		sum.Relisted += l.Relisted
+		sum.Uncounted.Add(l.Uncounted)
 		latency.AddHistogram(l.Latency)
 		waited.AddHistogram(l.Waited)
 		lag.AddHistogram(l.Lag)

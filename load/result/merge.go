@@ -111,6 +111,7 @@ func MergeWatches(parts ...WatchStats) WatchStats {
 		sum.Expired += w.Expired
 		sum.Attempts += w.Attempts
 		sum.Bytes += w.Bytes
+		sum.Uncounted.Add(w.Uncounted)
 		fold.AddCounts(sum.Rejections, w.Rejections)
 	}
 	sum.Lag = MergeHistograms(lags...)

@@ -5,6 +5,7 @@
 package result
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -134,6 +135,20 @@ type WatchStats struct {
 	Bytes      int64      `json:"bytes"`
 	Rejections Rejections `json:"rejections"`
 	Lag        Histogram  `json:"lag"`
+	// Uncounted is the writes of which it is not known whether their events should have come.
+	Uncounted Uncounted `json:"uncounted,omitzero"`
+}
+
+// Uncounted is how many of the things that a run waited for could not be followed, and why. A limit on them fails.
+type Uncounted struct {
+	Count int64 `json:"count"`
+	// Reason is that of the first, as a sentence without its full stop.
+	Reason string `json:"reason"`
+}
+
+// Add counts some more.
+func (u *Uncounted) Add(more Uncounted) {
+	u.Count, u.Reason = u.Count+more.Count, cmp.Or(u.Reason, more.Reason)
 }
 
 // BehaviourStats is what one behaviour of one group measured beyond its requests,

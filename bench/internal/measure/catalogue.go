@@ -112,14 +112,18 @@ var Catalogue = []Metric{
 	lag(P99, Metric{Name: profiles.WatchLagP99, Role: OnRequest, Benchmark: "watch-lag-p99-sec", parts: wholeRun | groupWatches}),
 	{
 		Name: profiles.MissedEvents, Label: "missed events", Unit: figure.Percentage, GivesWay: "watches", parts: groupWatches,
-		Read: func(s Selection) Reading { return share(s.watches().Missed, s.watches().Expected) },
-		againstLimit: func(s Selection, _ float64) Reading {
-			return Reading{Value: float64(s.watches().Missed), Samples: s.watches().Expected}
+		Read: func(s Selection) Reading { return s.lags().unendedShare(s.watches().Expected) },
+		againstLimit: func(s Selection, limit float64) Reading {
+			w := s.watches()
+			if w.Uncounted.Count > 0 && float64(w.Missed) <= limit {
+				return s.lags().unknown()
+			}
+			return Reading{Value: float64(w.Missed), Samples: w.Expected}
 		},
 	},
 	{
 		Name: Unfinished, Unit: figure.Percentage, Benchmark: "unfinished-%", parts: oneTiming,
-		Read: func(s Selection) Reading { return share(s.timing.Unended, s.timing.Expected()) },
+		Read: func(s Selection) Reading { return s.timing.unendedShare(s.timing.Expected()) },
 	},
 	{
 		Name: "serverCPUPerRequest", Label: "server CPU/request", Heading: "CPU/request", Unit: figure.Milliseconds, Role: Cost,

@@ -93,7 +93,7 @@ func Covered(run *result.Run, t profiles.Threshold) []Selection {
 	inGroup := func(clients string) bool { return t.Clients == "" || t.Clients == clients }
 	if t.Timing != "" {
 		return slices.DeleteFunc(Timed(run), func(s Selection) bool {
-			return s.Timing != t.Timing || s.Objects != t.Objects || !inGroup(s.Clients) || s.timing.Expected() == 0
+			return s.Timing != t.Timing || s.Objects != t.Objects || !inGroup(s.Clients) || s.timing.Expected()+s.timing.Uncounted.Count == 0
 		})
 	}
 	requests := func() result.Stats {

@@ -7,6 +7,7 @@ import (
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -17,6 +18,8 @@ type Waits struct {
 	Ended, Unended int64
 	// Fate says what became of the Unended, as in "events never arrived".
 	Fate string
+	// Uncounted may have ended or not. They are neither Ended nor Unended.
+	Uncounted result.Uncounted
 
 	// seen holds the Ended, and perhaps some of the Unended, at the time that they were waited for.
 	seen result.Histogram
@@ -37,7 +40,7 @@ func OfRequests(s result.Stats) Waits {
 
 // OfWatches is the lag of events. A missed one did not end.
 func OfWatches(w result.WatchStats) Waits {
-	return Waits{Ended: w.Lag.Count, Unended: w.Missed, Fate: "events never arrived", seen: w.Lag}
+	return Waits{Ended: w.Lag.Count, Unended: w.Missed, Fate: "events never arrived", Uncounted: w.Uncounted, seen: w.Lag}
 }
 
 // OfTiming is one timing of a behaviour.
@@ -66,7 +69,10 @@ func Timings(b result.BehaviourStats) []string {
 
 // OfLifecycle is the time until an awaited condition held.
 func OfLifecycle(l result.Lifecycle) Waits {
-	return Waits{Ended: l.Reached, Unended: l.Unfinished, Fate: "never got there after a " + string(l.After), seen: l.Latency, waited: l.Waited}
+	return Waits{
+		Ended: l.Reached, Unended: l.Unfinished, Fate: "never got there after a " + string(l.After), Uncounted: l.Uncounted,
+		seen: l.Latency, waited: l.Waited,
+	}
 }
 
 // Expected counts those that ended and those that did not.
@@ -139,10 +145,26 @@ func (w Waits) Worst(p Percentile) Reading {
 	return r
 }
 
+// unknown stands for a figure that would be inside its limit only if what could not be counted was.
+func (w Waits) unknown() Reading {
+	return Reading{Note: figure.Count(w.Uncounted.Count) + " could not be counted: " + w.Uncounted.Reason}
+}
+
+// unendedShare is not measured if some could not be counted, and none of the others is known to be unended.
+func (w Waits) unendedShare(expected int64) Reading {
+	if w.Uncounted.Count > 0 && w.Unended == 0 {
+		return w.unknown()
+	}
+	return share(w.Unended, expected)
+}
+
 // against is Worst for a limit. Refusals stay out, so that fast ones cannot improve the figure,
 // unless they are slow enough to break the limit when counted in.
 func (w Waits) against(p Percentile, limitMs float64) Reading {
 	r := w.Worst(p)
+	if w.Uncounted.Count > 0 && !r.Unbounded && r.Value <= limitMs {
+		return w.unknown()
+	}
 	if r.Samples == 0 || r.Unbounded || r.Value > limitMs || w.refused.MaxMs <= limitMs {
 		return r
 	}
