@@ -18,13 +18,16 @@ import (
 // ErrNoReview marks a server that does not say what an identity may do.
 var ErrNoReview = errors.New("the server does not say what is allowed")
 
-// Right is leave to use one verb on one resource. No namespace means all of them.
-type Right struct{ Verb, Group, Resource, Subresource, Namespace string }
+// Right is leave to use one verb on one resource. No namespace means all of them, and so does no name.
+type Right struct{ Verb, Group, Resource, Subresource, Namespace, Name string }
 
 func (r Right) String() string {
 	text := r.Verb + " " + strings.TrimSuffix(r.Resource+"."+r.Group, ".")
 	if r.Subresource != "" {
 		text += "/" + r.Subresource
+	}
+	if r.Name != "" {
+		text += " " + r.Name
 	}
 	if r.Namespace == "" {
 		return text + " cluster-wide"
@@ -38,7 +41,7 @@ type Rights []Right
 // Add adds the verbs on a place's objects or, if one is named, on their subresource.
 func (rs *Rights) Add(at Place, subresource string, verbs ...string) {
 	for _, verb := range verbs {
-		if one := (Right{verb, at.Resource.Group, at.Resource.Name, subresource, at.Namespace}); !slices.Contains(*rs, one) {
+		if one := (Right{verb, at.Resource.Group, at.Resource.Name, subresource, at.Namespace, ""}); !slices.Contains(*rs, one) {
 			*rs = append(*rs, one)
 		}
 	}
@@ -53,7 +56,7 @@ func (c *Client) Missing(ctx context.Context, who string, needed Rights) ([]stri
 		question := authorizationv1.SelfSubjectAccessReview{
 			TypeMeta: metav1.TypeMeta{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"},
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: r.Verb, Group: r.Group, Resource: r.Resource, Subresource: r.Subresource, Namespace: r.Namespace,
+				Verb: r.Verb, Group: r.Group, Resource: r.Resource, Subresource: r.Subresource, Namespace: r.Namespace, Name: r.Name,
 			}},
 		}
 		err := review(ctx, c, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &question)

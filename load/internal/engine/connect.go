@@ -96,7 +96,7 @@ func contact(ctx context.Context, conn *client.Conn, header *client.Header) erro
 	defer cancel()
 	return kube.ExplainContact(conn.Server, kube.Retry(ctx, func(ctx context.Context) error {
 		reply := conn.Do(&client.Request{Method: http.MethodGet, Path: "/version", Header: header, Cancel: ctx.Done(), Expect: client.Expect{Text: true}})
-		if reply.Failure != nil {
+		if reply.Failure != nil && !kube.IsConstrained(reply.Failure) { // such a refusal has opened the connection too
 			return reply.Failure
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
@@ -128,9 +129,9 @@ func (p *Plan) checkGroupRights(ctx context.Context, user string, group *profile
 		missing, err := c.Missing(ctx, who, needed)
 		c.Close()
 		switch {
-		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot impersonate"):
+		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot impersonate") && !p.mayImpersonateFor(ctx, config, needed):
 			return []string{fmt.Sprintf("%s may not impersonate %s: %v", user, who, err)}, nil
-		case errors.Is(err, kube.ErrNoReview): // an anonymous user may not ask
+		case errors.Is(err, kube.ErrNoReview): // an anonymous user may not ask, nor one who is impersonated only for the load
 			p.note("rights-unchecked", "the server does not say what %s may do, so missing rights will show only during the run", who)
 			return nil, nil
 		case err != nil || len(missing) > 0:
@@ -138,4 +139,16 @@ func (p *Plan) checkGroupRights(ctx context.Context, user string, group *profile
 		}
 	}
 	return nil, nil
+}
+
+// mayImpersonateFor asks as the user behind config, and not as the one whom it impersonates.
+func (p *Plan) mayImpersonateFor(ctx context.Context, config *rest.Config, needed kube.Rights) bool {
+	own := rest.CopyConfig(config)
+	own.Impersonate = rest.ImpersonationConfig{}
+	c, err := p.Connect(own)
+	if err != nil {
+		return false
+	}
+	defer c.Close()
+	return c.MayImpersonateFor(ctx, config.Impersonate, needed)
 }
