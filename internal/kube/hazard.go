@@ -43,7 +43,7 @@ func Hazard(r Resource, manifest []byte) string {
 	case kind.hazard != nil:
 		reason = kind.hazard(object)
 	case r.Custom():
-		reason = unless(!holdsContainers(object), "its template holds containers, which its controller could run")
+		reason = customHazard(r, object)
 	case !known:
 		reason = cmp.Or(reason, "objects of this kind can provision resources or affect other workloads")
 	}
@@ -116,17 +116,6 @@ func sliceHazard(slice gjson.Result) string {
 
 func namespaceHazard(namespace gjson.Result) string {
 	return unless(!namespace.Get(`spec.finalizers.#(!="kubernetes")`).Exists(), "its finalizers could keep it from ever going away")
-}
-
-func holdsContainers(value gjson.Result) bool {
-	found := false
-	if value.IsObject() || value.IsArray() {
-		value.ForEach(func(key, inner gjson.Result) bool {
-			found = key.Str == "containers" || holdsContainers(inner)
-			return !found
-		})
-	}
-	return found
 }
 
 func unless(harmless bool, reason string) string {

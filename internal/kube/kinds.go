@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -20,7 +21,7 @@ type kind struct {
 	dependents []Dependent
 }
 
-// Dependent is a resource whose objects a controller makes, and a label that each of them has.
+// Dependent is a resource whose objects a controller makes, and a label that each of them has, if there is one.
 type Dependent struct {
 	Resource
 	Label string
@@ -32,10 +33,17 @@ var (
 	ControllerRevisions = Known(appsv1.SchemeGroupVersion.WithKind("ControllerRevision"), "controllerrevisions", true)
 )
 
+// These are what they make for a Service and for a CronJob.
 var (
-	endpointSlices = Known(discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"), "endpointslices", true)
-	ownPods        = Dependent{Pods, OwnerLabel}
-	ownRevisions   = Dependent{ControllerRevisions, OwnerLabel}
+	Endpoints      = Known(corev1.SchemeGroupVersion.WithKind("Endpoints"), "endpoints", true)
+	EndpointSlices = Known(discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"), "endpointslices", true)
+	Jobs           = Known(batchv1.SchemeGroupVersion.WithKind("Job"), "jobs", true)
+)
+
+var (
+	ownPods      = Dependent{Pods, OwnerLabel}
+	ownRevisions = Dependent{ControllerRevisions, OwnerLabel}
+	jobPods      = Dependent{Pods, batchv1.JobNameLabel}
 )
 
 // kinds is the one list of the built-in resources that a run may make without --allow-unsafe.
@@ -54,14 +62,14 @@ var kinds = map[string]kind{
 	"endpointslices.discovery.k8s.io": {hazard: sliceHazard},
 
 	"namespaces":             {namespaceHazard, true, nil},
-	"services":               {serviceHazard, true, []Dependent{{endpointSlices, RunIDLabel}}},
+	"services":               {serviceHazard, true, []Dependent{{EndpointSlices, RunIDLabel}, {Endpoints, RunIDLabel}}},
 	"deployments.apps":       {replicasHazard, true, []Dependent{{ReplicaSets, OwnerLabel}, ownPods}},
 	"replicasets.apps":       {replicasHazard, true, []Dependent{ownPods}},
 	"replicationcontrollers": {replicasHazard, true, []Dependent{ownPods}},
 	"statefulsets.apps":      {replicasHazard, true, []Dependent{ownRevisions, ownPods}},
 	"daemonsets.apps":        {daemonHazard, true, []Dependent{ownRevisions, ownPods}},
-	"jobs.batch":             {jobHazard, true, []Dependent{{Pods, batchv1.JobNameLabel}}},
-	"cronjobs.batch":         {hazard: jobHazard},
+	"jobs.batch":             {jobHazard, true, []Dependent{jobPods}},
+	"cronjobs.batch":         {jobHazard, false, []Dependent{{Jobs, ""}, jobPods}},
 }
 
 // Generable reports whether objects of a resource can be made so that nothing runs and nobody else is affected.
@@ -79,4 +87,14 @@ func (r Resource) Dependents() []Dependent { return kinds[r.String()].dependents
 // Custom reports whether the resource is somebody's own, and not the Kubernetes project's.
 func (r Resource) Custom() bool {
 	return !r.BuiltIn() && !strings.HasSuffix(r.Group, ".k8s.io") && !strings.HasSuffix(r.Group, ".x-k8s.io")
+}
+
+// Revisions returns the resource in which a controller records each pod template that a workload has had, if it does.
+func (r Resource) Revisions() (Resource, bool) {
+	for _, dependent := range r.Dependents() {
+		if dependent.Is(ReplicaSets) || dependent.Is(ControllerRevisions) {
+			return dependent.Resource, true
+		}
+	}
+	return Resource{}, false
 }

@@ -29,11 +29,13 @@ const (
 // ErrUntried marks a dry run that says nothing of the real thing.
 var ErrUntried = errors.New("a dry run was not possible, so a refusal will show only in set-up")
 
-// Try creates an object in a dry run, and returns it as the server would store it.
+// Try creates an object in a dry run, and returns it as the server would store it. Like kubectl, it has the
+// server refuse a field that it does not know, which a real create would drop without a word.
 func (c *Client) Try(ctx context.Context, at Place, object []byte) (stored []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
-	request := c.Request(http.MethodPost, at.Path()).Param("fieldManager", FieldManager).Param("dryRun", metav1.DryRunAll).Body(object)
+	request := c.Request(http.MethodPost, at.Path()).Param("fieldManager", FieldManager).Param("dryRun", metav1.DryRunAll).
+		Param("fieldValidation", metav1.FieldValidationStrict).Body(object)
 	faults := 0
 	err = RetryWhile(ctx, func(err error) bool {
 		faults++

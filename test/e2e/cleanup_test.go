@@ -32,7 +32,7 @@ func startLong(t *testing.T, c *cluster.Cluster, flags ...string) *plugin.Proces
   duration: 2m
   clients:
     - {name: writer, rate: 20, STEADY, watches: [{objects: set}],
-       requests: [{verb: create, objects: set}, {verb: patch, objects: global}]}`, flags...)
+       requests: [{verb: create, objects: set}, {verb: patch, objects: global}]}`, append(flags, "--allow-unsafe")...)
 	p.AwaitLoad()
 	return p
 }

@@ -204,7 +204,7 @@ func TestBehavioursOnACustomResource(t *testing.T) {
     - {name: cache, informers: {objects: a, trim: true}}
     - {name: metadata, informers: {objects: a, metadataOnly: true, sync: watch-list}}
     - {name: operator, qps: -1, controller: {objects: a}}
-    - {name: rivals, count: 2, fight: {objects: b}}`))
+    - {name: rivals, count: 2, fight: {objects: b}}`, "--allow-unsafe"))
 	cached := r.by["cache"].Peaks
 	between(t, "what trimming saves", cached["untrimmedBytes"]-cached["cacheBytes"], 3<<10, 9<<10)
 	equal(t, "objects cached as metadata", r.by["metadata"].Peaks["cachedObjects"], 3)

@@ -4,14 +4,18 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
+	"github.com/cpload/kubectl-cpload/test/internal/faults"
 )
 
 const keptData = `
@@ -50,7 +54,7 @@ func TestKeptObjectsServeManyRunsAndGoOnlyByTheirID(t *testing.T) {
 				between(t, "the longest lag, on this run's own clock", w.Lag.MaxMs, 0, 1000*r.MeasuredSeconds+2000)
 			}
 			for _, r := range sentBy("setup", audit()) {
-				if r.Verb == "create" && !r.DryRun() && r.ObjectRef.Name != "" && !regexp.MustCompile(`-p\d+$`).MatchString(r.ObjectRef.Name) {
+				if r.Verb == "create" && !r.DryRun() && r.ObjectRef.Name != "" && !regexp.MustCompile(`-p\d+$|-alive-`).MatchString(r.ObjectRef.Name) {
 					t.Errorf("a run on kept objects made %s", r.ObjectRef.Name)
 				}
 			}
@@ -87,4 +91,31 @@ func TestKeepLeavesNothingOfASetUpThatFailedAndReuseNoticesALoss(t *testing.T) {
 	start(t, c.Endpoint, spec, "--reuse", id).Exits(1).Says("only 9 of the 10")
 	start(t, c.Endpoint, spec, "--keep", "--repeat", "2").Exits(2).Says("a set of objects for every run")
 	cpload(t, c.Endpoint, "", "cleanup", "--yes", "--run-id", id).Exits(0)
+}
+
+func TestOnlyOneRunAtATimeWorksOnKeptObjects(t *testing.T) {
+	c := newest(t)
+	long := strings.Replace(keptData, "500ms", "2m", 1)
+	first := start(t, c.Endpoint, long, "--keep")
+	first.AwaitLoad()
+	id := first.RunID()
+	for range 2 { // beside the run that keeps them, and then beside one that reuses them
+		start(t, c.Endpoint, keptData, "--reuse", id).Exits(1).Says("are in use by run", first.RunID())
+		first.Signal(syscall.SIGINT)
+		totals := first.Exits(130).Result().Runs[0].Totals
+		equal(t, "the first run's rejections", len(totals.Rejections), 0)
+		first = start(t, c.Endpoint, long, "--reuse", id)
+		first.AwaitLoad()
+	}
+
+	first.Signal(syscall.SIGKILL)
+	first.Exits(-1)
+	start(t, c.Endpoint, keptData, "--reuse", id).Exits(1).Says("for a minute if it was killed")
+	// A lock's age is on the server's clock, which this proxy puts ahead.
+	later := func(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		w.Header().Set("Date", time.Now().Add(2*time.Minute).UTC().Format(http.TimeFormat))
+		next.ServeHTTP(w, r)
+	}
+	flawless(t, run(t, faults.Proxy(t, c.Endpoint, &faults.Rule{Group: "setup", Fault: later}), keptData, "--reuse", id))
+	removeRun(t, c, id)
 }

@@ -46,6 +46,7 @@ func TestOnALivedInCluster(t *testing.T) {
 	t.Run("writes to every kind succeed beside their controllers", c.everyKind)
 	t.Run("a Job stays inert when a queue resumes it", c.resumedJob)
 	t.Run("quotas", c.quotas)
+	t.Run("rollouts stay within what the plan said", c.rollouts)
 	t.Run("the plan says what the load sets off", c.effects)
 	t.Run("a namespace policy", c.namespacePolicy)
 	t.Run("an admission policy", c.admissionPolicy)
@@ -235,7 +236,7 @@ func (c livedIn) copies(t *testing.T) {
 		}
 	}
 	equalCounts(t, "refused", refused, map[string]int{
-		"pods": 2, "replicasets.apps": 2, "deployments.apps": 2, "daemonsets.apps": 1, "services": 1,
+		"replicasets.apps": 2, "deployments.apps": 2, "daemonsets.apps": 1, "services": 1,
 		"poddisruptionbudgets.policy": 1, "resourcequotas": 1, "limitranges": 1, "rolebindings.rbac.authorization.k8s.io": 1,
 	})
 	for _, resource := range []string{"pods", "replicasets.apps", "controllerrevisions.apps", "statefulsets.apps", "jobs.batch", "services", "endpointslices.discovery.k8s.io"} {

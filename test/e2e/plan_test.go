@@ -22,6 +22,16 @@ func TestThePlanRefusesWhatSetUpOrEveryRequestWouldFailOn(t *testing.T) {
 	list := func(fields string) string { return strings.Replace(brief, "verb: get", "verb: list, "+fields, 1) }
 	dryRun(t, c.Endpoint, list("fieldSelector: data.colour=red")).Exits(2).Says("refuses the fieldSelector data.colour=red")
 	dryRun(t, c.Endpoint, briefly("template: {apiVersion: v1, kind: ConfigMap, data: {'no spaces': x}}")).Exits(1).Says("would refuse", "no spaces")
+	for template, reason := range map[string]string{
+		"count: 0, template: {apiVersion: v1, kind: ConfigMap, data: {'no spaces': x}}": "no spaces",
+		"template: {apiVersion: v1, kind: ConfigMap, dta: {colour: red}}":               `unknown field "dta"`,
+		"template: {apiVersion: v1, kind: ConfigMap, metadata: {lables: {a: b}}}":       `unknown field "metadata.lables"`,
+	} {
+		spec := strings.Replace(briefly(template), "verb: get, objects: set, read: cached", "verb: create, objects: set", 1)
+		dryRun(t, c.Endpoint, spec).Exits(1).Says("would refuse", reason)
+	}
+	misspelt := profile(briefly("template: {apiVersion: v1, kind: ConfigMap, dta: {colour: red}}"))
+	command(t, misspelt, "run", "-", "--dry-run", "--target=core").Exits(1).Says("would refuse", `unknown field "dta"`)
 	dryRun(t, c.Endpoint, briefly("resource: replicationcontrollers, existing: true, namespace: kube-public")).Exits(1).Says("there are none to get")
 }
 
@@ -81,7 +91,7 @@ func TestDefinitionsGetNamesOfTheirOwn(t *testing.T) {
 func TestThePlanSaysThatAnOperatorMayAct(t *testing.T) {
 	c := newest(t)
 	c.Define(t, "Widget", "Namespaced")
-	p := start(t, c.Endpoint, briefly("template: {apiVersion: "+cluster.CustomGroup+"/v1, kind: Widget, spec: {replicas: 2, image: example.invalid/db}}"))
+	p := start(t, c.Endpoint, briefly("template: {apiVersion: "+cluster.CustomGroup+"/v1, kind: Widget, spec: {replicas: 2}}"))
 	flawless(t, p.Exits(0).Says("an operator of widgets", "may run pods, provision resources").Result().Runs[0])
 }
 
@@ -127,4 +137,68 @@ func TestATokenThatAGatewayEchoesIsNotKept(t *testing.T) {
 	handOut(t, credential, tokenOf(c, cluster.Alice))
 	r := command(t, profile(brief), "run", "-", "--yes", "-o=json", "--kubeconfig", kubeconfig).Exits(0).Result().Runs[0]
 	equal(t, "the sample", fmt.Sprint(r.Causes), "[{forbidden [who is [redacted]?]}]")
+}
+
+func TestACustomResourceThatCanReachOthersNeedsTheFlag(t *testing.T) {
+	c := newest(t)
+	c.Define(t, "Widget", "Namespaced")
+	c.Define(t, "Gadget", "Cluster")
+	namespace := c.TenantNamespace(t)
+	for template, reason := range map[string]string{
+		"Gadget": "cluster-scoped",
+		"Widget, spec: {templates: [{container: {image: example.invalid/app}}]}": "names an image",
+		"Widget, spec: {endpointSelector: {}}":                                   "could select what others have",
+	} {
+		spec := briefly("template: {apiVersion: " + cluster.CustomGroup + "/v1, kind: " + template + "}")
+		dryRun(t, c.Endpoint, spec, "-n", namespace).Exits(1).Says(reason, "--allow-unsafe")
+		prints(t, dryRun(t, c.Endpoint, spec, "-n", namespace, "--allow-unsafe").Exits(0), reason)
+	}
+}
+
+func TestACopyDropsWhatTheServerAllocated(t *testing.T) {
+	c := newest(t)
+	namespace, kubectl := c.TenantNamespace(t), livedIn{c, c.Kubeconfig(t), t.TempDir()}.kubectl
+	copyOf := func(manifest string) string {
+		return briefly("count: 3, template: " + strings.Join(strings.Fields(kubectl(t, manifest, "-n", namespace, "create", "-o=json", "-f", "-")), " "))
+	}
+	service := copyOf(`{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
+		"spec": {"type": "LoadBalancer", "externalTrafficPolicy": "Local", "ports": [{"port": 80}]}}`)
+	flawless(t, run(t, c.Endpoint, service, "--allow-unsafe"))
+
+	bound := copyOf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"},
+		"spec": {"nodeName": "worker", "containers": [{"name": "main", "image": "example.invalid/web"}]}}`)
+	id := run(t, c.Endpoint, bound, "--keep", "-n", namespace).ID
+	equal(t, "the copies' nodes and gates", kubectl(t, "", "-n", namespace, "get", "pods", "-l", "cpload/run-id="+id,
+		"-o", "jsonpath={.items[*].spec.nodeName}{.items[*].spec.schedulingGates[*].name}"), "cpload/never cpload/never cpload/never")
+	removeRun(t, c, id)
+}
+
+// The servers of these tests are too old to constrain impersonation, so a proxy refuses as a newer one does.
+func TestImpersonationThatCoversOnlyTheLoadRuns(t *testing.T) {
+	c := newest(t)
+	namespace, kubectl := c.TenantNamespace(t), livedIn{c, c.Kubeconfig(t), t.TempDir()}.kubectl
+	constrained := func(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Header.Get("Impersonate-User") == "" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Audit-Id", "1")
+		w.WriteHeader(http.StatusForbidden)
+		fmt.Fprint(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Forbidden","code":403,`+
+			`"message":"forbidden: User \"tenant\" cannot impersonate-on:user-info:create resource \"selfsubjectaccessreviews\""}`)
+	}
+	e := faults.Proxy(t, c.Endpoint, &faults.Rule{Group: "setup", Fault: constrained})
+	spec, flags := gets("300ms", "rate: 20, STEADY, as: {user: narrow}"), []string{"--context", cluster.Tenant, "-n", namespace}
+	dryRun(t, e, spec, flags...).Exits(1).Says("may not impersonate")
+
+	// The plain verb lets the load through this server. The other is what the plan asks about.
+	kubectl(t, `{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "narrow"}, "rules": [
+		{"apiGroups": ["", "authentication.k8s.io"], "resources": ["users"], "resourceNames": ["narrow"],
+		 "verbs": ["impersonate", "impersonate:user-info"]}]}`, "apply", "-f", "-")
+	kubectl(t, "", "-n", namespace, "create", "rolebinding", "narrow", "--clusterrole=cluster-admin", "--user=narrow")
+	kubectl(t, "", "create", "clusterrolebinding", "narrow", "--clusterrole=narrow", "--user="+cluster.Tenant)
+	defer kubectl(t, "", "delete", "clusterrolebinding", "narrow")
+	equal(t, "the plan passes", withinAMinute(func() bool { return dryRun(t, e, spec, flags...).Wait() == 0 }), true)
+	flawless(t, start(t, e, spec, flags...).Exits(0).Says("does not say what the user narrow").Result().Runs[0])
 }

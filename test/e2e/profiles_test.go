@@ -125,7 +125,7 @@ func TestEveryVerbOnCustomResources(t *testing.T) {
 			exercise(t, c, "template: {apiVersion: "+cluster.CustomGroup+"/v1, kind: Widget, spec: {colour: blue}}", "contentType: json")
 		})
 		t.Run("cluster-scoped", func(t *testing.T) {
-			exercise(t, c, "resource: gadgets", "contentType: json")
+			exercise(t, c, "resource: gadgets", "contentType: json", "--allow-unsafe")
 		})
 	})
 }

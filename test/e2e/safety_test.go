@@ -114,7 +114,7 @@ func TestUnsafeObjectsNeedAFlag(t *testing.T) {
 	}
 	const pod = "{containers: [{name: main, image: example.invalid/app}]}"
 	for name, template := range map[string]string{
-		"a pod that could run": "{apiVersion: v1, kind: Pod, spec: " + pod + "}",
+		"a pod that must run": "{apiVersion: v1, kind: Pod, spec: " + pod + "}, await: [{name: up, for: condition=Ready}]",
 		"a deployment with replicas": "{apiVersion: apps/v1, kind: Deployment, spec: {replicas: 2, selector: {matchLabels: {a: b}}, " +
 			"template: {metadata: {labels: {a: b}}, spec: " + pod + "}}}",
 		"a load balancer": "{apiVersion: v1, kind: Service, spec: {type: LoadBalancer, ports: [{port: 80}]}}",

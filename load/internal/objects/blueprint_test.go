@@ -45,8 +45,8 @@ func TestHazards(t *testing.T) {
 		{"widgets.example.com", "Widget", `{"spec":{"size":3}}`, false},
 		{"pods", "Pod", `{"spec":{` + gate + `,"volumes":[{"name":"v","emptyDir":{}}]}}`, false},
 
-		{"pods", "Pod", `{"spec":{"containers":[{"name":"c"}]}}`, true},
-		{"pods", "Pod", `{"spec":{` + gate + `,"nodeName":"worker"}}`, true},
+		{"pods", "Pod", `{"spec":{"containers":[{"name":"c"}]}}`, false},
+		{"pods", "Pod", `{"spec":{` + gate + `,"nodeName":"worker"}}`, false},
 		{"pods", "Pod", `{"spec":{` + gate + `,"volumes":[{"name":"a"},{"name":"v","ephemeral":{}}]}}`, true},
 		{"deployments.apps", "Deployment", `{"spec":{}}`, true},
 		{"daemonsets.apps", "DaemonSet", `{"spec":{}}`, true},
@@ -69,6 +69,11 @@ func TestHazards(t *testing.T) {
 		{"flowschemas.flowcontrol.apiserver.k8s.io", "FlowSchema", "", true},
 		{"customresourcedefinitions.apiextensions.k8s.io", "CustomResourceDefinition", `{"spec":{"group":"example.com"}}`, true},
 		{"rollouts.example.com", "Rollout", `{"spec":{"steps":[{"pod":{"containers":[]}}]}}`, true},
+		{"workflows.example.com", "Workflow", `{"spec":{"templates":[{"container":{"command":["echo"]}}]}}`, true},
+		{"workflows.example.com", "Workflow", `{"spec":{"parameters":[{"name":"image","value":"busybox"}]}}`, true},
+		{"clusters.example.com", "Cluster", `{"spec":{"imageName":"postgres:17"}}`, true},
+		{"charts.example.com", "Chart", `{"spec":{"values":"replicas: 1\nimage: busybox"}}`, true},
+		{"backups.example.com", "Backup", `{"metadata":{"labels":{"image":"x"}},"spec":{"container":"blobs","imagePullPolicy":"Never"}}`, false},
 	} {
 		spec := designed(t, c.resource, c.kind, c.template, nil)
 		if reason := kube.Hazard(spec.Type, spec.Sample()); (reason != "") != c.harmful {
@@ -84,4 +89,20 @@ func TestAPastedWorkloadCannotClaimAnythingOfItsSource(t *testing.T) {
 	check.Equal(t, "identity", object.Get(`[metadata.name,metadata.namespace,metadata.uid,metadata.ownerReferences]`).Raw, `["cpload-id-0-0","scratch"]`)
 	check.Equal(t, "label", object.Get("metadata.labels."+kube.RunIDLabel).Str, "id")
 	check.Equal(t, "selector", object.Get("spec.selector.matchLabels").Raw, `{"renamed.cpload/app":"web","cpload/owner":"cpload-id-0-0"}`)
+}
+
+func TestACustomResourceThatReachesOthersIsAHazard(t *testing.T) {
+	global := designed(t, "rules.example.com", "Rule", "", func(s *Spec) { s.Type.Namespaced = false })
+	check.Equal(t, "cluster-scoped", strings.Contains(kube.Hazard(global.Type, global.Sample()), "cluster-scoped"), true)
+	for _, c := range []struct {
+		kind, template string
+		harmful        bool
+	}{
+		{"AuthorizationPolicy", `{"spec":{}}`, true},
+		{"Chaos", `{"spec":{"targets":[{"podSelector":{}}]}}`, true},
+		{"Database", `{"spec":{"nodeSelector":{"disk":"ssd"}}}`, false},
+	} {
+		spec := designed(t, "things.example.com", c.kind, c.template, nil)
+		check.Equal(t, c.kind, kube.NeighbourHazard(spec.Type, spec.Sample()) != "", c.harmful)
+	}
 }

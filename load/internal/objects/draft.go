@@ -46,6 +46,11 @@ func (d *draft) remove(paths ...string) {
 // index returns the path of a list's item.
 func index(list string, i int) string { return strings.TrimPrefix(list+"."+strconv.Itoa(i), ".") }
 
+var metadataFields = []string{
+	"name", "generateName", "namespace", "selfLink", "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+	"deletionGracePeriodSeconds", "labels", "annotations", "ownerReferences", "finalizers", "managedFields",
+}
+
 // draft returns the template, made harmless where it can be, with the run's own marks as variables.
 func (s *Spec) draft() ([]byte, renames, error) {
 	d := &draft{json: []byte(cmp.Or(string(s.Template), defaultTemplate(s.Type)))}
@@ -56,8 +61,18 @@ func (s *Spec) draft() ([]byte, renames, error) {
 	// A copy of a stored object brings that object's identity.
 	copied := pasted.UID != "" || pasted.ResourceVersion != "" || !pasted.CreationTimestamp.IsZero() || len(pasted.OwnerReferences) > 0
 	meta, _ := json.Marshal(metav1.ObjectMeta{Labels: pasted.Labels, Annotations: pasted.Annotations, Finalizers: pasted.Finalizers})
+	written := d.get("metadata")
 	d.remove("status")
 	d.putJSON("metadata", string(meta))
+	written.ForEach(func(key, value gjson.Result) bool {
+		if key.Str != "" && !slices.Contains(metadataFields, key.Str) { // it stays, for the server to refuse
+			d.putJSON("metadata."+gjson.Escape(key.Str), value.Raw)
+		}
+		return true
+	})
+	if copied {
+		s.dropAllocated(d)
+	}
 	renamed := s.rename(d, copied)
 	s.mark(d)
 	s.fitKind(d, copied)
@@ -108,6 +123,9 @@ func (s *Spec) fitKind(d *draft, copied bool) {
 		stem := string(quote(variable(ownStem)))
 		d.putJSON("spec.names", `{"plural":`+stem+`,"kind":`+stem+`}`)
 	}
+	if s.RolloutsHeld {
+		s.holdRollouts(d)
+	}
 	if s.Template == "" {
 		for _, pod := range []string{"spec", "template.spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec"} {
 			s.stateRequests(d, pod)
@@ -129,13 +147,28 @@ func (s *Spec) fitPod(d *draft) {
 	case s.Nodes > 0: // a node that does not exist takes the place of the gate
 		d.put("spec.nodeName", variable(ownNode))
 		d.putJSON("spec.schedulingGates", "[]")
-	case s.AllowUnsafe || !d.get("spec.schedulingGates.0").Exists():
+	case s.AllowUnsafe:
+	case !d.get("spec.schedulingGates.0").Exists() && s.awaitsState(): // it is meant to run, and with a gate could only time out
+	case !d.get("spec.schedulingGates.0").Exists() && d.get("spec.schedulerName").Str == kube.NoScheduler:
+		d.remove("spec.nodeName")
 	default:
+		d.remove("spec.nodeName")
+		if !d.get("spec.schedulingGates").IsArray() {
+			d.putJSON("spec.schedulingGates", "[]")
+		}
 		if !d.get(`spec.schedulingGates.#(name=="` + kube.Never + `")`).Exists() {
 			d.putJSON("spec.schedulingGates.-1", `{"name":"`+kube.Never+`"}`)
 		}
 		s.stateRequests(d, "spec")
 	}
+}
+
+// awaitsState reports whether the objects are timed until they reach a state, as opposed to until they are gone.
+func (s *Spec) awaitsState() bool {
+	return slices.ContainsFunc(s.Await, func(await profiles.Await) bool {
+		goal, _ := await.Goal() // the profile is valid
+		return !goal.Deleted()
+	})
 }
 
 func fitEvent(d *draft, subject string, copied bool) {

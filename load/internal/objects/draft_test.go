@@ -16,6 +16,12 @@ import (
 
 func TestWhatIsChangedInEachKind(t *testing.T) {
 	const gated = `{"spec":{"schedulingGates":[{"name":"theirs"}],"containers":[{"name":"c","resources":{"requests":{"cpu":"1"}}}]}}`
+	const (
+		plain  = `{"spec":{"nodeName":"worker","containers":[{"name":"c"}]}}`
+		stored = `{"metadata":{"uid":"1"},`
+	)
+	awaited := func(s *Spec) { s.Await = []profiles.Await{{For: "condition=Ready"}} }
+	held := func(s *Spec) { s.RolloutsHeld = true }
 	allowed := func(s *Spec) { s.AllowUnsafe = true }
 	floor := func(s *Spec) { s.Least = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m")} }
 	for _, c := range []struct {
@@ -28,6 +34,23 @@ func TestWhatIsChangedInEachKind(t *testing.T) {
 		{"pods", "Pod", gated, nil, "spec.containers.0.resources.requests", `{"cpu":"1","memory":"1Mi"}`},
 		{"pods", "Pod", gated, nil, "spec.schedulingGates.#.name", `["theirs","cpload/never"]`},
 		{"pods", "Pod", gated, allowed, "[spec.schedulingGates.#.name,spec.containers.0.resources]", `[["theirs"],{"requests":{"cpu":"1"}}]`},
+		{"pods", "Pod", plain, nil, "[spec.schedulingGates.#.name,spec.nodeName]", `[["cpload/never"]]`},
+		{"pods", "Pod", plain, allowed, "[spec.schedulingGates,spec.nodeName]", `["worker"]`},
+		{"pods", "Pod", plain, awaited, "spec.schedulingGates", ""},
+		{"pods", "Pod", stored + `"spec":{"nodeName":"worker","priority":0,"ephemeralContainers":[{}]}}`, allowed, "spec", `{}`},
+		{"pods", "Pod", `{"metadata":{"uid":"1","finalizers":["batch.kubernetes.io/job-tracking","example.com/hold"]}}`, nil,
+			"metadata.finalizers", `["example.com/hold"]`},
+		{"services", "Service", stored + `"spec":{"clusterIP":"10.0.0.7","clusterIPs":["10.0.0.7"],"healthCheckNodePort":30001,` +
+			`"externalIPs":["192.0.2.1"],"ports":[{"port":80,"nodePort":30002}]}}`, allowed, "spec", `{"ports":[{"port":80}]}`},
+		{"services", "Service", stored + `"spec":{"clusterIP":"None"}}`, nil, "spec", `{"clusterIP":"None"}`},
+		{"services", "Service", `{"spec":{"ports":[{"nodePort":30002}]}}`, allowed, "spec.ports.0.nodePort", "30002"},
+		{"persistentvolumeclaims", "PersistentVolumeClaim", stored + `"spec":{"volumeName":"pv-1"}}`, allowed, "spec", `{}`},
+		{"persistentvolumes", "PersistentVolume", stored + `"spec":{"claimRef":{"name":"data","uid":"2"},"persistentVolumeReclaimPolicy":"Delete"}}`,
+			allowed, "spec", `{"persistentVolumeReclaimPolicy":"Retain","claimRef":{"namespace":"cpload","name":"cpload"}}`},
+		{"nodes", "Node", stored + `"spec":{"podCIDR":"10.1.0.0/24","providerID":"cloud://1"}}`, allowed, "spec", `{}`},
+		{"configmaps", "ConfigMap", `{"metadata":{"lables":{"a":"b"},"generation":2}}`, nil, "metadata.[lables,generation]", `[{"a":"b"}]`},
+		{"deployments.apps", "Deployment", "", held, "spec.paused", "true"},
+		{"daemonsets.apps", "DaemonSet", "", held, "spec.revisionHistoryLimit", "0"},
 		{"jobs.batch", "Job", `{"spec":{"parallelism":5,"selector":{}}}`, nil, "spec", `{"parallelism":0}`},
 		{"jobs.batch", "Job", `{"spec":{"parallelism":5}}`, allowed, "spec", `{"parallelism":5}`},
 		{"cronjobs.batch", "CronJob", "", nil, "spec.jobTemplate.spec.parallelism", "0"},
@@ -75,5 +98,27 @@ func TestAPatchCannotUndoWhatMakesAnObjectHarmless(t *testing.T) {
 		if before, after := kube.Hazard(spec.Type, forms[0]), kube.Hazard(spec.Type, forms[len(forms)-1]); before != "" || after == "" {
 			t.Errorf("%s %s: the hazard is %q before and %q after", c.resource, c.body, before, after)
 		}
+	}
+}
+
+func TestWhichWritesRollOut(t *testing.T) {
+	const varying = `{"spec":{"template":{"metadata":{"annotations":{"rev":"r$(write.number)"}}}}}`
+	patch := func(body profiles.Body) profiles.Request {
+		return profiles.Request{Verb: profiles.Patch, PatchType: profiles.MergePatch, Body: body}
+	}
+	for name, c := range map[string]struct {
+		template string
+		request  profiles.Request
+		want     bool
+	}{
+		"a patch of the pod template":     {"", patch(varying), true},
+		"a patch of the stamp alone":      {"", patch(""), false},
+		"a patch of something else":       {"", patch(`{"spec":{"minReadySeconds":"$(write.number)"}}`), false},
+		"a dry run":                       {"", profiles.Request{Verb: profiles.Patch, Body: varying, DryRun: true}, false},
+		"an apply of a fixed template":    {"", profiles.Request{Verb: profiles.Apply}, false},
+		"an apply of one that varies":     {varying, profiles.Request{Verb: profiles.Apply}, true},
+		"an update, which sends it again": {varying, profiles.Request{Verb: profiles.Update}, false},
+	} {
+		check.Equal(t, name, designed(t, "deployments.apps", "Deployment", c.template, nil).RollsOut([]profiles.Request{c.request}), c.want)
 	}
 }

@@ -35,6 +35,8 @@ type Spec struct {
 
 	// AllowUnsafe leaves in the template what could start its containers.
 	AllowUnsafe bool
+	// RolloutsHeld keeps changes to a workload's pod template from leaving revisions behind.
+	RolloutsHeld bool
 	// Least is what a container must ask for, by its namespace's limit ranges.
 	Least corev1.ResourceList
 

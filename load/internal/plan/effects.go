@@ -28,6 +28,7 @@ func (p *Plan) noteEffects(ctx context.Context, c *kube.Client) error {
 			answered = append(answered, set.Type.String())
 		}
 		makesNamespaces = makesNamespaces || set.Type.Is(kube.Namespaces)
+		p.noteRollouts(set)
 		p.noteScans(ctx, c, set)
 	}
 	if len(answered) > 0 {

@@ -38,7 +38,7 @@ func about(set *objects.Spec) string { return fmt.Sprintf("objects %q (%s)", set
 func (p *Plan) checkHazards(context.Context, *kube.Client) error {
 	var hazards []string
 	for _, set := range p.generated() {
-		forms, err := set.Forms(p.requestsTo(set))
+		forms, err := p.formsOf(set)
 		var reason string
 		if errors.Is(err, objects.ErrUnjudged) {
 			reason = err.Error()
@@ -50,7 +50,7 @@ func (p *Plan) checkHazards(context.Context, *kube.Client) error {
 		}
 		for i, form := range forms {
 			if reason == "" {
-				if reason = kube.Hazard(set.Type, form); reason != "" && i > 0 {
+				if reason = hazardOf(set, form); reason != "" && i > 0 {
 					reason = "once it has been filled in and patched, " + reason
 				}
 			}
@@ -66,6 +66,13 @@ func (p *Plan) checkHazards(context.Context, *kube.Client) error {
 	}
 	p.noteRenames()
 	return p.allow(hazards)
+}
+
+func hazardOf(set *objects.Spec, form []byte) string {
+	if reason := kube.Hazard(set.Type, form); reason != "" || set.Namespace == "" {
+		return reason
+	}
+	return kube.NeighbourHazard(set.Type, form)
 }
 
 func (p *Plan) noteRenames() {

@@ -34,10 +34,12 @@ type keptSet struct {
 	Count    int    `json:"count"`
 	Size     int64  `json:"size"`
 	Template string `json:"template"`
+	// RolloutsHeld is how the objects were made, which no later run can choose.
+	RolloutsHeld bool `json:"rolloutsHeld,omitempty"`
 }
 
 func describeSet(set *objects.Spec) keptSet {
-	return keptSet{set.Name, set.Index, set.Type.String(), set.Count, int64(set.Size), set.Fingerprint()}
+	return keptSet{set.Name, set.Index, set.Type.String(), set.Count, int64(set.Size), set.Fingerprint(), set.RolloutsHeld}
 }
 
 // Kept returns the value of KeptAnnotation.
@@ -51,6 +53,9 @@ func (p *Plan) Kept() string {
 	text, _ := json.Marshal(all) // it has only strings and numbers
 	return string(text)
 }
+
+// KeptAt returns where the objects that are reused are described, or nil without any.
+func (p *Plan) KeptAt() *kube.Place { return p.keptAt }
 
 func (o Options) checkKeeping() error {
 	switch {
@@ -84,6 +89,7 @@ func (p *Plan) fitKept(ctx context.Context, c *kube.Client) error {
 	for n, set := range made { // all of them first: a template may name another set's objects
 		if i := slices.IndexFunc(there.Sets, func(k keptSet) bool { return k.Name == set.Name }); i >= 0 {
 			set.Index, namesakes[n] = there.Sets[i].Index, &there.Sets[i]
+			set.RolloutsHeld = there.Sets[i].RolloutsHeld
 		} else {
 			set.Index = unused + n
 		}

@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 
-	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +22,7 @@ func (p *Plan) fitLimits(ctx context.Context, c *kube.Client) {
 
 // demands returns what the run will have in the user's namespace, with what controllers make of it.
 func (p *Plan) demands(ctx context.Context, c *kube.Client) (demands []kube.Demand) {
-	for _, set := range p.generated() {
+	for i, set := range p.generated() {
 		if set.Namespace == "" {
 			continue
 		}
@@ -32,41 +31,41 @@ func (p *Plan) demands(ctx context.Context, c *kube.Client) (demands []kube.Dema
 			object = set.Sample()
 		}
 		own := kube.Demand{Resource: set.Type, First: p.atStart(set), Most: p.atStart(set) - set.PoolSeed() + set.Pool + p.Held(set)}
+		if i == 0 && !p.MayLease {
+			own.Most += p.markers()
+		}
 		if set.Type.Is(kube.Pods) {
 			own.Pod = kube.AsPod(object)
 		}
 		demands = append(demands, own)
-		for _, dependent := range set.Type.Dependents() {
-			made := kube.Demand{Resource: dependent.Resource, Most: own.Most}
-			if dependent.Is(kube.Pods) {
-				if made.Most *= podsOf(object); made.Most > 0 {
-					made.Pod = podOf(ctx, c, set.Namespace, object)
-				}
-			}
-			demands = append(demands, made)
-		}
+		demands = append(demands, p.dependents(ctx, c, set, object, own.Most)...)
+	}
+	if p.MayLease && len(demands) > 0 {
+		demands = append(demands, kube.Demand{Resource: kube.Leases, Most: p.markers()})
 	}
 	return demands
+}
+
+// markers is how many objects a run can have at once to show its state: two signs of life, a lock on kept objects, and their description.
+func (p *Plan) markers() int {
+	switch {
+	case p.Keep:
+		return 4
+	case p.Reuse != "":
+		return 3
+	}
+	return 2
 }
 
 // podOf returns one of a workload's pods, with any limit range's defaults if the user may try one.
 func podOf(ctx context.Context, c *kube.Client, namespace string, workload []byte) *corev1.Pod {
 	id := kube.NewRunID()
 	pod := objects.Bare(kube.Pods, metav1.ObjectMeta{Name: kube.Name(id, "trial")}, id)
-	pod, _ = sjson.SetRawBytes(pod, "spec", []byte(gjson.GetBytes(workload, "spec.template.spec").Raw)) // the path is plain
+	pod, _ = sjson.SetRawBytes(pod, "spec", []byte(runSpec(workload).Get("template.spec").Raw)) // the path is plain
 	if admitted, err := c.Try(ctx, kube.Pods.In(namespace), pod); err == nil {
 		pod = admitted
 	}
 	return kube.AsPod(pod)
-}
-
-// podsOf is how many a workload runs at once. It leaves out a DaemonSet's, which depend on the nodes.
-func podsOf(workload []byte) int {
-	spec := gjson.GetBytes(workload, "spec")
-	if spec.Get("suspend").Bool() {
-		return 0
-	}
-	return int(spec.Get("replicas").Int() + spec.Get("parallelism").Int())
 }
 
 // checkQuotas shows what the run takes of the quotas in the user's namespace, and leaves room for their other users.
@@ -80,7 +79,7 @@ func (p *Plan) checkQuotas(ctx context.Context, c *kube.Client) error {
 	}
 	notes, err := c.CheckQuotas(ctx, kube.QuotaCheck{
 		Namespace: p.Namespace, Demands: demands, AllowUnsafe: p.AllowUnsafe,
-		Subject: "the run's objects", Advice: "lower a set's count or pool, or leave out -n to have namespaces made for the run",
+		Subject: "the run's objects", Advice: "lower a set's count or pool, or the rate of writes to it, or leave out -n to have namespaces made for the run",
 	})
 	p.Notes = append(p.Notes, notes...)
 	return err

@@ -33,11 +33,11 @@ func (p *Plan) atStart(set *objects.Spec) int {
 
 // trySetUp has the server admit one object of each set, and a namespace, in dry runs.
 func (p *Plan) trySetUp(ctx context.Context, c *kube.Client) error {
-	if !p.onCluster() || p.isGuest() {
+	if p.Hosted() || p.isGuest() {
 		return nil
 	}
 	id := kube.NewRunID()
-	if p.Namespaces > 0 && p.Reuse == "" {
+	if p.Namespaces > 0 && p.Reuse == "" && p.onCluster() {
 		_, err := c.Try(ctx, kube.Namespaces.In(""), p.NamespaceManifest(kube.Name(id, "0"), id))
 		if errors.Is(err, kube.ErrUntried) {
 			p.note("untried", "making a namespace: %v", err)
@@ -48,7 +48,7 @@ func (p *Plan) trySetUp(ctx context.Context, c *kube.Client) error {
 	var hazards []string
 	p.admitted = map[*objects.Spec][]byte{}
 	for _, set := range p.generated() {
-		if p.atStart(set)+set.Pool == 0 {
+		if set.Template == "" && (p.atStart(set)+set.Pool == 0 || !p.onCluster()) {
 			continue
 		}
 		// The run's own namespaces do not exist yet, so another stands in for them.
@@ -66,16 +66,18 @@ func (p *Plan) trySetUp(ctx context.Context, c *kube.Client) error {
 	return p.allow(hazards)
 }
 
-// judgeRefusal returns an error only if set-up is sure to meet the same refusal.
+// judgeRefusal returns an error only if the template is malformed, or set-up is sure to meet the same refusal.
 func (p *Plan) judgeRefusal(set *objects.Spec, refusal error) error {
 	standIn, malformed := set.Type.Namespaced && set.Namespace == "", isMalformed(refusal)
 	switch {
+	case !p.onCluster() && !malformed: // the core refuses what its settings tell it to
 	case errors.Is(refusal, kube.ErrUntried):
 		p.note("untried", "%s: %v", about(set), refusal)
 	case standIn && !malformed && (apierrors.IsNotFound(refusal) || kube.IsAboutNamespace(refusal)):
 	case standIn && !malformed:
 		p.note("may-be-refused", "%s were refused in a dry run in the namespace default, and may be in the run's own: %v", about(set), refusal)
-	case p.atStart(set) == 0 || set.NamesOthers() && !malformed: // refusals may be what is measured, or the others may mend it
+	case !malformed && (p.atStart(set) == 0 || set.NamesOthers()), // refusals may be what is measured, or the others may mend it
+		p.Reuse != "" && set.Count > 0 && malformed: // the objects are there, so the server once took the template
 		p.note("may-be-refused", "%s were refused in a dry run: %v", about(set), refusal)
 	case set.Template == "" && malformed:
 		return fmt.Errorf("the server would refuse %s: %w; give the set a template", about(set), refusal)
