@@ -13,10 +13,8 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/internal/kube"
+	"github.com/cpload/kubectl-cpload/load/internal/fixture"
 )
-
-// liveWindow is how recently a run must have shown life to count as still running.
-const liveWindow = time.Minute
 
 // Search says where to look for what runs left behind.
 type Search struct {
@@ -50,7 +48,7 @@ type Leftover struct {
 }
 
 // Live reports whether the run showed life in the last minute.
-func (l *Leftover) Live() bool { return l.Idle < liveWindow }
+func (l *Leftover) Live() bool { return l.Idle < fixture.LiveWindow }
 
 // Remove deletes the run's objects, then its namespaces. The error names what is left.
 func (l *Leftover) Remove(ctx context.Context) error {
@@ -115,7 +113,7 @@ func newLeftover(client *kube.Client, objects []kube.Object) *Leftover {
 func addStuck(ctx context.Context, client *kube.Client, search Search, found []*Leftover) []*Leftover {
 	namespaces, _ := client.Terminating(ctx, search.RunID) // if they cannot be listed, the inventory has said so
 	for _, namespace := range namespaces {
-		if !namespace.Failed && namespace.Since < liveWindow || search.Namespace != "" && search.Namespace != namespace.Name {
+		if !namespace.Failed && namespace.Since < fixture.LiveWindow || search.Namespace != "" && search.Namespace != namespace.Name {
 			continue
 		}
 		i := slices.IndexFunc(found, func(run *Leftover) bool { return run.RunID == namespace.RunID })

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
@@ -84,12 +85,12 @@ func (s *sequence) runOnce(ctx context.Context, p *Plan, keep func(result.Run) e
 	return errors.Join(err, keepErr)
 }
 
-// warnOfLeftovers says what a clean-up left, and the command that removes it. If there is nobody to warn, it returns left.
+// warnOfLeftovers says what a clean-up left, and any command that would remove it. If there is nobody to warn, it returns left.
 func (r *Runner) warnOfLeftovers(left error, command string) error {
 	switch {
 	case left == nil || r.Say == nil:
 		return left
-	case command == "":
+	case command == "" || kube.OnlyHeld(left):
 		r.say("warning: %v", left)
 	default:
 		r.say("warning: %v\nTo remove them:\n  %s", left, command)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 	"github.com/cpload/kubectl-cpload/test/internal/faults"
@@ -163,4 +165,19 @@ func TestEveryFormatIsPlainAndFreeOfTokens(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAFinalizerWhoseControllerHasStoppedIsNamed(t *testing.T) {
+	c := newest(t)
+	namespace := c.TenantNamespace(t)
+	spec := briefly("count: 2, template: {apiVersion: v1, kind: ConfigMap, metadata: {finalizers: [example.test/hold]}}")
+	p := start(t, c.Endpoint, spec, "-n", namespace, "--allow-unsafe").Exits(0)
+	p.Says(`the finalizer "example.test/hold" holds 2 of them; its controller must run`)
+	equal(t, "a command that cannot succeed is offered", strings.Contains(p.Stderr(), "cleanup --run-id"), false)
+	for n := range 2 { // as its controller would
+		_, err := c.Client.CoreV1().ConfigMaps(namespace).Patch(t.Context(), fmt.Sprintf("cpload-%s-0-%d", p.RunID(), n),
+			types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+		must(t, err)
+	}
+	leavesNothing(t, c, p.RunID())
 }
