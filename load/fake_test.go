@@ -109,13 +109,13 @@ func (f *fakeServer) serve(r *http.Request) *http.Response {
 		}
 		return answer(200, fmt.Sprintf(`{"kind":%q,"apiVersion":"v1","metadata":{"resourceVersion":"%d"},"items":[%s]}`, kind, len(f.events), strings.Join(items, ",")))
 	case !exists:
-		return answer(404, "not found")
+		return answer(404, `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"NotFound","code":404}`)
 	case r.Method == http.MethodDelete:
 		return f.store("DELETED", key, old)
 	case r.Method == http.MethodGet:
 		return answer(200, old)
 	case r.Method == http.MethodPut && strings.Contains(key, "leases") && gjson.Get(sent, versionPath).Str != gjson.Get(old, versionPath).Str:
-		return answer(409, "the object has been modified")
+		return answer(409, "the object has been modified", "Audit-Id", "a")
 	}
 	changed, _ := sjson.Set(old, stampPath, gjson.Get(sent, stampPath).Str)
 	return f.store("MODIFIED", key, changed)

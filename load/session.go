@@ -217,7 +217,7 @@ func (s *Session) reportProgress(e *engine.Engine, report func(result.Progress))
 		for last := (result.Progress{}); pause.For(ctx, progressInterval); {
 			// A rate over less than half an interval would jump about.
 			if elapsed, begun := e.Elapsed(); !begun {
-				report(result.Progress{Phase: result.SettingUp, Done: s.fixture.Done.Load(), Total: steps})
+				report(result.Progress{Phase: result.SettingUp, Done: s.fixture.Done.Load(), Total: steps, WaitingFor: e.WaitingFor()})
 			} else if elapsed-last.Elapsed >= progressInterval/2 {
 				last = e.Progress(last)
 				report(last)

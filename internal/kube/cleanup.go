@@ -22,6 +22,8 @@ import (
 const (
 	// stallTimeout is how long clean-up goes on without any answer that helps.
 	stallTimeout = 15 * time.Second
+	// reconnectAfter is how much of that passes before it takes its connections for dead. HTTP/1.1 has no ping to tell by.
+	reconnectAfter = 4 * time.Second
 	// lastLookTimeout bounds the list that names what is left.
 	lastLookTimeout = 5 * time.Second
 	// cleanupPasses allows for writes that timed out and landed late.
@@ -67,7 +69,7 @@ func (c *Client) Find(ctx context.Context, at Place, runID string) (found []Obje
 		found = append(found, Object{place, item.Name, owner, item.UID, deleting, item.Finalizers, max(c.Clock.Now().Sub(changed), 0)})
 		return true
 	})
-	if apierrors.IsNotFound(err) { // the resource itself is gone
+	if apierrors.IsNotFound(err) && !at.Resource.BuiltIn() { // the resource itself is gone
 		return found, nil
 	}
 	return found, err
@@ -87,15 +89,18 @@ type Removal struct {
 func (c *Client) Remove(outer context.Context, what Removal) error {
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
-	r, named := &removal{client: c, Removal: what}, what.Named
+	r, named := &removal{client: c, Removal: what, patience: reconnectAfter}, what.Named
 	r.stalled = time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the server deleted nothing for %s", stallTimeout)) })
 	defer r.stalled.Stop()
+	r.quiet = time.AfterFunc(reconnectAfter, r.reconnect)
+	defer r.quiet.Stop()
 
 	var left []Object
 	var listErr error
 	for pass := 0; ; pass++ {
 		left, listErr = r.list(ctx)
-		if pass > 0 && len(left)+len(named) == 0 || pass == cleanupPasses || ctx.Err() != nil {
+		done := pass > 0 && len(left)+len(named) == 0 && (listErr == nil || !IsTransient(listErr))
+		if done || pass == cleanupPasses || ctx.Err() != nil {
 			break
 		}
 		standing := slices.DeleteFunc(slices.Clone(left), func(o Object) bool { return o.Deleting })
@@ -106,7 +111,11 @@ func (c *Client) Remove(outer context.Context, what Removal) error {
 		named = r.delete(ctx, named)
 	}
 	if ctx.Err() != nil {
-		r.deleteErr = context.Cause(ctx)
+		if earlier := cmp.Or(r.deleteErr, listErr); errors.Is(earlier, ErrGateway) {
+			r.deleteErr = earlier
+		} else {
+			r.deleteErr = context.Cause(ctx)
+		}
 		last, done := context.WithTimeout(context.WithoutCancel(outer), lastLookTimeout)
 		defer done()
 		left, listErr = r.list(last)
@@ -118,9 +127,24 @@ type removal struct {
 	client *Client
 	Removal
 
-	mu        sync.Mutex
-	stalled   *time.Timer
-	deleteErr error // the first, as the reason for what is left
+	mu             sync.Mutex
+	stalled, quiet *time.Timer
+	patience       time.Duration // what quiet is set to
+	deleteErr      error         // the first, as the reason for what is left
+}
+
+// progressed needs the lock.
+func (r *removal) progressed() {
+	r.stalled.Reset(stallTimeout)
+	r.quiet.Reset(r.patience)
+}
+
+// reconnect has the requests under way sent again. It waits longer the next time, since the server may only be slow.
+func (r *removal) reconnect() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.patience *= 2
+	r.client.Close()
 }
 
 // list returns the run's objects. With an error, there may be more.
@@ -136,7 +160,7 @@ func (r *removal) list(ctx context.Context) (all []Object, listErr error) {
 		if err != nil {
 			listErr = cmp.Or(listErr, fmt.Errorf("listing %s: %w", r.Places[i].Resource, err))
 		} else {
-			r.stalled.Reset(stallTimeout)
+			r.progressed()
 		}
 		return nil
 	})
@@ -162,7 +186,7 @@ func (r *removal) delete(ctx context.Context, objects []Object) (kept []Object) 
 		defer r.mu.Unlock()
 		deleted[i], r.deleteErr = err == nil, cmp.Or(r.deleteErr, err)
 		if deleted[i] {
-			r.stalled.Reset(stallTimeout)
+			r.progressed()
 		}
 		return nil
 	})

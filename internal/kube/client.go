@@ -3,7 +3,8 @@
 // objects could harm a cluster.
 //
 // Its requests are retried through overload, are bounded in time and size, and return
-// errors that hold no credential. It deletes only what is marked as a run's.
+// errors that hold no credential. A gateway's 404, 409 or 410 is never taken for the
+// server's. It deletes only what is marked as a run's.
 package kube
 
 import (
@@ -38,10 +39,6 @@ const (
 	SetupGroup = "setup"
 	// SetupHeader marks this package's requests, which the core's stand-in webhooks let through.
 	SetupHeader = "Cpload-Setup"
-	// maxObject bounds a response that is not a page. etcd stores at most 1.5 MiB by default.
-	maxObject = 32 << 20
-	// maxPage bounds a page of a list: 500 objects, each with 256 KiB of annotations.
-	maxPage = 256 << 20
 	// ContactTimeout is how long a client's first request may take.
 	ContactTimeout = 30 * time.Second
 
@@ -103,7 +100,12 @@ func New(config *rest.Config, agent string) (c *Client, err error) {
 	config, c.dialer = OwnConnection(config)
 	config.Host, config.UserAgent, config.QPS, config.RateLimiter, config.WarningHandler = c.Server, agent, -1, nil, rest.NoWarnings{}
 	config.ContentConfig = rest.ContentConfig{ContentType: runtime.ContentTypeJSON}
-	credentials.Track(config, func(next http.RoundTripper) http.RoundTripper { return transport{next, c.Clock} })
+	credentials.Track(config, func(next http.RoundTripper) http.RoundTripper {
+		if config.Transport == nil {
+			pingSooner(next)
+		}
+		return transport{next, c.Clock}
+	})
 	if c.HTTP, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("the credentials or TLS settings cannot be used: %w", credentials.HideIn(err))
 	}
@@ -116,32 +118,6 @@ func New(config *rest.Config, agent string) (c *Client, err error) {
 
 // Close closes the connections. A later request opens another.
 func (c *Client) Close() { c.dialer.CloseAll() }
-
-type transport struct {
-	next  http.RoundTripper
-	clock *ServerClock
-}
-
-func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.Header.Set(SetupHeader, "true")
-	sent := time.Now()
-	response, err := t.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		t.clock.Observe(sent, date, time.Now())
-	}
-	switch query := request.URL.Query(); {
-	case query.Has("watch"):
-	case query.Has("limit"):
-		response.Body = http.MaxBytesReader(nil, response.Body, maxPage)
-	default:
-		response.Body = http.MaxBytesReader(nil, response.Body, maxObject)
-	}
-	return response, nil
-}
 
 // Request begins one that client-go will not retry by itself.
 func (c *Client) Request(method, path string) *rest.Request {
@@ -167,6 +143,17 @@ func send(ctx context.Context, request *rest.Request) (body []byte, err error) {
 	return body, err
 }
 
+// sendForObject is send for a request whose answer must be a Kubernetes object.
+func sendForObject(ctx context.Context, request *rest.Request) (body []byte, err error) {
+	err = Retry(ctx, func(ctx context.Context) error {
+		if body, err = sendOnce(ctx, request); err != nil {
+			return err
+		}
+		return checkKind(body)
+	})
+	return body, err
+}
+
 // Get returns what is at a path.
 func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
 	return send(ctx, c.Request(http.MethodGet, path))
@@ -175,7 +162,7 @@ func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
 // Create returns the stored object. Names hold the run's ID, so one that already
 // exists was made by an earlier try whose answer was lost.
 func (c *Client) Create(ctx context.Context, at Place, name string, object []byte) ([]byte, error) {
-	stored, err := send(ctx, c.Request(http.MethodPost, at.Path()).Param("fieldManager", FieldManager).Body(object))
+	stored, err := sendForObject(ctx, c.Request(http.MethodPost, at.Path()).Param("fieldManager", FieldManager).Body(object))
 	if apierrors.IsAlreadyExists(err) {
 		return c.Get(ctx, at.Path()+"/"+name)
 	}
@@ -200,7 +187,7 @@ func DeleteOptions(uid types.UID, dryRun bool) []byte {
 
 // Delete succeeds when the object is gone, or on its way.
 func (c *Client) Delete(ctx context.Context, at Place, name string, uid types.UID) error {
-	_, err := send(ctx, c.Request(http.MethodDelete, at.Path()+"/"+name).Body(DeleteOptions(uid, false)))
+	_, err := sendForObject(ctx, c.Request(http.MethodDelete, at.Path()+"/"+name).Body(DeleteOptions(uid, false)))
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}
@@ -210,7 +197,7 @@ func (c *Client) Delete(ctx context.Context, at Place, name string, uid types.UI
 // ListPage returns the metadata of one page of a collection.
 func (c *Client) ListPage(ctx context.Context, at Place, options metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
 	page := new(metav1.PartialObjectMetadataList)
-	body, err := send(ctx, c.Request(http.MethodGet, at.Path()).SetHeader("Accept", acceptMetadataList).
+	body, err := sendForObject(ctx, c.Request(http.MethodGet, at.Path()).SetHeader("Accept", acceptMetadataList).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
 	if err != nil {
 		return page, err
@@ -257,6 +244,8 @@ func ExplainContact(server string, err error) error {
 		return nil
 	case apierrors.IsUnauthorized(err) || IsCredentialFailure(err):
 		return fmt.Errorf("%s does not accept these credentials: %w; log in again, or choose another context", server, err)
+	case errors.Is(err, ErrGateway):
+		return fmt.Errorf("%s does not lead to an API server: %w; check the context, and the gateway's route", server, err)
 	case statusCode(err) == 0:
 		return fmt.Errorf("cannot reach %s: %w; check the context and your network", server, err)
 	}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -102,7 +103,14 @@ func (c *Client) Discover(ctx context.Context) (Catalog, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
+	var groups []*metav1.APIGroup
+	var lists []*metav1.APIResourceList
+	_ = Retry(ctx, func(ctx context.Context) error { // client-go has retried all else
+		if groups, lists, err = client.ServerGroupsAndResourcesWithContext(ctx); errors.Is(err, ErrGateway) {
+			return err
+		}
+		return nil
+	})
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return nil, nil, fmt.Errorf("reading the server's discovery: %w", credentials.HideIn(err))

@@ -26,21 +26,23 @@ const (
 	parallelism = 8
 	// maxFaults is how often a request is tried again after a fault, as opposed to overload.
 	maxFaults = 3
+	// routeTimeout is how long a request is tried again while a gateway answers it. One that reloads is back by then.
+	routeTimeout = 5 * time.Second
 	// maxPause is below the 32 s that Retry-After grows to, which clean-up could not wait for.
 	maxPause = 4 * time.Second
 )
 
-// Retry repeats a request through overload, and through a few faults.
+// Retry repeats a request through overload, through a gateway's brief loss of its route, and through a few faults.
 func Retry(ctx context.Context, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	faults := 0
+	faults, began := 0, time.Now()
 	return RetryWhile(ctx, func(err error) bool {
-		if isBusy(err) {
+		if isBusy(err) || errors.Is(err, ErrGateway) && time.Since(began) < routeTimeout {
 			return true
 		}
 		faults++
-		return faults <= maxFaults && IsTransient(err)
+		return faults <= maxFaults && IsTransient(err) && !errors.Is(err, ErrGateway)
 	}, try)
 }
 

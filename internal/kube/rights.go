@@ -65,7 +65,7 @@ func (c *Client) Missing(ctx context.Context, who string, needed Rights) ([]stri
 		}
 		return err
 	})
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || errors.Is(err, ErrGateway) {
 		err = fmt.Errorf("%w: %w", ErrNoReview, err)
 	}
 	if err != nil {

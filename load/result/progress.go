@@ -21,6 +21,8 @@ type Progress struct {
 	Phase Phase
 	// Done and Total count the steps of set-up.
 	Done, Total int64
+	// WaitingFor names what set-up waits for once the objects are made, such as "watches to open".
+	WaitingFor string
 
 	Stage             string
 	Measured          bool

@@ -50,6 +50,7 @@ func TestOnALivedInCluster(t *testing.T) {
 	t.Run("the plan says what the load sets off", c.effects)
 	t.Run("a namespace policy", c.namespacePolicy)
 	t.Run("an admission policy", c.admissionPolicy)
+	t.Run("consistency holds behind nginx that is reloaded and loses its route", c.consistencyBehindNginx)
 	t.Run("no teardown falls in the next run", c.teardown)
 	t.Run("nothing is left", c.nothingLeft)
 	// These leave the cluster worse than they found it.

@@ -101,6 +101,9 @@ func fields(p result.Progress, withTrack bool) []styled.Text {
 		if p.Total > 0 {
 			advance(p.Done, p.Total, figure.Count(p.Done)+"/"+figure.Count(p.Total))
 		}
+		if p.WaitingFor != "" {
+			out = append(out, styled.Plain.Of("waiting for "+p.WaitingFor))
+		}
 		return out
 	case result.Loading:
 		advance(int64(p.Elapsed), int64(p.Duration), fmt.Sprintf("%s/%s", p.Elapsed.Truncate(time.Second), p.Duration.Round(time.Millisecond)))

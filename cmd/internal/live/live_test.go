@@ -20,11 +20,11 @@ func TestLiveRewritesOneLineOfATerminal(t *testing.T) {
 	var out strings.Builder
 	live := New(&out, true, 100, false)
 	live.Clear()
-	live.Update(result.Progress{Phase: result.SettingUp, Done: 1000, Total: 2000})
+	live.Update(result.Progress{Phase: result.SettingUp, Done: 1000, Total: 2000, WaitingFor: "watches to open"})
 	live.Update(underWay)
 	live.Clear()
 	live.Clear()
-	want := eraseLine + "set-up  ██████░░░░░░  1,000/2,000" +
+	want := eraseLine + "set-up  ██████░░░░░░  1,000/2,000  waiting for watches to open" +
 		eraseLine + "peak  ███░░░░░░░░░  5s/20s  1,980/s  p99 42.0ms  12 rejected (apf)  7 open" + eraseLine
 	if out.String() != want {
 		t.Errorf("got  %q\nwant %q", &out, want)

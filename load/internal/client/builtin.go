@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/client/h2"
 )
 
@@ -25,7 +26,7 @@ var errNoHTTP2 = errors.New("the server does not speak HTTP/2")
 // useBuiltin takes up the builtin transport, unless the server is reached without TLS or through a proxy.
 func (c *Conn) useBuiltin(network http.RoundTripper) bool {
 	probe := &http.Request{Method: http.MethodGet, URL: c.base, Header: http.Header{}}
-	transport := transportIn(network)
+	transport := kube.TransportIn(network)
 	if transport == nil || c.base.Scheme != "https" || os.Getenv("DISABLE_HTTP2") != "" {
 		return false
 	}
@@ -60,7 +61,7 @@ func setPings(builtin *h2.Client) {
 func (c *Conn) dial(ctx context.Context, network http.RoundTripper) (net.Conn, error) {
 	// client-go looks for a rotated CA file only when it is given a request. This one has no URL, so it goes no further.
 	_, _ = network.RoundTrip(new(http.Request)) //nolint:bodyclose // It fails.
-	transport := transportIn(network)
+	transport := kube.TransportIn(network)
 	raw, err := transport.DialContext(ctx, "tcp", net.JoinHostPort(c.base.Hostname(), cmp.Or(c.base.Port(), "443")))
 	if err != nil {
 		return nil, err

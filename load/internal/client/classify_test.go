@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/cpload/kubectl-cpload/internal/check"
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -37,6 +38,32 @@ func TestAuthorsTextDoesNotChangeTheCause(t *testing.T) {
 		body := `{"status":"Failure","message":` + strconv.Quote(c.message) + `}`
 		if got := refusal(&Reply{Code: c.code, FlowSchema: "uid"}, []byte(body)).Cause; got != c.want {
 			t.Errorf("%d %s: got %s, want %s", c.code, c.message, got, c.want)
+		}
+	}
+}
+
+func TestOnlyTheServersStatusSpeaksOfAnObject(t *testing.T) {
+	const status, page = `{"kind":"Status","status":"Failure"}`, "<html>nginx</html>"
+	for _, c := range []struct {
+		code          int
+		auditID, body string
+		want          result.Cause
+		absent        bool
+	}{
+		{404, "a", status, result.CauseNotFound, true},
+		{404, "", status, result.CauseNotFound, true},
+		{404, "a", "404 page not found", result.CauseNotFound, false},
+		{404, "a", `{"status":"Failure","message":"admission webhook \"w\" denied the request"}`, result.CauseWebhookDenied, false},
+		{404, "", page, result.CauseBadResponse, false},
+		{404, "", `{"status":"error","message":"no route"}`, result.CauseBadResponse, false},
+		{409, "", status, result.CauseConflict, false},
+		{409, "", page, result.CauseBadResponse, false},
+		{410, "", status, result.CauseExpired, false},
+		{410, "", "", result.CauseBadResponse, false},
+	} {
+		f, gateway := refusal(&Reply{Code: c.code, AuditID: c.auditID}, []byte(c.body)), c.want == result.CauseBadResponse
+		if f.Cause != c.want || f.Absent != c.absent || f.MayHaveLanded() != gateway || kube.IsTransient(f) != gateway {
+			t.Errorf("%+v: got %#v", c, f)
 		}
 	}
 }

@@ -27,11 +27,15 @@ type Failure struct {
 	Message string
 	// RetryAfter is the server's Retry-After, or negative without one.
 	RetryAfter time.Duration
+	// Absent says that the API server's own Status called the object not found. Code alone proves nothing.
+	Absent bool
+	// gateway says that Code is a gateway's, and would mislead.
+	gateway bool
 }
 
 // NewFailure returns one with no Retry-After.
 func NewFailure(cause result.Cause, code int, message string) *Failure {
-	return &Failure{cause, code, message, -1}
+	return &Failure{Cause: cause, Code: code, Message: message, RetryAfter: -1}
 }
 
 func (f *Failure) Error() string {
@@ -43,15 +47,21 @@ func (f *Failure) Error() string {
 
 // Status lets package kube, and client-go's own tests of an error, judge a Failure.
 func (f *Failure) Status() metav1.Status {
+	if f.gateway {
+		return metav1.Status{Message: f.Message}
+	}
 	return metav1.Status{Code: int32(f.Code), Message: f.Message}
 }
+
+// Is makes a gateway's answer a kube.ErrGateway.
+func (f *Failure) Is(target error) bool { return f.gateway && target == kube.ErrGateway }
 
 // MayHaveLanded reports whether a write that failed so might still be stored.
 func (f *Failure) MayHaveLanded() bool {
 	if f.Cause == result.CauseWebhookDenied || f.Cause == result.CauseWebhookFailed {
 		return false
 	}
-	return f.Code < http.StatusBadRequest || f.Code >= http.StatusInternalServerError
+	return f.gateway || f.Code < http.StatusBadRequest || f.Code >= http.StatusInternalServerError
 }
 
 // RanOutOfTime reports whether a request that ends so belongs in the total
@@ -88,9 +98,15 @@ func transportFailure(err error, gaveUp bool) *Failure {
 
 // refusal classifies a response that is not a success.
 func refusal(reply *Reply, body []byte) *Failure {
+	if kube.FromGateway(reply.Code, reply.AuditID, body) {
+		f := NewFailure(result.CauseBadResponse, reply.Code, kube.ErrGateway.Error())
+		f.gateway = true
+		return f
+	}
 	status := decodeStatus(body)
 	status.Code = int32(reply.Code)
 	f := NewFailure(classify(status, reply.FlowSchema != ""), reply.Code, status.Message)
+	f.Absent = f.Cause == result.CauseNotFound && kube.IsStatus(body)
 	if f.Message == "" {
 		f.Message = http.StatusText(reply.Code)
 	}

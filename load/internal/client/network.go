@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"sync"
 
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -24,20 +23,6 @@ func networkOf(config *rest.Config) (network http.RoundTripper, err error) {
 	}
 	_, err = rest.TransportFor(config)
 	return network, err
-}
-
-// transportIn returns nil if there is none.
-func transportIn(network http.RoundTripper) *http.Transport {
-	for {
-		switch t := network.(type) {
-		case *http.Transport:
-			return t
-		case utilnet.RoundTripperWrapper:
-			network = t.WrappedRoundTripper()
-		default:
-			return nil
-		}
-	}
 }
 
 // Dialers lets clients with the same credentials share their TLS settings and the way to dial, but never

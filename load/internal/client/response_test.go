@@ -70,7 +70,9 @@ func TestOnlyAWholeResponseOfTheRightKindSucceeds(t *testing.T) {
 		{name: "reset after the body", body: configMap, reset: true, want: result.CauseStreamReset},
 		{name: "a redirect", code: 302, header: []string{"Location", "/0"}, want: result.CauseOther},
 		{name: "a refusal in gzip", code: 403, header: packed, body: gzipped("exceeded quota: q"), want: result.CauseQuota},
-		{name: "a refusal that is reset", code: 404, body: "no", reset: true, want: result.CauseNotFound},
+		{name: "a refusal that is reset", code: 403, body: "no", reset: true, want: result.CauseForbidden},
+		{name: "an unknown path", code: 404, header: []string{"Audit-Id", "a"}, body: "404 page not found", want: result.CauseNotFound},
+		{name: "a gateway's 404", code: 404, body: "404 page not found", want: bad},
 		{name: "a refusal past its limit", code: 503, body: configMapOf(2 * maxRefusal), want: result.CauseUnavailable},
 		{name: "the inflight limit", code: 429, body: "Too many requests", want: result.CauseMaxInflight},
 		{name: "flow control", code: 429, header: []string{"X-Kubernetes-PF-FlowSchema-UID", "u"}, body: "Too many requests", want: result.CauseAPF},
@@ -156,7 +158,7 @@ func TestReadGetsARefusalOnlyIfItAsks(t *testing.T) {
 		for refusals, want := range map[bool]string{true: "404 page not found\n", false: ""} {
 			var got strings.Builder
 			reply := c.Do(get("/", Expect{Refusals: refusals, Read: func(body io.Reader) error { _, err := io.Copy(&got, body); return err }}))
-			check.Equal(t, "cause", causeOf(reply), result.CauseNotFound)
+			check.Equal(t, "cause", causeOf(reply), result.CauseBadResponse)
 			check.Equal(t, "body", got.String(), want)
 		}
 	})

@@ -18,9 +18,12 @@ import (
 
 // Connect does the clients' part of what must not be timed: once the objects are as awaited, it opens every connection, and then every watch.
 func (e *Engine) Connect(ctx context.Context) error {
+	defer e.waitingFor.Store(nil)
+	e.waitingFor.Store(new("the objects to be as awaited"))
 	if err := e.awaitSetUp(ctx); err != nil {
 		return err
 	}
+	e.waitingFor.Store(new("clients to connect"))
 	for _, spec := range e.plan.Profile.Spec.Clients {
 		if e.part.OfGroup(spec).Empty() {
 			continue
@@ -29,12 +32,21 @@ func (e *Engine) Connect(ctx context.Context) error {
 			return fmt.Errorf("connecting clients %q: %w", spec.Name, err)
 		}
 	}
+	e.waitingFor.Store(new("watches to open"))
 	for _, g := range e.groups {
 		if err := e.fixture.InSteps(ctx, len(g.watchers), func(i int) error { return e.open(ctx, g.watchers[i]) }); err != nil {
 			return fmt.Errorf("opening the watches of clients %q: %w", g.Name, err)
 		}
 	}
 	return ctx.Err()
+}
+
+// WaitingFor names the step that Connect is at, if it is under way.
+func (e *Engine) WaitingFor() string {
+	if step := e.waitingFor.Load(); step != nil {
+		return *step
+	}
+	return ""
 }
 
 func (e *Engine) newGroup(spec profiles.Group) *group {
@@ -131,10 +143,11 @@ func (e *Engine) open(ctx context.Context, w *watch.Watcher) error {
 	e.watchers.Go(func() { w.Run(e.watching, opened) })
 	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
 	defer cancel()
+	e.watchers.Go(func() { w.Nudge(ctx, client.NewHeader(e.setupAgent(), client.JSON, "", false)) })
 	select {
 	case err := <-opened:
 		return err
 	case <-ctx.Done():
-		return fmt.Errorf("the server opened none within %s; try fewer watches", kube.Timeout)
+		return fmt.Errorf("the server opened none within %s; try fewer watches, and check that no gateway buffers responses", kube.Timeout)
 	}
 }

@@ -51,6 +51,8 @@ type Engine struct {
 	groups   []*group
 	// awaitConn carries the watches by which objects are awaited. It is nil without any.
 	awaitConn *client.Conn
+	// waitingFor is the step that Connect is at, or nil outside it.
+	waitingFor atomic.Pointer[string]
 	// sleep waits until a moment, and reports false if ctx ended first.
 	sleep func(ctx context.Context, until time.Time) bool
 

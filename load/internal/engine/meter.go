@@ -59,7 +59,7 @@ func (m meter) RoundTrip(in *http.Request) (*http.Response, error) {
 		return client.NewHeader(agent, in.Header.Get("Accept"), in.Header.Get("Content-Type"), gzip)
 	}
 	answer := func(reply client.Reply) (*http.Response, error) {
-		if reply.Failure != nil && (reply.Code == 0 || reply.Accepted()) {
+		if reply.Failure != nil && (reply.Code == 0 || reply.Accepted() || errors.Is(reply.Failure, kube.ErrGateway)) {
 			return nil, errors.New(reply.Failure.Error())
 		}
 		return responseOf(&reply, io.NopCloser(bytes.NewReader(body))), nil

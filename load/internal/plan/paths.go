@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"path"
@@ -66,6 +67,8 @@ func (p *Plan) checkPaths(ctx context.Context, _ *kube.Client) error {
 		switch {
 		case apierrors.IsNotFound(err):
 			return fmt.Errorf("%w: the server has nothing at %s; `kubectl get --raw /` lists its paths", profiles.ErrUnfit, get.path)
+		case errors.Is(err, kube.ErrGateway):
+			return fmt.Errorf("%s does not reach the server: %w; check the gateway's routes", get.path, err)
 		case apierrors.IsForbidden(err):
 			return fmt.Errorf("clients %q may not get %s: %w", get.group.Name, get.path, err)
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
@@ -221,7 +222,11 @@ func (m *monitor) read(ctx context.Context, due time.Time, atEdge bool) reading 
 }
 
 func fetch[T any](ctx context.Context, request *rest.Request, read func(io.Reader) (T, error)) (none T, err error) {
-	body, err := request.Stream(ctx)
+	var body io.ReadCloser
+	err = kube.RetryWhile(ctx, utilnet.IsHTTP2ConnectionLost, func(context.Context) (err error) {
+		body, err = kube.Stream(ctx, request) // the body outlives the try's own context
+		return err
+	})
 	if err != nil {
 		return none, err
 	}

@@ -20,7 +20,7 @@ import (
 const (
 	// maxScrape bounds a page of metrics once decompressed, and maxScrapeKept the lines of it that are parsed.
 	maxScrape     = 64 << 20
-	maxScrapeKept = 16 << 20
+	maxScrapeKept = 32 << 20
 	maxLabel      = 253
 )
 
@@ -67,7 +67,7 @@ type scrape map[string]map[string]sample
 // readScrape parses only the lines that are needed, some hundreds among tens of
 // thousands, so that it takes little CPU from the load.
 func readScrape(body io.Reader, withBulky bool) (scrape, error) {
-	limited := &io.LimitedReader{R: body, N: maxScrape}
+	limited := &io.LimitedReader{R: body, N: maxScrape + 1}
 	lines := bufio.NewScanner(limited)
 	lines.Buffer(make([]byte, 64<<10), 1<<20)
 	var kept bytes.Buffer
@@ -84,8 +84,10 @@ func readScrape(body io.Reader, withBulky bool) (scrape, error) {
 		return nil, errors.New("it has a line of over 1 MiB")
 	case lines.Err() != nil:
 		return nil, lines.Err()
-	case limited.N == 0 || kept.Len() >= maxScrapeKept:
-		return nil, errors.New("it is too large")
+	case limited.N == 0:
+		return nil, fmt.Errorf("it is over the limit of %d MiB", maxScrape>>20)
+	case kept.Len() >= maxScrapeKept:
+		return nil, fmt.Errorf("the series that are needed take over %d MiB", maxScrapeKept>>20)
 	case kept.Len() == 0:
 		return nil, errors.New("it has none of an API server's metrics")
 	}

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -74,7 +73,7 @@ func (c *Checker) answeredDelete(f *fact, answer *client.Reply) {
 	case answer.Failure == nil:
 		c.checked[result.LostWrite]++
 		h.removed = f
-	case answer.Code == http.StatusNotFound && !h.doubted:
+	case answer.Failure.Absent && !h.doubted:
 		c.noteAbsence(result.LostWrite, f, h)
 	case answer.Failure.MayHaveLanded():
 		h.doubted = true
@@ -82,7 +81,7 @@ func (c *Checker) answeredDelete(f *fact, answer *client.Reply) {
 }
 
 func (c *Checker) noteNotFound(f *fact, answer *client.Reply) {
-	if answer.Code == http.StatusNotFound && !f.object.Pooled && !c.set.Existing {
+	if answer.Failure != nil && answer.Failure.Absent && !f.object.Pooled && !c.set.Existing {
 		c.noteAbsence(result.LostWrite, f, c.historyOf(f.object))
 	}
 }

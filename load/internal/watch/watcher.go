@@ -126,6 +126,9 @@ func (w *Watcher) Run(ctx context.Context, opened chan<- error) {
 	}
 }
 
+// Nudge is for as long as a first stream is awaited. See client.Conn.Nudge.
+func (w *Watcher) Nudge(ctx context.Context, header *client.Header) { w.conn.Nudge(ctx, header) }
+
 // backOff spreads watchers out, as informers do, so that they do not come back in step.
 func backOff(ctx context.Context, failures int, f *client.Failure) bool {
 	wait := pause.Backoff(failures)/2 + rand.N(pause.Backoff(failures)/2)

@@ -18,11 +18,12 @@ type Process struct {
 }
 
 // Start starts cmd, beside a shell that kills it when a pipe from this process closes.
+// With Setpgid, that and Kill end its whole group.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	guard := exec.Command("sh", "-c", `trap '' INT; read _; kill -9 "$0"`, strconv.Itoa(cmd.Process.Pid))
+	guard := exec.Command("sh", "-c", `trap '' INT; read _; kill -9 "$0"`, strconv.Itoa(target(cmd)))
 	_, err := guard.StdinPipe()
 	if err == nil {
 		err = guard.Start()
@@ -43,6 +44,13 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
+func target(cmd *exec.Cmd) int {
+	if cmd.SysProcAttr != nil && cmd.SysProcAttr.Setpgid {
+		return -cmd.Process.Pid
+	}
+	return cmd.Process.Pid
+}
+
 // Done is closed once the process has ended and its output has been copied.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
@@ -57,6 +65,9 @@ func (p *Process) Signal(s syscall.Signal) error { return p.cmd.Process.Signal(s
 
 // Kill ends the process, if it still runs, and waits for it.
 func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill() // fails only when it has ended
+	// This fails only when it has ended. Until then, the group's ID cannot be another's.
+	if p.cmd.Process.Signal(syscall.Signal(0)) == nil {
+		_ = syscall.Kill(target(p.cmd), syscall.SIGKILL)
+	}
 	<-p.done
 }

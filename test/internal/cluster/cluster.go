@@ -160,7 +160,7 @@ func (c *Cluster) startServer(o Options) error {
 			return err
 		}
 	}
-	port, err := freePort()
+	port, err := FreePort()
 	if err != nil {
 		return err
 	}

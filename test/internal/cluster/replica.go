@@ -13,7 +13,7 @@ import (
 // Replica runs another kube-apiserver on c's etcd, with c's certificate and an audit log of its own, until the test ends.
 func (c *Cluster) Replica(t testing.TB) *Cluster {
 	t.Helper()
-	port, err := freePort()
+	port, err := FreePort()
 	must(t, err)
 	r := &Cluster{Endpoint: Endpoint{URL: "https://127.0.0.1:" + port}, Binaries: c.Binaries, dir: t.TempDir()}
 	must(t, os.Symlink(c.path("certs"), r.path("certs")))
@@ -27,7 +27,8 @@ func (c *Cluster) Replica(t testing.TB) *Cluster {
 // Kill ends kube-apiserver with no warning.
 func (c *Cluster) Kill() { c.server.Kill() }
 
-func freePort() (string, error) {
+// FreePort returns one on loopback that nobody listens on.
+func FreePort() (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err

@@ -19,6 +19,7 @@ func testWorker(t *testing.T, codes ...int) (*worker, *atomic.Int64) {
 	t.Helper()
 	var requests atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Audit-Id", "a") // or it would be a gateway's answer
 		w.WriteHeader(codes[min(int(requests.Add(1)), len(codes))-1])
 	}))
 	t.Cleanup(server.Close)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 )
 
@@ -111,6 +112,20 @@ func (c *Client) CloseConnections() {
 		c.cancelDial()
 	}
 	c.deadlines.stop()
+}
+
+// Ping sends one on each connection where a request has no header yet. It does not wait for the answer.
+func (c *Client) Ping() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, cn := range c.conns {
+		for _, s := range cn.streams {
+			if !s.answered {
+				cn.send(http2.FramePing, 0, 0, []byte(pingAlive))
+				break
+			}
+		}
+	}
 }
 
 // expire ends the requests whose deadline has passed.

@@ -16,7 +16,7 @@ import (
 // assumedStreamLimit applies if the server states no limit. It is client-go's.
 const assumedStreamLimit = 1000
 
-// The payloads that tell the two uses of a ping apart.
+// The payloads that tell the uses of a ping apart.
 const (
 	pingAlive  = "is alive"
 	pingResets = "resets  "
@@ -53,6 +53,7 @@ type conn struct {
 
 	resets       int // streams that we reset, and that the server is not known to have seen reset
 	resetsPinged int // how many of them the ping in flight will confirm
+	unheard      int // how many of them met with silence on the whole connection, from their start to their reset
 
 	opened    time.Time
 	lastHeard atomic.Int64 // nanoseconds from opened to the last read; needs no lock
@@ -91,7 +92,8 @@ func (cn *conn) room() int {
 	if !cn.ready || cn.retired != nil || cn.resets/2 >= cn.streamLimit {
 		return 0
 	}
-	return max(0, cn.streamLimit-len(cn.streams))
+	// As in net/http, a connection that may be dead loses no more requests than it has places.
+	return max(0, cn.streamLimit-len(cn.streams)-cn.unheard)
 }
 
 // release takes a stream off the connection, and resets it if the server still holds it open.
@@ -100,6 +102,9 @@ func (cn *conn) release(s *stream) {
 	if !s.closed {
 		cn.send(http2.FrameRSTStream, 0, s.id, uint32Payload(uint32(http2.ErrCodeCancel)))
 		cn.resets++
+		if !s.answered && s.lastHeard == cn.lastHeard.Load() {
+			cn.unheard++
+		}
 		cn.confirmResets()
 	}
 	if cn.retired != nil && len(cn.streams) == 0 {
@@ -107,9 +112,9 @@ func (cn *conn) release(s *stream) {
 	}
 }
 
-// confirmResets asks whether the server is keeping up, well before room would have to assume that it is not.
+// confirmResets asks whether the server is there and keeping up, well before room would have to assume that it is not.
 func (cn *conn) confirmResets() {
-	if cn.resetsPinged == 0 && cn.resets >= cn.streamLimit {
+	if cn.resetsPinged == 0 && (cn.resets >= cn.streamLimit || cn.unheard > 0) {
 		cn.resetsPinged = cn.resets
 		cn.send(http2.FramePing, 0, 0, []byte(pingResets))
 	}

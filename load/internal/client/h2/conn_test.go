@@ -298,7 +298,7 @@ func TestRequestsThatGaveUpDoNotPileUp(t *testing.T) {
 			time.Sleep(time.Millisecond)
 			s.wantEnded(k, context.DeadlineExceeded)
 		}
-		p.want("HEADERS 3 /", "DATA 3 1 end", "RST_STREAM 3")
+		p.want("HEADERS 3 /", "DATA 3 1 end", "RST_STREAM 3", "PING")
 		s.wantDials(0)
 	})
 }
@@ -308,10 +308,12 @@ func TestResetsDoNotRunAheadOfTheServer(t *testing.T) {
 		s.start(get("/watch"))
 		p := s.accept(streamLimit(2))
 		p.want("HEADERS 1 /watch")
+		p.header(1, more, ":status=200")
 		var got []string
 		for range 20 {
 			s.start(within(time.Second, get("/")))
 			got = append(got, p.frames()...)
+			p.data(1, more, "alive")
 			time.Sleep(time.Second)
 			got = append(got, p.frames()...)
 		}
@@ -325,6 +327,56 @@ func TestResetsDoNotRunAheadOfTheServer(t *testing.T) {
 		s.start(get("/next"))
 		must(t, p.WritePing(true, p.lastPing))
 		p.want("PING", "HEADERS 11 /next")
+	})
+}
+
+func TestASilentConnectionLosesNoMoreRequestsThanItHasPlaces(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script) {
+		s.start(within(time.Second, get("/a")))
+		p := s.accept(streamLimit(2))
+		p.want("HEADERS 1 /a")
+		time.Sleep(time.Second)
+		p.want("RST_STREAM 1", "PING")
+		s.start(within(time.Second, get("/b")))
+		p.want("HEADERS 3 /b")
+		time.Sleep(time.Second)
+		p.want("RST_STREAM 3")
+		s.start(get("/c"))
+		s.accept(streamLimit(1)).want("HEADERS 1 /c")
+
+		must(t, p.WritePing(true, p.lastPing)) // it was only slow
+		s.start(get("/d"))
+		p.want("HEADERS 5 /d")
+	})
+}
+
+func TestAServerThatTakesOneRequestAConnectionGetsThemAllInOrder(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script) {
+		var calls []*call
+		for n := range 3 * maxResends {
+			calls = append(calls, s.start(get(fmt.Sprint("/", n))))
+		}
+		for _, k := range calls {
+			p := s.accept()
+			p.frames()
+			must(t, p.WriteGoAway(1, http2.ErrCodeNo, nil))
+			p.header(1, end, ":status=200")
+			s.wantEnded(k, nil)
+		}
+	})
+}
+
+func TestPingGoesOnlyWhereAHeaderIsAwaited(t *testing.T) {
+	scripted(t, func(_ *testing.T, s *script) {
+		s.start(get("/watch"))
+		p := s.accept()
+		p.want("HEADERS 1 /watch")
+		s.Ping()
+		p.want("PING")
+		p.header(1, more, ":status=200")
+		synctest.Wait()
+		s.Ping()
+		p.want()
 	})
 }
 

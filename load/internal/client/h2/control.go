@@ -2,7 +2,9 @@ package h2
 
 import (
 	"encoding/binary"
+	"maps"
 	"math"
+	"slices"
 
 	"golang.org/x/net/http2"
 )
@@ -100,17 +102,23 @@ func (cn *conn) onPing(p []byte, isAnswer bool) {
 		cn.send(http2.FramePing, http2.FlagPingAck, 0, p)
 	} else if string(p) == pingResets {
 		cn.resets -= cn.resetsPinged
-		cn.resetsPinged = 0
+		cn.resetsPinged, cn.unheard = 0, 0
 		cn.confirmResets()
 	}
 }
 
 func (cn *conn) onGoAway(lastProcessed uint32, cause GoAwayError) {
 	cn.retire(cause)
-	for id, s := range cn.streams {
-		if id > lastProcessed {
-			cn.client.resend(s, &ConnError{cause})
+	for _, id := range slices.Backward(slices.Sorted(maps.Keys(cn.streams))) { // the oldest ends up first in line
+		if id <= lastProcessed {
+			break
 		}
+		s := cn.streams[id]
+		// A server that takes only so many requests on a connection is working through the line, and will come to this one.
+		if lastProcessed > 0 {
+			s.resends = 0
+		}
+		cn.client.resend(s, &ConnError{cause})
 	}
 }
 

@@ -188,7 +188,7 @@ func TestFramesOfAnEndedStreamStillCount(t *testing.T) {
 		p := s.accept()
 		p.want("HEADERS 1 /a", "HEADERS 3 /b")
 		time.Sleep(time.Second)
-		p.want("RST_STREAM 1")
+		p.want("RST_STREAM 1", "PING")
 
 		var b bytes.Buffer
 		encoder := hpack.NewEncoder(&b)

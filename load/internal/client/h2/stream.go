@@ -1,6 +1,6 @@
 package h2
 
-// maxResends is how often a request is sent again after the server said that it had not processed it.
+// maxResends is how often a request is sent again, in a row, to a server that says that it has not processed it.
 const maxResends = 6
 
 // stream is one call of Do. It starts in Client.waiting, moves to a connection when its HEADERS are about to be
@@ -26,7 +26,8 @@ type attempt struct {
 	id         uint32
 	unsent     []byte // the rest of the request's body
 	sendWindow int64
-	closed     bool // the server is done with the stream, so it needs no reset
+	closed     bool  // the server is done with the stream, so it needs no reset
+	lastHeard  int64 // the connection's, when the stream was opened
 
 	interim  int   // 1xx responses so far
 	answered bool  // the final header has come

@@ -115,7 +115,7 @@ func (cn *conn) appendRequest(b []byte, s *stream) []byte {
 		return b
 	}
 	s.leaveQueue()
-	s.attempt = attempt{conn: cn, id: cn.nextID, unsent: s.req.Body, sendWindow: cn.streamWindow}
+	s.attempt = attempt{conn: cn, id: cn.nextID, unsent: s.req.Body, sendWindow: cn.streamWindow, lastHeard: cn.lastHeard.Load()}
 	cn.streams[s.id] = s
 	cn.offerBody(s)
 	cn.nextID += 2
