@@ -2,19 +2,10 @@ package result
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"sync"
 	"time"
-
-	hdr "github.com/HdrHistogram/hdrhistogram-go"
-)
-
-const (
-	histogramDigits = 3
-	// histogramMax is in microseconds. It is above the longest timeout that a profile may set.
-	histogramMax = int64(2 * time.Hour / time.Microsecond)
 )
 
 // Histogram is an immutable HDR histogram of durations, exact to three digits,
@@ -86,8 +77,8 @@ func (h *Histogram) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return fmt.Errorf("a histogram's hdr field is damaged: %w", err)
 	}
-	if values.TotalCount() != read.Count {
-		return fmt.Errorf("a histogram's count is %d but its hdr field holds %d samples", read.Count, values.TotalCount())
+	if held := samplesIn(values); held != read.Count {
+		return fmt.Errorf("a histogram's count is %d but its hdr field holds %d samples", read.Count, held)
 	}
 	*h = figures(values)
 	h.HDR = read.HDR
@@ -95,7 +86,7 @@ func (h *Histogram) UnmarshalJSON(data []byte) error {
 }
 
 // values decodes h. Only a Histogram that was filled in by hand can fail to.
-func (h Histogram) values() *hdr.Histogram {
+func (h Histogram) values() []bucket {
 	values, err := decodeHDR(h.HDR)
 	if err != nil {
 		panic("result: Histogram.HDR was not made by this package: " + err.Error())
@@ -103,57 +94,45 @@ func (h Histogram) values() *hdr.Histogram {
 	return values
 }
 
-func decodeHDR(text string) (*hdr.Histogram, error) {
-	values, err := hdr.Decode([]byte(text))
-	if err != nil {
-		return nil, err
+var emptyEncoding = sync.OnceValue(func() string { return encodeHDR(nil) })
+
+func samplesIn(values []bucket) (n int64) {
+	for _, b := range values {
+		n += b.count
 	}
-	if values.HighestTrackableValue() != histogramMax || values.SignificantFigures() != histogramDigits ||
-		values.LowestTrackableValue() != 1 {
-		return nil, errors.New("its range is not the one that cpload writes")
-	}
-	return values, nil
+	return n
 }
 
-func newHDR() *hdr.Histogram { return hdr.New(1, histogramMax, histogramDigits) }
-
-var emptyEncoding = sync.OnceValue(func() string { return encodeHDR(newHDR()) })
-
-func encodeHDR(values *hdr.Histogram) string {
-	// Encode fails only on an unknown version or a failing writer, and writes to memory.
-	text, _ := values.Encode(hdr.V2CompressedEncodingCookieBase)
-	return string(text)
-}
-
-func summarize(values *hdr.Histogram) Histogram {
-	h := figures(values)
-	if h.Count > 0 {
-		h.HDR = encodeHDR(values)
-	}
-	return h
-}
-
-func figures(values *hdr.Histogram) Histogram {
-	if values.TotalCount() == 0 {
+func figures(values []bucket) Histogram {
+	n := samplesIn(values)
+	if n == 0 {
 		return Histogram{}
+	}
+	var mean float64
+	for _, b := range values {
+		lowest, width := b.span()
+		mean += float64(b.count) * float64(lowest+width/2) / float64(n)
 	}
 	at := percentiles(values, []float64{50, 90, 99, 99.9, 100})
 	ms := func(i int) float64 { return float64(at[i]) / 1000 }
-	return Histogram{
-		Count: values.TotalCount(), MeanMs: math.Round(values.Mean()) / 1000,
-		P50Ms: ms(0), P90Ms: ms(1), P99Ms: ms(2), P999Ms: ms(3), MaxMs: ms(4),
-	}
+	return Histogram{Count: n, MeanMs: math.Round(mean) / 1000, P50Ms: ms(0), P90Ms: ms(1), P99Ms: ms(2), P999Ms: ms(3), MaxMs: ms(4)}
 }
 
-// percentiles rounds each rank up. The library rounds to nearest, which can hide
-// the slowest sample, so it is asked for the percentile that lands on our rank.
-func percentiles(values *hdr.Histogram, ps []float64) []int64 {
-	n := float64(values.TotalCount())
+// percentiles rounds each rank up, so that the slowest sample is not hidden, and gives the top of its bucket.
+func percentiles(values []bucket, ps []float64) []int64 {
+	n := float64(samplesIn(values))
 	out := make([]int64, len(ps))
 	for i, p := range ps {
 		// Without the allowance, 99.9% of 1,000 would be rank 999.0000000000001.
-		rank := min(max(math.Ceil(p/100*n*(1-1e-12)), 1), n)
-		out[i] = values.ValueAtPercentile(rank / n * 100)
+		rank := math.Ceil(p / 100 * n * (1 - 1e-12))
+		var seen int64
+		for _, b := range values {
+			lowest, width := b.span()
+			out[i], seen = lowest+width-1, seen+b.count
+			if float64(seen) >= rank {
+				break
+			}
+		}
 	}
 	return out
 }

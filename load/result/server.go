@@ -22,6 +22,8 @@ type ServerStage struct {
 
 	// Endpoint is the replica's URL, if the run was given any. Each then has its own ServerStage.
 	Endpoint string `json:"endpoint,omitempty"`
+	// ProcessStart is when the server's process started, in seconds since 1970, which tells one process from another.
+	ProcessStart float64 `json:"processStart,omitempty"`
 	// StartMemoryBytes is as of the first scrape, and PeakMemoryBytes the highest of all the stage's.
 	StartMemoryBytes *int64 `json:"startMemoryBytes,omitempty"`
 	PeakMemoryBytes  *int64 `json:"peakMemoryBytes,omitempty"`

@@ -19,6 +19,7 @@ func serverStage(name string, seconds float64, before, after scrape) result.Serv
 	if stage.Restarted {
 		return stage
 	}
+	stage.ProcessStart = after[metricStart][""].value
 	s := after.since(before)
 	stage.PriorityLevels = s.levels()
 	stage.Etcd = s.timing(metricEtcd)
