@@ -79,6 +79,9 @@ func (c livedIn) rollouts(t *testing.T) {
 		between(t, "the most that was added to "+string(name), int(peaks[name]), min(planned[name], 1), planned[name])
 	}
 
+	// 2 standing, a pool of 4, and the 20 creates, of which a slow server might delete none in time.
+	equal(t, "Services in the plan", planned["count/services"], 26)
+
 	// A Deployment that is not held gets a ReplicaSet for each change, and the plan counts them all.
 	resumed := `
   duration: 25s

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"math"
 
 	"github.com/tidwall/sjson"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,8 @@ func (p *Plan) demands(ctx context.Context, c *kube.Client) (demands []kube.Dema
 			object = set.Sample()
 		}
 		own := kube.Demand{Resource: set.Type, First: p.atStart(set), Most: p.atStart(set) - set.PoolSeed() + set.Pool + p.Held(set)}
+		// On a slow server, upkeep falls behind with its deletes before creates have to wait for it.
+		own.Most += int(min(math.Ceil(p.mostWrites(set, creates, p.Stages.Duration())), float64(objects.UpkeepLimit(set.Pool))))
 		if i == 0 && !p.MayLease {
 			own.Most += p.markers()
 		}

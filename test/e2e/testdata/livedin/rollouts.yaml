@@ -8,8 +8,9 @@ spec:
   hard:
     count/replicasets.apps: "30"
     count/controllerrevisions.apps: "60"
-    count/endpoints: "30"
-    count/endpointslices.discovery.k8s.io: "30"
+    count/services: "60"
+    count/endpoints: "60"
+    count/endpointslices.discovery.k8s.io: "60"
     count/jobs.batch: "10"
     count/pods: "10"
 ---
