@@ -41,8 +41,9 @@ func workDifference(a, b *Result, ignoreLimits bool) string {
 
 // loadDifference names the first way in which two profiles would load a server differently, or returns "".
 func loadDifference(a, b profiles.Profile, ignoreLimits bool) string {
-	spec := func(p profiles.Profile) gjson.Result {
-		p.Spec.Seed, p.Spec.Thresholds, p.Spec.Clients = 0, nil, slices.Clone(p.Spec.Clients)
+	spec := func(stored profiles.Profile) gjson.Result {
+		p := stored.Redacted() // a stored result may hold its templates whole
+		p.Spec.Seed, p.Spec.Thresholds, p.Spec.Verify = 0, nil, false
 		for i := range p.Spec.Clients {
 			group := &p.Spec.Clients[i]
 			if group.Context = ""; ignoreLimits {
@@ -51,15 +52,18 @@ func loadDifference(a, b profiles.Profile, ignoreLimits bool) string {
 		}
 		// A parameter's value already stands wherever it was used, but for templates and bodies.
 		data, _ := json.Marshal(p) // it was parsed, so it can be written
-		p.Spec.Params, p.Spec.Verify = maps.Clone(p.Spec.Params), false
 		maps.DeleteFunc(p.Spec.Params, func(name string, _ profiles.Param) bool { return !bytes.Contains(data, []byte("$(params."+name+")")) })
 		data, _ = json.Marshal(p)
 		return gjson.GetBytes(data, "spec")
 	}
-	if difference := firstDifference("spec", spec(a), spec(b)); difference != "" {
-		return "their profiles differ in " + difference
+	difference := firstDifference("spec", spec(a), spec(b))
+	if document, _, isDigest := strings.Cut(difference, "."+profiles.DigestKey); isDigest {
+		difference = document + ", or in a parameter that stands there"
 	}
-	return ""
+	if difference == "" {
+		return ""
+	}
+	return "their profiles differ in " + difference
 }
 
 // firstDifference returns something like "spec.clients.0.rate (100 and 200)".

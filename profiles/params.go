@@ -135,6 +135,7 @@ func (c *checker) params() {
 
 // variablesIn checks a template or a body that did not come through Parse, and what it comes to once filled in.
 func (c *checker) variablesIn(path, document string) {
+	c.require(!isOutline(document), path, "is only the digest that a result keeps of it; run the profile that the result was made from")
 	if !strings.Contains(document, "$(") {
 		return
 	}

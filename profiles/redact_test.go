@@ -1,19 +1,48 @@
 package profiles
 
-import "testing"
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+)
 
-func TestRedacted(t *testing.T) {
-	for set, want := range map[string]Manifest{
-		`template: {apiVersion: v1, kind: Secret, data: {a: aHVudGVyMg==}, stringData: {b: hunter2}}`:                    `{"apiVersion":"v1","data":{"a":"UkVEQUNURUQ="},"kind":"Secret","stringData":{"b":"REDACTED"}}`,
-		`resource: Secrets.v1., template: {stringData: hunter2}`:                                                         `{"stringData":"REDACTED"}`,
-		`resource: cm, template: {data: {env: prod}, x: null}`:                                                           `{"data":{"env":"prod"},"x":null}`,
-		`resource: cm, template: {metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter2}}}`: `{"metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"REDACTED"}}}`,
-		`resource: pods, template: {spec: {containers: [{env: [{name: A, value: hunter2}, {name: B, valueFrom: {}}]}]}}`: `{"spec":{"containers":[{"env":[{"name":"A","value":"REDACTED"},{"name":"B","valueFrom":{}}]}]}}`,
-		`resource: apps, template: {env: {A: hunter2}, items: [{kind: Secret, stringData: {b: hunter2}}]}`:               `{"env":{"A":"REDACTED"},"items":[{"kind":"Secret","stringData":{"b":"REDACTED"}}]}`,
-	} {
-		text := edit(t, minimal, "resource: cm", set)
-		p := mustParse(t, text)
-		wantEqual(t, p.Redacted().Spec.Objects[0].Template, want)
-		wantEqual(t, p, mustParse(t, text))
+const confiding = `apiVersion: cpload/v1
+kind: LoadProfile
+metadata: {description: "with $(params.pw)"}
+spec:
+  params: {pw: hunter2, pin: "1234", code: 48151623, note: hunter3, unused: hunter4, env: 77,
+           replicas: 3, disk: 10Gi, fast: true, user: alice, seed: 123456789, file: a/b.yaml, blank: ""}
+  seed: $(params.seed)
+  duration: 1s
+  namespaceAnnotations: {a: "see $(params.note)"}
+  objects:
+    - name: dbs
+      template:
+        apiVersion: example.com/v1
+        kind: Database
+        spec: {hunter5: "x:$(params.pw)@$(object.name)", b: $(params.pin), c: $(params.code), d: $(params.replicas),
+               e: $(params.disk), f: $(params.fast), env: {A: $(params.env)}}
+      await: [{name: up, for: "jsonpath={.status.url}=x:$(params.pw)"}]
+  clients:
+    - {name: g, as: $(params.user), rate: 1, requests: [{verb: patch, objects: dbs, patchType: json, body: [{op: add, path: /a, value: hunter6}]}]}
+`
+
+func TestAResultKeepsOnlyWhatCannotBeASecret(t *testing.T) {
+	p := mustParse(t, confiding)
+	q := p.Redacted()
+	saved, _ := json.Marshal(q)
+	wantEqual(t, strings.Contains(string(saved), "hunter"), false)
+	wantEqual(t, q.hiddenParams(), []string{"code", "env", "note", "pin", "pw", "unused"})
+	wantEqual(t, q.Spec.Params["user"]+q.Spec.Params["disk"]+q.Spec.Params["seed"], `"alice""10Gi"123456789`)
+	wantEqual(t, p, mustParse(t, confiding))
+
+	var stored Profile
+	wantEqual(t, json.Unmarshal(saved, &stored), nil)
+	wantEqual(t, stored.Redacted(), q)
+	wantEqual(t, len(stored.Confidential()), 0)
+	for _, value := range []string{"hunter2", "x:hunter2@", "see hunter3", "hunter4", "hunter6", "48151623"} {
+		wantEqual(t, slices.Contains(p.Confidential(), value), true)
 	}
+	wantEqual(t, slices.Contains(p.Confidential(), "Database"), false)
 }

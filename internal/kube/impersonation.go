@@ -12,7 +12,7 @@ import (
 // covers the load, but neither a review of rights nor a first request for the version.
 
 // IsConstrained reports that a server with constrained impersonation refused to let one request be sent as another user.
-func IsConstrained(err error) bool { return Mentions(err.Error(), "cannot impersonate-on:") }
+func IsConstrained(err error) bool { return Says(err, "cannot impersonate-on:") }
 
 // MayImpersonateFor reports whether constrained impersonation lets the client's identity use some rights as another.
 func (c *Client) MayImpersonateFor(ctx context.Context, as rest.ImpersonationConfig, needed Rights) bool {

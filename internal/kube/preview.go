@@ -44,7 +44,7 @@ func (c *Client) Try(ctx context.Context, at Place, object []byte) (stored []byt
 		stored, err = sendOnce(ctx, request)
 		return err
 	})
-	if err != nil && (statusCode(err) == 0 || isBusy(err) && at.Namespace != metav1.NamespaceDefault || apierrors.IsTooManyRequests(err) || Mentions(err.Error(), "does not support dry run")) {
+	if err != nil && (statusCode(err) == 0 || isBusy(err) && at.Namespace != metav1.NamespaceDefault || apierrors.IsTooManyRequests(err) || Says(err, "does not support dry run")) {
 		return nil, fmt.Errorf("%w: %w", ErrUntried, err)
 	}
 	if meta := gjson.GetBytes(stored, "metadata"); err == nil && meta.Get("resourceVersion").Str != "" { // an extension server may ignore dryRun
@@ -55,7 +55,7 @@ func (c *Client) Try(ctx context.Context, at Place, object []byte) (stored []byt
 
 // IsAboutNamespace reports whether a refusal comes of what one namespace has or lacks: a quota, a limit range or an account.
 func IsAboutNamespace(err error) bool {
-	return apierrors.IsForbidden(err) && Mentions(err.Error(), " quota", " usage per ", "error looking up service account")
+	return apierrors.IsForbidden(err) && Says(err, " quota", " usage per ", "error looking up service account")
 }
 
 // Items returns the whole objects of a collection that have some labels.

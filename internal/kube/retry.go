@@ -86,11 +86,11 @@ func Mentions(message string, phrases ...string) bool {
 func isBusy(err error) bool {
 	switch statusCode(err) {
 	case http.StatusTooManyRequests:
-		return !Mentions(err.Error(), "admission webhook ")
+		return !Says(err, "admission webhook ")
 	case http.StatusForbidden:
-		return Mentions(err.Error(), `/default: serviceaccount "default" not found`, "status unknown for quota")
+		return Says(err, `/default: serviceaccount "default" not found`, "status unknown for quota")
 	case http.StatusConflict:
-		return Mentions(err.Error(), QuotaConflict)
+		return Says(err, QuotaConflict)
 	}
 	return false
 }
@@ -99,14 +99,14 @@ func isBusy(err error) bool {
 const QuotaConflict = "Operation cannot be fulfilled on resourcequotas "
 
 // IsCredentialFailure reports that a credential plugin failed. client-go gives only this text to tell by.
-func IsCredentialFailure(err error) bool { return Mentions(err.Error(), "getting credentials") }
+func IsCredentialFailure(err error) bool { return Says(err, "getting credentials") }
 
 // IsTransient reports whether trying again may help.
 func IsTransient(err error) bool {
 	code := statusCode(err)
 	if code == 0 {
 		_, oversize := errors.AsType[*http.MaxBytesError](err)
-		return !oversize && !Mentions(err.Error(), "tls: ") && !IsCredentialFailure(err)
+		return !oversize && !Says(err, "tls: ") && !IsCredentialFailure(err)
 	}
 	return isBusy(err) || code == http.StatusRequestTimeout || code >= http.StatusInternalServerError
 }

@@ -1,4 +1,4 @@
-// Package safetext keeps text from a user or a server from acting on a terminal, or from filling it.
+// Package safetext keeps text from a user or a server from acting on a terminal, filling it, or giving a secret away.
 package safetext
 
 import (

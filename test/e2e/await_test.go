@@ -40,7 +40,7 @@ func operate(t *testing.T, c *cluster.Cluster, kind string, observes bool, ignor
 	reconcile := func(o *unstructured.Unstructured) {
 		status := `"conditions":[{"type":"Ready","status":"True"}],"phase":"Up"`
 		if index, _, _ := unstructured.NestedInt64(o.Object, "spec", "index"); ignores(index) {
-			status = `"phase":"OutOfDisk"`
+			status = `"phase":"OutOfDisk","url":"postgres://app:LEAK4param@db/app","rootPassword":"LEAK8operator"`
 		}
 		if observes {
 			status += fmt.Sprintf(`,"observedGeneration":%d`, o.GetGeneration())

@@ -45,6 +45,7 @@ func (a *app) readDocument(path string) (bench.Document, error) {
 		return nil, err
 	}
 	doc, err := bench.Read(source, data)
+	bench.Redact(doc)
 	return doc, badInput(err)
 }
 

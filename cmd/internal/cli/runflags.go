@@ -82,7 +82,7 @@ func (f *runFlags) values() (map[string]string, error) {
 	for _, text := range f.params {
 		name, value, ok := strings.Cut(text, "=")
 		if !ok {
-			return nil, usagef("--set needs NAME=VALUE, such as objects=500, not %.60q", text)
+			return nil, usagef("--set needs NAME=VALUE, such as objects=500")
 		}
 		values[strings.TrimPrefix(strings.TrimSpace(name), paramPrefix)] = value
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/bench/runner"
 	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -99,24 +100,33 @@ func (a *app) newVariants(flags *runFlags, source *profiles.Source, variants [][
 		}
 		coreMeant = coreMeant || all[i].core.given() != ""
 	}
-	setups := make([]runner.Setup, len(variants))
+	setups, aliases := make([]runner.Setup, len(variants)), safetext.Aliases{}
 	for i, variant := range all {
 		if coreMeant && variant.target == "" && variant.cluster.given() == "" {
 			variant.target = string(bench.Core)
 		}
 		var err error
-		if setups[i], err = a.newSetup(variant, source); err != nil {
-			return nil, fmt.Errorf("%s: %w", labelOf(variants[i]), err)
-		}
+		setups[i], err = a.newSetup(variant, source)
 		for j, s := range variants[i] {
-			if strings.HasPrefix(s.name, paramPrefix) { // its value may be one that the result hides
-				variants[i][j].value = setups[i].Overrides[s.name]
+			// Every value is numbered, so that an alias says which of those given it is.
+			if alias := aliases.Of(s.name, s.value); strings.HasPrefix(s.name, paramPrefix) && !shows(setups[i], s) {
+				variants[i][j].value = alias
 			}
 		}
-		setups[i].Label = labelOf(variants[i])
+		if setups[i].Label = labelOf(variants[i]); err != nil {
+			return nil, fmt.Errorf("%s: %w", setups[i].Label, err)
+		}
 		flags.coreByDefault = flags.coreByDefault || variant.coreByDefault
 	}
 	return setups, nil
+}
+
+// shows reports whether a parameter's value may stand in a label. Without a profile to judge by, only an amount may.
+func shows(setup runner.Setup, param setting) bool {
+	if setup.Profile == nil {
+		return profiles.IsAmount(param.value)
+	}
+	return setup.Overrides[param.name] == param.value
 }
 
 func labelOf(settings []setting) string {

@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -9,21 +11,21 @@ import (
 // maxStatus is how much is kept of an object's status, in case it never gets there.
 const maxStatus = 300
 
-// describe puts first what is likeliest to explain why an object is stuck, as in
-// "Ready=False (NoDisk: the pool is full), phase=Pending, Synced=True". A status as JSON begins with timestamps.
+// name matches a phase, or a condition's type, status or reason, that is a name and not data.
+var name = regexp.MustCompile(`^[A-Za-z][\w ./-]{0,79}$`)
+
+// describe puts first what is likeliest to explain why an object is stuck, as in "Ready=False (NoDisk), phase=Pending, Synced=True".
+// It keeps no other field and no message, since an operator may put anything there, such as an address with its password.
 func describe(status gjson.Result) string {
-	var unmet, fields, met []string
-	status.ForEach(func(key, value gjson.Result) bool {
-		if value.Type != gjson.JSON && value.Type != gjson.Null {
-			fields = append(fields, key.Str+"="+value.String())
-		}
-		return true
-	})
+	var unmet, met []string
 	status.Get("conditions").ForEach(func(_, condition gjson.Result) bool {
-		state := condition.Get("status").String()
-		text := condition.Get("type").Str + "=" + state
-		if why := strings.Trim(condition.Get("reason").Str+": "+condition.Get("message").Str, ": "); why != "" {
-			text += " (" + why + ")"
+		kind, state := condition.Get("type").Str, condition.Get("status").String()
+		if !name.MatchString(kind) || !name.MatchString(state) {
+			return true
+		}
+		text := kind + "=" + state
+		if reason := condition.Get("reason").Str; name.MatchString(reason) {
+			text += " (" + reason + ")"
 		}
 		if state == "True" {
 			met = append(met, text)
@@ -32,9 +34,12 @@ func describe(status gjson.Result) string {
 		}
 		return true
 	})
-	text := strings.Join(append(append(unmet, fields...), met...), ", ")
-	if text == "" {
-		text = status.Raw
+	if phase := status.Get("phase").Str; name.MatchString(phase) {
+		unmet = append(unmet, "phase="+phase)
 	}
-	return strings.Clone(text[:min(len(text), maxStatus)])
+	text := strings.Join(slices.Concat(unmet, met), ", ")
+	if text == "" && status.Exists() {
+		return "no phase or conditions"
+	}
+	return text[:min(len(text), maxStatus)]
 }

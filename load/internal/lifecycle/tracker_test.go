@@ -62,8 +62,9 @@ func TestAnAwaitThatNoWriteStartsSaysSo(t *testing.T) {
 func TestAStatusIsDescribedByWhatIsUnmetFirst(t *testing.T) {
 	for status, want := range map[string]string{
 		`{"phase":"Pending","conditions":[{"type":"Synced","status":"True","lastTransitionTime":"2025-06-01T09:00:00Z"},
-		  {"type":"Ready","status":"False","reason":"NoDisk","message":"the pool is full"}]}`: "Ready=False (NoDisk: the pool is full), phase=Pending, Synced=True",
-		`{"loadBalancer":{}}`: `{"loadBalancer":{}}`,
+		  {"type":"Ready","status":"False","reason":"NoDisk","message":"the pool is full"}]}`: "Ready=False (NoDisk), phase=Pending, Synced=True",
+		`{"url":"postgres://app:hunter2@db","phase":"at app:hunter2@db","conditions":[{"type":"Up","status":"False","reason":"pw=hunter2"}]}`: "Up=False",
+		`{"loadBalancer":{}}`: "no phase or conditions",
 		``:                    "",
 	} {
 		check.Equal(t, status, describe(gjson.Parse(status)), want)

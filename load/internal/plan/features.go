@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,7 +49,7 @@ func (p *Plan) checkListings(ctx context.Context, _ *kube.Client) error {
 			err = c.TryList(ctx, l.set.Type.In(cmp.Or(l.set.Namespace, metav1.NamespaceDefault)), l.fieldSelector, l.stream)
 			c.Close()
 			// A server whose etcd is too old for watch-lists says so in the stream.
-			refused := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || err != nil && strings.Contains(err.Error(), "RequestWatchProgress")
+			refused := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || kube.Says(err, "RequestWatchProgress")
 			switch {
 			case refused && l.stream:
 				return unfitSet(l.set, fmt.Errorf("the server has no watch-list for %s (%w); remove read: watch-list, or turn on its WatchList feature gate", l.set.Type, err))

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/cpload/kubectl-cpload/internal/credentials"
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/load/internal/schedule"
@@ -62,6 +63,7 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 	if err := cmp.Or(options.checkShard(), options.checkKeeping()); err != nil {
 		return nil, err
 	}
+	credentials.Withhold(p.Profile.Confidential()...)
 	p.Verify = p.Verify || profile.Spec.Verify
 	c, err := p.Connect(config)
 	if err != nil {

@@ -129,7 +129,7 @@ func (p *Plan) checkGroupRights(ctx context.Context, user string, group *profile
 		missing, err := c.Missing(ctx, who, needed)
 		c.Close()
 		switch {
-		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot impersonate") && !p.mayImpersonateFor(ctx, config, needed):
+		case apierrors.IsForbidden(err) && kube.Says(err, "cannot impersonate") && !p.mayImpersonateFor(ctx, config, needed):
 			return []string{fmt.Sprintf("%s may not impersonate %s: %v", user, who, err)}, nil
 		case errors.Is(err, kube.ErrNoReview): // an anonymous user may not ask, nor one who is impersonated only for the load
 			p.note("rights-unchecked", "the server does not say what %s may do, so missing rights will show only during the run", who)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -91,7 +90,7 @@ func (p *Plan) judgeRefusal(set *objects.Spec, refusal error) error {
 
 // isMalformed reports whether the server's own validation refused an object, as it would in any namespace.
 func isMalformed(err error) bool {
-	return (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) && !strings.Contains(err.Error(), "denied ")
+	return (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) && !kube.Says(err, "denied ")
 }
 
 // checkExisting makes sure that there is something to get.

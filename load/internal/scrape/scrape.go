@@ -109,7 +109,7 @@ func readScrape(body io.Reader, withBulky bool) (scrape, error) {
 				value := label.GetValue()
 				id = append(id, fmt.Sprintf("%s=%q", label.GetName(), value))
 				if !bulky[name] {
-					value = credentials.Hide(value)
+					value = credentials.HideInName(value)
 				}
 				one.labels[label.GetName()] = safetext.Cut(value, maxLabel)
 			}

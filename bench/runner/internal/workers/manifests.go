@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -188,8 +187,7 @@ func (l layout) profileFiles(profile *profiles.Profile) (objects []object, sourc
 	if err != nil {
 		return nil, nil, err
 	}
-	// Templates, bodies and their parameters are where a profile may hold anything at all.
-	private := !reflect.DeepEqual(profile, profile.Redacted()) || slices.ContainsFunc(profile.Spec.Objects, func(set profiles.ObjectSet) bool { return set.Template != "" })
+	private := profile.HasFreeText()
 	chunks, packed := [][]byte{data}, len(data) > chunkSize
 	if packed {
 		chunks = pack(data)
@@ -278,13 +276,15 @@ func (l layout) job(profile []corev1.VolumeProjection) *batchv1.Job {
 
 // WriteManifests writes what a run would make for its workers, with the profile redacted and no token.
 func (f *Fleet) WriteManifests(w io.Writer) error {
-	l := f.sample
+	l, shown := f.sample, *f
+	shown.Profile = f.Profile.Redacted()
+	l.Fleet = &shown
 	var inTarget []object
 	for _, name := range l.namespaces { // the Roles need them
 		inTarget = append(inTarget, object{kube.Namespaces, &corev1.Namespace{ObjectMeta: l.namespace(name)}})
 	}
 	inTarget = append(inTarget, l.inTarget()...)
-	inRunner, err := l.inRunner(f.Profile.Redacted(), secrets{})
+	inRunner, err := l.inRunner(shown.Profile, secrets{})
 	if err != nil {
 		return err
 	}
