@@ -191,9 +191,9 @@ func TestTransportsTimeABodyToItsLastByte(t *testing.T) {
 	})
 }
 
-// padded is a set's template whose bulk is in a field that the server parses and then drops.
+// padded is large when it is sent and small when it is stored, since stringData replaces data. size is a multiple of 4.
 func padded(size int) string {
-	return "template: {apiVersion: v1, kind: ConfigMap, unknown: " + strings.Repeat("x", size) + "}"
+	return "template: {apiVersion: v1, kind: Secret, stringData: {key: replaced}, data: {key: " + strings.Repeat("x", size) + "}}"
 }
 
 func TestTransportsCarryAWriteOf3MiB(t *testing.T) {
