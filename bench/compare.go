@@ -37,7 +37,7 @@ func Pool(label string, parts ...Side) (Side, error) {
 		}
 		pooled.Runs = append(pooled.Runs, part.Result.Runs...)
 	}
-	pooled.Thresholds = checkRuns(pooled.Profile.Spec.Thresholds, pooled.Runs)
+	pooled.Thresholds = checkRuns(&pooled.Profile, pooled.Runs)
 	return Side{Label: label, Result: &pooled}, nil
 }
 

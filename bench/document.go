@@ -52,6 +52,7 @@ type Limit string
 // The limits. Ceiling means that nothing gave way up to the highest load allowed.
 const (
 	LimitLatency     Limit = "latency"
+	LimitBacklog     Limit = "backlog"
 	LimitRejections  Limit = "rejections"
 	LimitClients     Limit = "client-limit"
 	LimitGenerator   Limit = "generator"
@@ -76,14 +77,21 @@ type Search struct {
 	MaxScale float64 `json:"maxScale"`
 	// Best is the index in Steps of the highest load that held each time it was tried, or -1.
 	Best int `json:"best"`
-	// Confirmed says that Best held twice.
+	// Confirmed says that Best held more than once.
 	Confirmed bool `json:"confirmed"`
-	// GaveWay is the limit at the lowest load above Best that failed, and Reason says it in a sentence.
+	// Low and High are the rates, or the values of the Param, between which the capacity lies. Low was achieved each
+	// time that Best was tried, and High is that of the lowest load that always failed. Either is nil if it is not known.
+	Low  *float64 `json:"low,omitempty"`
+	High *float64 `json:"high,omitempty"`
+	// GaveWay is the limit at the load that High is of, and Reason says it in a sentence.
 	// Both are empty if the search was interrupted before anything gave way.
 	GaveWay Limit  `json:"gaveWay"`
 	Reason  string `json:"reason"`
 	// Steps is in the order in which they ran. A scale may be there more than once.
 	Steps []Step `json:"steps"`
+
+	// quickest is the least time on the wire that any step has shown, in seconds.
+	quickest float64
 }
 
 // Step is one run of a search.

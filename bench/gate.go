@@ -201,7 +201,7 @@ func overall(all []*gateTest, limits []Gate) Verdict {
 // thresholdGates holds both sides to the candidate's thresholds. These are limits that someone chose, so no test is needed.
 func thresholdGates(base []result.Run, candidate *Result) []Gate {
 	side := func(runs []result.Run) (each [][]Check, worst []Check) {
-		each = fold.Map(runs, func(run result.Run) []Check { return checkRun(candidate.Profile.Spec.Thresholds, run) })
+		each = fold.Map(runs, func(run result.Run) []Check { return checkRun(&candidate.Profile, run) })
 		worst = each[0]
 		for _, checks := range each[1:] {
 			worst = worstChecks(worst, checks)

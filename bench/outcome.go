@@ -26,7 +26,7 @@ const (
 	ThresholdFailed  Outcome = "threshold-failed"
 	NothingSucceeded Outcome = "nothing-succeeded"
 	Regression       Outcome = "regression"
-	// Unproven says that a strict rule asked for WithinTolerance, and the runs did not show it.
+	// Unproven says that the runs did not show what was asked for: WithinTolerance under a strict rule, or consistency.
 	Unproven Outcome = "unproven"
 	Passed   Outcome = "passed"
 )
@@ -73,6 +73,8 @@ func ruleOnRun(run result.Run) ruling {
 		return ruling{Interrupted, "the figures cover only the part that ran"}
 	case run.Consistency.Violated() > 0:
 		return ruling{Inconsistent, "the server broke the API's guarantees: " + listCounts(run.Consistency.Violations)}
+	case run.HasWarning(result.WarnTwoLeaders):
+		return ruling{Inconsistent, messageOf(run, result.WarnTwoLeaders)}
 	// A late generator adds to every latency, so that only a stop on another limit is the target's doing.
 	case abort != nil && (warning.Code != result.WarnFellBehind || measure.Find(abort.Metric).Percentile == 0):
 		return ruling{ThresholdFailed, fmt.Sprintf("a threshold stopped the load after %s: %s", figure.Seconds(abort.AtSeconds), abort.Evidence)}
@@ -86,6 +88,32 @@ func ruleOnRun(run result.Run) ruling {
 		return ruling{Incomplete, warning.Message}
 	case run.Status != result.Complete:
 		return ruling{Incomplete, "the figures cannot be relied on: see the warnings"}
+	}
+	return passed
+}
+
+// messageOf returns that of the run's first warning with any of the codes, or "".
+func messageOf(run result.Run, codes ...string) string {
+	if i := slices.IndexFunc(run.Warnings, func(w result.Warning) bool { return slices.Contains(codes, w.Code) }); i >= 0 {
+		return run.Warnings[i].Message
+	}
+	return ""
+}
+
+// ruleOnWhole finds what keeps sound runs from adding up to a pass.
+func (r *Result) ruleOnWhole() ruling {
+	if last := r.Runs[len(r.Runs)-1]; last.Aborted == nil && last.HasWarning(result.WarnRunsMissing) {
+		return ruling{Incomplete, messageOf(last, result.WarnRunsMissing)}
+	}
+	for _, run := range r.Runs {
+		doubt := messageOf(run, result.WarnWritesIgnored, result.WarnObjectsVanished)
+		switch {
+		case run.Consistency == nil || run.Shard != nil:
+		case doubt != "":
+			return ruling{Unproven, "consistency could not be verified: " + doubt}
+		case run.Consistency.Made() == 0:
+			return ruling{Unproven, "consistency could not be verified: the load gave nothing to check; add writes and reads of one set, or a watch"}
+		}
 	}
 	return passed
 }
@@ -119,11 +147,16 @@ func (r *Result) rule() ruling {
 	if len(r.Runs) == 0 {
 		return ruling{Incomplete, "the result holds no run"}
 	}
-	if broken := fold.Map(r.brokenChecks(), func(c Check) string { return c.Name }); len(broken) > 0 {
-		why := fmt.Sprintf("%d of %s did not hold: %s", len(broken), figure.Counted(len(r.Thresholds), "threshold"), figure.Some(broken, 1))
-		return worst(r.ruleOnRuns(), ruling{ThresholdFailed, why})
+	limits := passed
+	if broken := r.brokenChecks(); len(broken) > 0 {
+		names := fold.Map(broken, func(c Check) string { return c.Name })
+		why := fmt.Sprintf("%d of %s did not hold: %s", len(broken), figure.Counted(len(r.Thresholds), "threshold"), figure.Some(names, 1))
+		if broken[0].failsOnLosses() {
+			why += ", since " + broken[0].Note
+		}
+		limits = ruling{ThresholdFailed, why}
 	}
-	return r.ruleOnRuns()
+	return worst(r.ruleOnRuns(), limits, r.ruleOnWhole())
 }
 
 func (c *Comparison) rule() ruling {

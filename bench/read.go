@@ -116,6 +116,7 @@ func (t *Trend) checkPoints() error {
 	lacks := func(point int) bool { return point < 0 || point >= len(t.Points) }
 	if len(t.Points) == 0 || slices.ContainsFunc(t.Gates, func(g TrendGate) bool {
 		return slices.ContainsFunc(g.Values, func(v TrendValue) bool { return lacks(v.Point) }) ||
+			g.WorseSince != nil && lacks(*g.WorseSince) ||
 			slices.ContainsFunc(g.Shifts, func(s TrendShift) bool { return lacks(s.Point) })
 	}) {
 		return errors.New("it has figures of a point that it lacks")
@@ -128,7 +129,7 @@ func checkResult(r *Result) error {
 	if r == nil || r.Runs == nil || r.Thresholds == nil {
 		return errors.New("its runs or thresholds are missing, as in a truncated file")
 	}
-	if len(r.Runs) > 0 && !r.isShard() && len(r.Thresholds) != len(checkRun(r.Profile.Spec.Thresholds, result.Run{})) {
+	if len(r.Runs) > 0 && !r.isShard() && len(r.Thresholds) != len(checkRun(&r.Profile, result.Run{})) {
 		return errors.New("it does not have a verdict for each of its profile's thresholds, as in a truncated file")
 	}
 	for i, run := range r.Runs {

@@ -46,9 +46,12 @@ func missing(path string, old, now gjson.Result) (where string) {
 	return where
 }
 
-// The samples are files that this format's first release saved. They are never made again.
+// The samples are files that releases saved. They are never made again.
 func TestSavedDocumentsOpenWhole(t *testing.T) {
-	for _, name := range []string{"result.json", "behaviours.json", "shard.json", "merged.json", "comparison.json", "search.json", "sweep.json"} {
+	for _, name := range []string{
+		"result.json", "behaviours.json", "shard.json", "merged.json", "comparison.json", "search.json", "sweep.json",
+		"../ad7478a/result.json", "../ad7478a/comparison.json", "../ad7478a/search.json", "../ad7478a/sweep.json", "../ad7478a/trend.json",
+	} {
 		saved := sample(t, name)
 		asYAML, _ := yaml.JSONToYAML(saved)
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(saved)

@@ -48,14 +48,13 @@ func (r *Result) Add(run result.Run) {
 	if r.isShard() {
 		return
 	}
-	limits := r.Profile.Spec.Thresholds
-	switch own := checkRun(limits, run); {
+	switch own := checkRun(&r.Profile, run); {
 	case len(r.Runs) == 1:
 		r.Thresholds = own
 	case slices.EqualFunc(r.Thresholds, own, func(a, b Check) bool { return a.Name == b.Name }):
 		r.Thresholds = worstChecks(r.Thresholds, own)
 	default: // the earlier runs were not judged by these thresholds
-		r.Thresholds = checkRuns(limits, r.Runs)
+		r.Thresholds = checkRuns(&r.Profile, r.Runs)
 	}
 }
 

@@ -16,9 +16,8 @@ import (
 const (
 	// lowestScale is how far below its start a search looks for a load that holds.
 	lowestScale = 1.0 / 64
-	// A load was achieved if at most lostShare of it failed, and at most lateShare
-	// was left over at the end beyond what an unloaded target has in flight.
-	lostShare, lateShare = 0.01, 0.03
+	// lateShare is how much of a load may be left over at the end, beyond what an unloaded target has in flight.
+	lateShare = 0.03
 )
 
 // SearchOptions bound a search. Scales are factors on the profile's rates and concurrencies.
@@ -39,10 +38,8 @@ type SearchOptions struct {
 	Stepped func(*Search) error
 }
 
-// FindLimit looks for the highest load at which the thresholds hold and the
-// offered rate is achieved. It doubles or halves until it has a bracket, bisects,
-// and runs its answer a second time. It goes no further once a threshold has stopped
-// a load, or the server has been inconsistent. With an error it also returns what it has.
+// FindLimit looks for the loads between which the thresholds stop holding, or the offered rate is no longer achieved. It goes
+// no further once a threshold has stopped a load, or the server has been inconsistent. With an error it also returns what it has.
 func FindLimit(ctx context.Context, o SearchOptions) (*Search, error) {
 	if !(o.Start > 0 && o.Max > 0 && o.Precision > 0) || math.IsInf(o.Max, 1) {
 		return nil, errors.New("a search's start, ceiling and precision must be finite and above zero")
@@ -92,64 +89,6 @@ func (s *Search) unmatched() error {
 	return fmt.Errorf("%w: the threshold %s matches no sample, so no load could hold; remove it, or make the runs longer", profiles.ErrUnfit, first.Thresholds[i].Name)
 }
 
-// counts reports whether a failed step is held against its load. The first time
-// that the generator is late at a load, the machine may only have hiccuped.
-func (s *Search) counts(i int) bool {
-	step := s.Steps[i]
-	return !step.Held && step.GaveWay != NotJudged && (step.GaveWay != LimitGenerator || slices.ContainsFunc(s.Steps[:i], func(earlier Step) bool {
-		return earlier.Scale == step.Scale && earlier.GaveWay == LimitGenerator
-	}))
-}
-
-// bracket returns the step of the lowest load that failed, and of the highest below it that held, or -1.
-func (s *Search) bracket() (held, failed int) {
-	held, failed = -1, -1
-	for i, step := range s.Steps {
-		if s.counts(i) && (failed < 0 || step.Scale < s.Steps[failed].Scale) {
-			failed = i
-		}
-	}
-	for i, step := range s.Steps {
-		if step.Held && (failed < 0 || step.Scale < s.Steps[failed].Scale) && (held < 0 || step.Scale >= s.Steps[held].Scale) {
-			held = i
-		}
-	}
-	return held, failed
-}
-
-func (s *Search) next(o SearchOptions) (scale float64, more bool) {
-	last := len(s.Steps) - 1
-	if last < 0 {
-		return min(o.Start, o.Max), true
-	}
-	if !s.Steps[last].Held && !s.counts(last) {
-		return s.Steps[last].Scale, true
-	}
-	held, failed := s.bracket()
-	round := func(v float64) float64 { return v }
-	if o.Whole {
-		round = math.Floor
-	}
-	if held < 0 {
-		scale = round(s.Steps[failed].Scale / 2)
-		return scale, scale >= s.Steps[0].Scale*lowestScale
-	}
-	best := s.Steps[held].Scale
-	switch {
-	case failed < 0 && best < o.Max:
-		return min(2*best, o.Max), true
-	case failed >= 0 && s.Steps[failed].Scale > best*(1+o.Precision/100):
-		above := s.Steps[failed].Scale
-		if scale = round(math.Sqrt(best * above)); scale == best { // only whole numbers can be this close
-			scale++
-		}
-		if scale < above {
-			return scale, true
-		}
-	}
-	return best, !s.Confirmed
-}
-
 func (s *Search) add(scale float64, result *Result) {
 	run := result.Runs[0]
 	step := Step{Scale: scale, Result: result, Achieved: run.Totals.Achieved(run.MeasuredSeconds)}
@@ -161,14 +100,7 @@ func (s *Search) add(scale float64, result *Result) {
 	added.GaveWay, added.Reason = whatGaveWay(result, s.unloadedSeconds())
 	added.Held = added.GaveWay == ""
 
-	var failed int
-	s.Best, failed = s.bracket()
-	s.Confirmed = s.Best >= 0 && slices.ContainsFunc(s.Steps[:s.Best], func(earlier Step) bool {
-		return earlier.Held && earlier.Scale == s.Steps[s.Best].Scale
-	})
-	if failed >= 0 {
-		s.GaveWay, s.Reason = s.Steps[failed].GaveWay, s.Steps[failed].Reason
-	}
+	s.conclude()
 }
 
 // unloadedSeconds estimates a request's time on the wire when nothing queues.
@@ -184,13 +116,10 @@ func (s *Search) unloadedSeconds() float64 {
 		}
 		return sum / float64(max(run.Totals.Offered, 1))
 	}
-	least := math.Inf(1)
-	for _, step := range s.Steps {
-		if server := step.Result.Runs[0].Totals.Latency.Server; server.Count > 0 {
-			least = min(least, quickest(server))
-		}
+	if server := s.Steps[len(s.Steps)-1].Result.Runs[0].Totals.Latency.Server; server.Count > 0 {
+		s.quickest = min(cmp.Or(s.quickest, math.Inf(1)), quickest(server))
 	}
-	return least
+	return s.quickest
 }
 
 // whatGaveWay returns "" for a run that sustained its load.
@@ -207,15 +136,8 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 	case Incomplete:
 		return LimitGenerator, own.why + ", so the target may well take more"
 	}
-	tolerated := lostShare
-	for _, t := range r.Profile.Spec.Thresholds {
-		if t.Failed != nil && narrowing(t) == "" {
-			tolerated = max(tolerated, float64(*t.Failed)/100)
-		}
-	}
 	offered := float64(max(totals.Offered, 1))
-	raced, _ := measure.LostRaces(&r.Profile, run)
-	lost := totals.Failed + totals.Unsent - raced
+	lost, judged := measure.Unexcused(&r.Profile, run.Series)
 	var symptom string
 	var metric measure.Metric
 	switch broken := r.brokenChecks(); {
@@ -224,13 +146,16 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 		if metric.Role == measure.Cost && broken[0].Note != "" {
 			symptom += " (" + broken[0].Note + ")"
 		}
+		if broken[0].failsOnLosses() && broken[0].Timing == "" {
+			symptom, metric = symptom+" ("+broken[0].Note+")", measure.Find(profiles.Failed)
+		}
 		if broken[0].Timing != "" {
 			return LimitTiming, symptom
 		}
 	case run.Status != result.Complete:
 		symptom, metric = "nothing succeeded", measure.Find(profiles.Failed)
-	case float64(lost)/offered > tolerated:
-		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(lost, totals.Offered)), measure.Find(profiles.Failed)
+	case measure.TooMany(lost, judged):
+		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(lost, judged)), measure.Find(profiles.Failed)
 	case float64(totals.SucceededLate)/offered > lateShare+min(unloaded/run.MeasuredSeconds, 0.1):
 		symptom = fmt.Sprintf("only %.1f%% of the offered rate was achieved", measure.PercentOf(totals.Succeeded-totals.SucceededLate, totals.Offered))
 	default:
@@ -259,6 +184,9 @@ func blame(totals result.Stats, metric measure.Metric, symptom string) (Limit, s
 		return LimitGenerator, symptom + ", with the time going to the credential plugin"
 	case l.Schedule.MeanMs > l.Server.MeanMs && l.Schedule.P99Ms > l.Server.P99Ms:
 		return LimitGenerator, symptom + ", with the time going to the generator's own lateness"
+	}
+	if metric.Percentile == 0 { // every limit on latency held
+		return LimitBacklog, symptom + ", with the requests queueing at the server"
 	}
 	return LimitLatency, symptom + ", with the time going to the server"
 }

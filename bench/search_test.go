@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,15 +15,18 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
+var quickSamples = sync.OnceValue(func() result.Histogram { return samples(1000, time.Millisecond) })
+
 // model is a run of 1,000 requests at a scale, which spoil may change once the scale is above the limit.
 func model(limit float64, spoil func(*result.Run)) func(context.Context, float64) (*Result, error) {
 	return func(_ context.Context, scale float64) (*Result, error) {
-		quick := samples(1000, time.Millisecond)
+		quick := quickSamples()
 		run := result.Run{Status: result.Complete, MeasuredSeconds: 10, Totals: series("g", profiles.Get, quick, result.Histogram{}).Stats}
 		run.Totals.Latency.Server = quick
 		if scale > limit {
 			spoil(&run)
 		}
+		run.Series = []result.Series{{Clients: "g", Stats: run.Totals}}
 		return &Result{Runs: []result.Run{run}}, nil
 	}
 }
@@ -38,7 +43,7 @@ func TestSearchFindsTheLimitAndWhatGaveWay(t *testing.T) {
 	for want, spoil := range map[Limit]func(*result.Run){
 		LimitRejections: rejecting,
 		LimitGenerator:  fallingBehind,
-		LimitLatency:    func(r *result.Run) { r.Totals.SucceededLate, r.Totals.Latency.Server = 200, samples(1000, time.Second) },
+		LimitBacklog:    func(r *result.Run) { r.Totals.SucceededLate, r.Totals.Latency.Server = 200, samples(1000, time.Second) },
 		LimitClients: func(r *result.Run) {
 			r.Totals.SucceededLate, r.Totals.Latency.Throttle = 200, samples(1000, time.Second)
 		},
@@ -111,7 +116,7 @@ func TestASearchOfWholeNumbersFindsTheExactLimit(t *testing.T) {
 
 // A tenth of a second for each unit of the parameter, and nothing queues unless backlog says so.
 func TestAParameterThatSlowsEachRequestMakesNoBacklog(t *testing.T) {
-	for backlog, want := range map[int64]Limit{0: LimitCeiling, 100: LimitLatency} {
+	for backlog, want := range map[int64]Limit{0: LimitCeiling, 100: LimitBacklog} {
 		s, err := FindLimit(t.Context(), SearchOptions{Param: "size", Whole: true, Start: 1, Max: 8, Precision: 5, Run: func(_ context.Context, size float64) (*Result, error) {
 			each := samples(1000, time.Duration(size)*100*time.Millisecond)
 			lists := series("g", profiles.List, each, result.Histogram{})
@@ -145,5 +150,47 @@ func TestMemoryFromBeforeALoadIsNotBlamedOnIt(t *testing.T) {
 	})
 	if got, why := whatGaveWay(r, 0); got != LimitMemory || !strings.Contains(why, "already used 2.00 GiB") {
 		t.Errorf("got %s (%s)", got, why)
+	}
+}
+
+// offering is model with the rate that it offers: 100 a second for each unit of scale.
+func offering(ctx context.Context, scale float64, holds bool) (*Result, error) {
+	limit := 0.0
+	if holds {
+		limit = scale
+	}
+	r, err := model(limit, rejecting)(ctx, scale)
+	r.Runs[0].MeasuredSeconds /= scale
+	return r, err
+}
+
+func TestOneNoisyStepDoesNotSettleASearch(t *testing.T) {
+	for unlucky := range 12 {
+		step := 0
+		s, _ := FindLimit(t.Context(), SearchOptions{Start: 1, Max: 64, Precision: 5, Run: func(ctx context.Context, scale float64) (*Result, error) {
+			step++
+			return offering(ctx, scale, (scale <= 21) != (step-1 == unlucky))
+		}})
+		if s.Low == nil || s.High == nil || *s.Low > 2100 || *s.High < 2100 || *s.Low < 2100/1.11 {
+			t.Errorf("with step %d the wrong way: %v to %v, in %d steps", unlucky+1, *s.Low, s.High, len(s.Steps))
+		}
+	}
+}
+
+// Each run meets a capacity of its own, which varies by a tenth about 2,100 a second.
+func TestTheRangesOfANoisyTargetHoldItsCapacity(t *testing.T) {
+	const trials = 100
+	random, holding := rand.New(rand.NewPCG(1, 1)), 0
+	for range trials {
+		s, _ := FindLimit(t.Context(), SearchOptions{Start: 1, Max: 64, Precision: 5, Run: func(ctx context.Context, scale float64) (*Result, error) {
+			return offering(ctx, scale, scale <= 21*math.Exp(0.1*random.NormFloat64()))
+		}})
+		if *s.Low <= 2100 && 2100 <= *s.High {
+			holding++
+		}
+	}
+	t.Logf("%d of %d ranges held the capacity", holding, trials)
+	if holding < trials*85/100 {
+		t.Errorf("only %d of %d ranges held the capacity", holding, trials)
 	}
 }

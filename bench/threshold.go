@@ -34,7 +34,7 @@ func (c Check) with(l profiles.Limit, r measure.Reading) Check {
 	switch {
 	case r.Samples == 0:
 		c.Note = cmp.Or(r.Note, "no sample matches it")
-	case r.Unbounded || !within:
+	case r.Unbounded || r.Broken || !within:
 		c.Note = r.Note
 	default:
 		c.Passed = true
@@ -48,6 +48,11 @@ func (c Check) excess() float64 {
 		return c.Limit - c.Observed
 	}
 	return c.Observed - c.Limit
+}
+
+// failsOnLosses reports whether a check fails although its figure is inside the limit.
+func (c Check) failsOnLosses() bool {
+	return c.Samples > 0 && c.Note != "" && !c.Unbounded && c.excess() <= 0
 }
 
 // compareChecks puts the worse of two outcomes of one limit last.
@@ -67,10 +72,10 @@ func compareChecks(a, b Check) int {
 }
 
 // checkRun returns one Check for each limit of each threshold.
-func checkRun(thresholds []profiles.Threshold, run result.Run) []Check {
+func checkRun(profile *profiles.Profile, run result.Run) []Check {
 	checks := []Check{}
-	for i, t := range thresholds {
-		covered := measure.Covered(&run, t)
+	for i, t := range profile.Spec.Thresholds {
+		covered := measure.Covered(profile, &run, t)
 		for _, l := range t.Limits() {
 			c := checkLimit(t, l, covered)
 			if stop := run.Aborted; stop != nil && stop.Threshold == i && stop.Metric == c.Metric {
@@ -94,10 +99,10 @@ func worstChecks(a, b []Check) []Check {
 }
 
 // checkRuns returns one Check for each limit, on the run in which it fared worst. There must be a run.
-func checkRuns(thresholds []profiles.Threshold, runs []result.Run) []Check {
-	checks := checkRun(thresholds, runs[0])
+func checkRuns(profile *profiles.Profile, runs []result.Run) []Check {
+	checks := checkRun(profile, runs[0])
 	for _, run := range runs[1:] {
-		checks = worstChecks(checks, checkRun(thresholds, run))
+		checks = worstChecks(checks, checkRun(profile, run))
 	}
 	return checks
 }

@@ -23,6 +23,10 @@ func series(clients string, verb profiles.Verb, total, rejected result.Histogram
 	}}
 }
 
+func limitedBy(thresholds ...profiles.Threshold) *profiles.Profile {
+	return &profiles.Profile{Spec: profiles.Spec{Thresholds: thresholds}}
+}
+
 func TestThresholds(t *testing.T) {
 	const ms = time.Millisecond
 	run := result.Run{
@@ -38,7 +42,7 @@ func TestThresholds(t *testing.T) {
 		"clients=quick,p99=2ms":           true,
 		"clients=quick,max=900us":         false,
 		"clients=shed,p50=100ms":          false, // fast refusals do not help
-		"clients=queued,p50=2ms":          true,
+		"clients=queued,p50=2ms":          false, // a tenth failed
 		"clients=queued,p99=1s":           false, // slow ones cannot hide
 		"clients=refused,p99=1s":          false,
 		"class=read,p90=2ms":              true,
@@ -59,7 +63,7 @@ func TestThresholds(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if checks := checkRuns([]profiles.Threshold{threshold}, []result.Run{run}); len(checks) != 1 || checks[0].Passed != want {
+		if checks := checkRuns(limitedBy(threshold), []result.Run{run}); len(checks) != 1 || checks[0].Passed != want {
 			t.Errorf("%s: got %+v, want passed=%v", text, checks, want)
 		}
 	}
@@ -69,7 +73,7 @@ func TestAThresholdMustHoldInEveryRun(t *testing.T) {
 	runOf := func(h result.Histogram) result.Run {
 		return result.Run{Series: []result.Series{series("g", profiles.Get, h, result.Histogram{})}}
 	}
-	thresholds := []profiles.Threshold{{P50: new(10 * time.Millisecond)}}
+	thresholds := limitedBy(profiles.Threshold{P50: new(10 * time.Millisecond)})
 	good := runOf(samples(1000, time.Millisecond))
 	for _, bad := range []result.Run{runOf(samples(1, time.Second)), runOf(result.Histogram{})} {
 		if check := checkRuns(thresholds, []result.Run{good, bad, good})[0]; check.Passed {
@@ -102,7 +106,7 @@ func checkOf(t *testing.T, text string, run result.Run) Check {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return checkRun([]profiles.Threshold{threshold}, run)[0]
+	return checkRun(limitedBy(threshold), run)[0]
 }
 
 func TestWhatNeverEndedIsSlowerThanAnyLimit(t *testing.T) {
@@ -113,8 +117,9 @@ func TestWhatNeverEndedIsSlowerThanAnyLimit(t *testing.T) {
 		return result.Run{Series: []result.Series{s}}
 	}
 	timedOut, shed := requests(samples(15, ms), samples(135, 500*ms), 0), requests(samples(98, ms), result.Histogram{}, 2)
-	firstRelease := requests(samples(15, ms), samples(135, 500*ms), 0)
-	firstRelease.Series[0].Latency.Unanswered = result.Histogram{}
+	barelyShed := requests(samples(99, ms), result.Histogram{}, 1)
+	withoutWaits := requests(samples(15, ms), samples(135, 500*ms), 0)
+	withoutWaits.Series[0].Latency.Unanswered = result.Histogram{}
 	// The drain cut off 40 after 2 ms. The median of all is then the 50th of those that were answered.
 	cutOff := requests(result.MergeHistograms(samples(30, ms), samples(30, 900*ms)), samples(40, 2*ms), 0)
 	watched := result.Run{Watches: []result.WatchStats{{Expected: 30, Missed: 28, Lag: samples(2, 6*ms)}}}
@@ -138,16 +143,17 @@ func TestWhatNeverEndedIsSlowerThanAnyLimit(t *testing.T) {
 		passed, unbounded bool
 	}{
 		{timedOut, "p99=1s", 500, false, true},
-		{firstRelease, "p99=1s", 500, false, true},
+		{withoutWaits, "p99=1s", 500, false, true},
 		{shed, "p99=1h", 1, false, true},
-		{shed, "p90=2ms", 1, true, false},
+		{shed, "p90=2ms", 1, false, false},
+		{barelyShed, "p90=2ms", 1, true, false},
 		{cutOff, "p50=10ms", 900, false, false},
 		{watched, "watchLagP99=1s", 6, false, true},
 		{timed, "clients=quick,timing=sync,p99=2ms", 1, true, false},
 		{timed, "timing=sync,p99=1h", 1, false, true},
 		{timed, "timing=failover,max=1h", 0, false, true},
 		{timed, "timing=round,max=1h", 0, false, false},
-		{timed, "objects=dbs,timing=ready,p50=1s", 300, true, false},
+		{timed, "objects=dbs,timing=ready,p50=1s", 300, false, false},
 		{timed, "objects=dbs,timing=ready,p99=1h", 1000, false, true},
 	} {
 		got := checkOf(t, c.limit, c.run)
@@ -213,5 +219,73 @@ func TestAddingARunDoesNotJudgeTheEarlierOnesAgain(t *testing.T) {
 	}
 	if late := testing.AllocsPerRun(2, func() { r.Add(run) }); late > 2*early {
 		t.Errorf("adding a run took %v allocations at first, and %v after a hundred", early, late)
+	}
+}
+
+func TestALimitOnTimeAlsoBoundsFailures(t *testing.T) {
+	const ms = time.Millisecond
+	erring := series("g", profiles.Get, samples(20, ms), samples(980, ms))
+	racing := series("rivals", profiles.Update, samples(500, ms), samples(500, ms))
+	racing.Rejections = result.Rejections{result.CauseConflict: 500}
+	refusedCreates := series("users", profiles.Create, samples(20, ms), samples(980, ms))
+	refusedCreates.Objects = "dbs"
+	run := result.Run{Status: result.Complete, Series: []result.Series{erring, racing, refusedCreates}, Lifecycle: []result.Lifecycle{
+		{Objects: "dbs", Name: "ready", After: result.AfterCreate, Expected: 20, Reached: 20, Latency: samples(20, ms)},
+	}}
+	for limits, want := range map[string]Outcome{
+		"clients=g,p99=1s":                                         ThresholdFailed,
+		"clients=g,p99=1s clients=g,failed=99%":                    Passed,
+		"clients=g,p99=1s verb=get,achieved=1%":                    Passed,
+		"clients=g,p99=1s clients=rivals,failed=99%":               ThresholdFailed,
+		"clients=rivals,p99=1s":                                    Passed,
+		"objects=dbs,timing=ready,p99=1s":                          ThresholdFailed,
+		"objects=dbs,timing=ready,p99=1s verb=create,rejected=99%": Passed,
+	} {
+		r := new(Result)
+		r.Profile.Spec.Clients = []profiles.Group{{Name: "rivals", Requests: []profiles.Request{{Verb: profiles.Update, Conditional: true}}}}
+		for text := range strings.FieldsSeq(limits) {
+			threshold, err := profiles.ParseThreshold(text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r.Profile.Spec.Thresholds = append(r.Profile.Spec.Thresholds, threshold)
+		}
+		if r.Add(run); r.Outcome() != want || want != Passed && !strings.Contains(Why(r), "980 of 1,000 requests (98.0%) failed") {
+			t.Errorf("%s: got %s (%s)", limits, r.Outcome(), Why(r))
+		}
+	}
+}
+
+// Four slots work for 6 s at 5 ms a request, but for one stall.
+func TestAClosedLoopIsHeldAgainstTime(t *testing.T) {
+	for _, c := range []struct {
+		stall       time.Duration
+		concurrency int
+		observed    float64
+	}{
+		{5 * time.Second, 4, 4940}, // a hundredth of the 6 s is spared
+		{1050 * time.Millisecond, 4, 5},
+		{5 * time.Second, 0, 5}, // an open loop has a sample for every request that fell due
+	} {
+		quick := samples(4*int((6*time.Second-c.stall)/(5*time.Millisecond)), 5*time.Millisecond)
+		run := result.Run{Series: []result.Series{series("g", profiles.Get, result.MergeHistograms(quick, samples(4, c.stall)), result.Histogram{})}}
+		profile := limitedBy(profiles.Threshold{P99: new(time.Second)})
+		profile.Spec.Clients = []profiles.Group{{Name: "g", Concurrency: c.concurrency}}
+		if got := checkRun(profile, run)[0]; got.Passed != (c.observed < 1000) || math.Abs(got.Observed-c.observed) > c.observed/500 {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
+func TestWhatCouldNotBeCountedFailsItsLimit(t *testing.T) {
+	uncounted := result.Uncounted{Count: 3, Reason: "the selector varies"}
+	run := result.Run{
+		Watches:   []result.WatchStats{{Expected: 9, Lag: samples(9, time.Millisecond), Uncounted: uncounted}},
+		Lifecycle: []result.Lifecycle{{Objects: "dbs", Name: "ready", After: result.AfterChange, Uncounted: uncounted}},
+	}
+	for _, limit := range []string{"missedEvents=0", "watchLagP99=1s", "objects=dbs,timing=ready,p99=1s"} {
+		if got := checkOf(t, limit, run); got.Passed || got.Samples != 0 || !strings.Contains(got.Note, "the selector varies") {
+			t.Errorf("%s: got %+v", limit, got)
+		}
 	}
 }

@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/internal/stats"
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -44,12 +48,15 @@ type TrendPoint struct {
 }
 
 // TrendGate is one figure's history. In its Gate the candidate is the newest result, and the base is the level
-// since the last shift. A threshold has no history: its base is the result before the newest.
+// since the last shift. A threshold has no history: its base is the last result in which it held.
 type TrendGate struct {
 	Gate
 	// Values has an entry for each point that has the figure.
 	Values []TrendValue `json:"values"`
 	Shifts []TrendShift `json:"shifts"`
+	// WorseSince is set if the figure has stepped or drifted away from a better level, which is then the base.
+	// It is the point from which to judge, if that is meant.
+	WorseSince *int `json:"worseSince,omitempty"`
 }
 
 // TrendValue is the median of a result's runs. Point is an index in the trend's Points.
@@ -72,7 +79,7 @@ func NewTrend(rule Rule, results ...Side) (*Trend, error) {
 	if err = cmp.Or(err, checkHistory(results)); err != nil {
 		return nil, err
 	}
-	results = slices.SortedStableFunc(slices.Values(results), func(a, b Side) int { return a.Result.Runs[0].StartedAt.Compare(b.Result.Runs[0].StartedAt) })
+	results = oldestFirst(results)
 	t := &Trend{
 		APIVersion: profiles.APIVersion, Kind: trendKind, Verdict: NoVerdict, Alpha: alpha,
 		Gates: []TrendGate{}, Warnings: []result.Warning{}, Newest: results[len(results)-1].Result,
@@ -97,20 +104,69 @@ func NewTrend(rule Rule, results ...Side) (*Trend, error) {
 		f.byResult(starts)
 	}
 	figures = choose(names, figures)
+	usual := usualNoise(figures)
 	tests := make([]*gateTest, len(figures))
 	for i, f := range figures {
-		g := rule.judgeNewest(f, judged, alpha/float64(len(figures)))
+		g := rule.judgeNewest(f, judged, alpha/float64(len(figures)), usual[f.metric.Percentile])
 		t.Gates, tests[i] = append(t.Gates, g), &gateTest{Gate: g.Gate, required: f.required && g.Verdict != NoVerdict}
 	}
 	var limits []Gate
 	if names[0] == allGates && judged && len(results) > 1 {
-		limits = thresholdGates(results[len(results)-2].Result.Runs, t.Newest)
+		limits = thresholdsOverTime(results[:len(results)-1], t.Newest)
 	}
 	for _, g := range limits {
-		t.Gates = append(t.Gates, TrendGate{g, []TrendValue{}, []TrendShift{}})
+		t.Gates = append(t.Gates, TrendGate{Gate: g, Values: []TrendValue{}, Shifts: []TrendShift{}})
 	}
 	t.Verdict = overall(tests, limits)
 	return t, nil
+}
+
+func oldestFirst(results []Side) []Side {
+	return slices.SortedStableFunc(slices.Values(results), func(a, b Side) int { return a.Result.Runs[0].StartedAt.Compare(b.Result.Runs[0].StartedAt) })
+}
+
+// Since leaves out the results that started before the one of that name, so that a trend accepts what changed by then.
+// The name is the one that a trend shows, the result's Label, or one of its labels as KEY=VALUE or VALUE.
+func Since(name string, results []Side) ([]Side, error) {
+	for _, side := range results {
+		if err := checkWhole(side); err != nil {
+			return nil, err
+		}
+	}
+	results = oldestFirst(results)
+	points := trendPoints(results)
+	for i, point := range points {
+		file := filepath.Base(point.Source)
+		names := []string{point.Name, point.Source, file, strings.TrimSuffix(file, filepath.Ext(file))}
+		for key, value := range point.Labels {
+			names = append(names, key+"="+value, value)
+		}
+		if slices.Contains(names, name) {
+			return results[i:], nil
+		}
+	}
+	slices.Reverse(points)
+	return nil, fmt.Errorf("no result is named %q; the newest are %s", name, figure.Some(fold.Map(points, func(p TrendPoint) string { return p.Name }), 3))
+}
+
+// thresholdsOverTime sets each of the newest's thresholds against the last result in which it held, so that it fails until it is mended.
+func thresholdsOverTime(earlier []Side, newest *Result) (gates []Gate) {
+	neverHeld := func(g Gate) bool { return g.Verdict == NoVerdict }
+	for _, side := range slices.Backward(earlier) {
+		against := thresholdGates(side.Result.Runs, newest)
+		if gates == nil {
+			gates = against
+		}
+		for i, g := range against {
+			if neverHeld(gates[i]) && g.Verdict == Regressed {
+				gates[i] = g
+			}
+		}
+		if !slices.ContainsFunc(gates, neverHeld) {
+			break
+		}
+	}
+	return gates
 }
 
 func (r *Result) wholeRuns() bool {
@@ -178,12 +234,31 @@ func (f *figureSeries) byResult(starts []int) {
 	f.values, f.samples = f.values[:len(starts)], f.samples[:len(starts)]
 }
 
-// judgeNewest tests the last of the series' values as an outlier, at the chance that is this gate's part of alpha.
+// usualNoise returns how much each percentile typically varies from one result to the next, over all the figures. Among dozens
+// of short histories one is always smooth by chance, and would make its own noise look like a change.
+func usualNoise(figures []*figureSeries) map[measure.Percentile]float64 {
+	steps := map[measure.Percentile][]float64{}
+	for _, f := range figures {
+		for i := 1; i < len(f.values) && f.metric.Percentile > 0; i++ {
+			if min(f.samples[i-1], f.samples[i]) >= f.needs {
+				steps[f.metric.Percentile] = append(steps[f.metric.Percentile], math.Abs(f.scale().score(f.values[i])-f.scale().score(f.values[i-1])))
+			}
+		}
+	}
+	usual := map[measure.Percentile]float64{}
+	for p, sizes := range steps {
+		const medianStep = 0.954 // in standard deviations, between two normal values
+		usual[p] = stats.Median(sizes) / medianStep
+	}
+	return usual
+}
+
+// judgeNewest tests the last of the series' values as an outlier, and as the end of a step or a drift, at the chance that is this gate's part of alpha.
 // Unless judged is set, the newest result is not among the values.
-func (r Rule) judgeNewest(f *figureSeries, judged bool, chance float64) TrendGate {
+func (r Rule) judgeNewest(f *figureSeries, judged bool, chance, usual float64) TrendGate {
 	gate, allowed := r.newGate(f)
 	on := f.scale()
-	g := TrendGate{gate, []TrendValue{}, []TrendShift{}}
+	g := TrendGate{Gate: gate, Values: []TrendValue{}, Shifts: []TrendShift{}}
 	g.BaseRuns, g.CandidateRuns = []float64{}, []float64{}
 	last := len(f.values) - 1
 	for i, v := range f.values {
@@ -204,12 +279,12 @@ func (r Rule) judgeNewest(f *figureSeries, judged bool, chance float64) TrendGat
 		return g
 	}
 	// A share that has always been zero still moves by a whole request at a time.
-	leastNoise := 0.01
+	leastNoise := max(0.01, 0.75*usual)
 	if on.Unit == Percent {
 		leastNoise = max(leastNoise, 100/float64(max(f.samples[last], 1)))
 	}
-	// A false shift would also restart the history, so it takes stronger evidence than a verdict does.
-	history := stats.NewHistory(fold.Map(g.BaseRuns, on.score), allowed, leastNoise, chance/5)
+	noise, scores := stats.Noise{Allowed: allowed, Least: leastNoise, Chance: chance}, fold.Map(g.BaseRuns, on.score)
+	history := noise.History(scores)
 	for i, s := range history.Stretches[1:] {
 		g.Shifts = append(g.Shifts, TrendShift{g.Values[s.From].Point, on.value(history.Stretches[i].Level), on.value(s.Level)})
 	}
@@ -224,7 +299,13 @@ func (r Rule) judgeNewest(f *figureSeries, judged bool, chance float64) TrendGat
 	if detectable := on.value(allowed + history.Margin(chance)); !math.IsInf(detectable, 0) {
 		g.Detectable = &detectable
 	}
+	worsening, lasts := noise.Lasting(append(scores, on.score(g.Candidate)))
 	switch {
+	case lasts:
+		g.Verdict, g.WorseSince, g.Base, g.Improved = Regressed, &g.Values[worsening.Since].Point, on.value(worsening.Before), false
+		// These are of the newest result alone.
+		g.P, g.Low, g.High, g.Detectable = nil, nil, nil, nil
+		g.setChange(on, stats.Shift{Estimate: on.score(g.Candidate) - worsening.Before})
 	case *g.P <= alpha:
 		g.Verdict = Regressed
 	case step <= allowed:

@@ -115,7 +115,8 @@ func TestAThresholdStopsALoadThatHurts(t *testing.T) {
 		by        float64 // seconds; 0 is never
 	}{
 		"requests that are still open count": {"p99: 1s", freezes(2*time.Second, time.Hour), 3.3},
-		"failures":                           {"failed: 5%", refusing, 2.4},
+		"failures":                           {"failed: 5%", refusing, 2.7}, // by when the 50 that the run may lose are lost
+		"refusals under a limit on latency":  {"p99: 1s", refusing, 2.3},
 		"rejections":                         {"rejected: 0%", refusing, 2.2},
 		"a short freeze breaks a max":        {"max: 100ms", freezes(2*time.Second, 2130*time.Millisecond), 2.3},
 		"but not a p99":                      {"p99: 100ms", freezes(2*time.Second, 2130*time.Millisecond), 0},
@@ -128,6 +129,32 @@ func TestAThresholdStopsALoadThatHurts(t *testing.T) {
 				check.Equal(t, "aborted", run.Aborted, nil)
 			} else if a := run.Aborted; a == nil || a.AtSeconds < 2 || run.MeasuredSeconds > c.by || !strings.HasPrefix(c.limit, a.Metric) {
 				t.Errorf("after %v s: %+v", run.MeasuredSeconds, a)
+			}
+		})
+	}
+}
+
+func TestABrakeTellsAHiccupFromTrouble(t *testing.T) {
+	const warmUp = "drain: 1s, stages: [{duration: 6s, measure: false}, {duration: 5s}]"
+	for name, c := range map[string]struct {
+		stages, pace, limit string
+		intercept           interceptor
+		by                  float64 // seconds; 0 is never
+	}{
+		"a short stall at the start":       {"duration: 15s", even + "rate: 200", "250ms", freezes(100*time.Millisecond, 450*time.Millisecond), 0},
+		"one in a warm-up":                 {warmUp, even + "rate: 100", "1s", freezes(time.Second, 3*time.Second), 0},
+		"a server that dies in a warm-up":  {warmUp, even + "rate: 100", "1s", freezes(100*time.Millisecond, time.Hour), 5.3},
+		"one that dies in a long run":      {"drain: 1s, duration: 10m", even + "rate: 20", "1s", freezes(time.Second, time.Hour), 6.3},
+		"a closed loop that stalls":        {"drain: 1s, duration: 6s", "qps: -1, concurrency: 4", "1s", freezes(time.Second, 6*time.Second), 2.3},
+		"one whose stall it can make good": {"drain: 1s, duration: 20s", "qps: -1, concurrency: 4", "1s", freezes(time.Second, 2100*time.Millisecond), 0},
+	} {
+		scenario(t, name, func(t *testing.T) {
+			session := (&fakeServer{warmUp: true, intercept: c.intercept}).session(t, gets(c.stages+", thresholds: [{abort: true, p99: "+c.limit+"}]", c.pace))
+			defer session.Abandon()
+			run, err := session.Run(t.Context(), Observer{})
+			check.Must(t, err)
+			if a := run.Aborted; (a == nil) != (c.by == 0) || a != nil && a.AtSeconds > c.by {
+				t.Errorf("got %+v", a)
 			}
 		})
 	}

@@ -132,8 +132,8 @@ func (t Threshold) Limits() []Limit {
 	return slices.DeleteFunc(limitRules(t), func(l Limit) bool { return l.checkRange == nil })
 }
 
-// limits reports whether the threshold sets a limit of that origin.
-func (t Threshold) limits(of Origin) bool {
+// Sets reports whether the threshold sets a limit of that origin.
+func (t Threshold) Sets(of Origin) bool {
 	return slices.ContainsFunc(t.Limits(), func(l Limit) bool { return l.Of == of })
 }
 
@@ -171,4 +171,21 @@ func count(value *int64, l Limit) Limit {
 
 func size(value *Bytes, l Limit) Limit {
 	return withValue(l, value, math.MaxInt64, figure.Bytes, strictyaml.FormatSize[Bytes])
+}
+
+// UsualFailures is the percentage of requests that may fail under a limit on time, unless the profile says otherwise.
+const UsualFailures = 1
+
+// FailuresAllowed returns the percentage of its requests that the threshold lets fail, and whether it says so at all.
+func (t Threshold) FailuresAllowed() (percent float64, stated bool) {
+	for _, l := range t.Limits() {
+		if l.Of != OfRequests || l.Unit != figure.Percentage {
+			continue
+		}
+		if l.AtLeast {
+			l.Value = 100 - l.Value
+		}
+		percent, stated = max(percent, l.Value), true
+	}
+	return percent, stated
 }

@@ -142,7 +142,6 @@ func TestRampStartsWhereThePreviousStageEnded(t *testing.T) {
 		scales = append(scales, stage.Scale)
 	}
 	wantEqual(t, scales, []float64{1, 4, 0, 1})
-	wantEqual(t, p.PeakScale(), 4)
 	wantEqual(t, p.Duration(), 10*time.Second)
 }
 
@@ -305,7 +304,7 @@ func FuzzThreshold(f *testing.F) {
 	})
 }
 
-// The result holds this profile as the format's first release read it.
+// The result holds this profile as a release read it.
 func TestBehavioursKeepTheirMeaning(t *testing.T) {
 	text, err := os.ReadFile("testdata/v1-behaviours.yaml")
 	if err != nil {

@@ -16,15 +16,6 @@ func (s *Spec) length() (total time.Duration) {
 	return total
 }
 
-// PeakScale returns the highest scale that any stage reaches, measured or not.
-func (p *Profile) PeakScale() float64 {
-	peak := 0.0
-	for _, stage := range p.Spec.stages() {
-		peak = max(peak, stage.peakScale())
-	}
-	return peak
-}
-
 // Peak returns the most that a figure of the groups adds up to at any one time. It counts a
 // group only in the stages in which it sends, and gives figure the highest scale of each.
 func (p *Profile) Peak(figure func(g Group, scale float64) float64) (peak float64) {

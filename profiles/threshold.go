@@ -120,7 +120,7 @@ func (c *checker) narrowing(path string, t Threshold) {
 	byRequest := t.Verb != "" || t.Class != ""
 	only := func(of Origin, fits bool, by string) {
 		names := limitNames(func(l Limit) bool { return l.Of == of })
-		c.require(fits || !t.limits(of), path, "%s can be narrowed %s; make that a threshold of its own", figure.Some(names, len(names)), by)
+		c.require(fits || !t.Sets(of), path, "%s can be narrowed %s; make that a threshold of its own", figure.Some(names, len(names)), by)
 	}
 	only(OfWatches, !byRequest && t.Stage == "", "only by clients")
 	only(OfServer, !byRequest && t.Clients == "", "only by stage")

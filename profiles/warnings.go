@@ -77,13 +77,13 @@ func (s *Spec) whyNoSample(t Threshold) string {
 		return slices.ContainsFunc(g.Requests, func(r Request) bool { return r.Verb.Class() == ClassMutating && watched[r.Objects] })
 	}
 	switch {
-	case t.limits(OfRequests) && len(s.sentVerbs(t)) == 0:
+	case t.Sets(OfRequests) && len(s.sentVerbs(t)) == 0:
 		return "no selected group sends such requests"
-	case t.limits(OfRequests) && !slices.ContainsFunc(s.stages(), loaded):
+	case t.Sets(OfRequests) && !slices.ContainsFunc(s.stages(), loaded):
 		return "no selected stage is measured and has a scale above 0"
-	case t.limits(OfServer) && !slices.ContainsFunc(s.stages(), func(stage Stage) bool { return stage.Measure && (t.Stage == "" || t.Stage == stage.Name) }):
+	case t.Sets(OfServer) && !slices.ContainsFunc(s.stages(), func(stage Stage) bool { return stage.Measure && (t.Stage == "" || t.Stage == stage.Name) }):
 		return "no selected stage is measured"
-	case t.limits(OfWatches) && len(watched) == 0:
+	case t.Sets(OfWatches) && len(watched) == 0:
 		return "no selected group has watches"
 	case t.WatchLagP99 != nil && !slices.ContainsFunc(s.Clients, writesWatched):
 		return "lag is timed from this run's writes, and none goes to a watched set"

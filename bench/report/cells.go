@@ -69,8 +69,8 @@ var spreadColumns = page.Figures("p50", "p90", "p99", "max")
 
 // percentile marks a figure that is only a floor, because so many never ended.
 func percentile(times measure.Waits, p measure.Percentile) string {
-	r := times.Seen(p)
-	if r.Samples == 0 {
+	r := times.Worst(p)
+	if times.Seen(p).Samples == 0 {
 		return unmeasured
 	}
 	return when(r.Unbounded, ">") + figure.Millis(r.Value)

@@ -11,13 +11,6 @@ import (
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-func checksMade(c *result.Consistency) (n int64) {
-	for _, count := range cmp.Or(c, new(result.Consistency)).Checked {
-		n += count
-	}
-	return n
-}
-
 // coverage says so if the checks leave some of the guarantees out.
 func coverage(c *result.Consistency) string {
 	all := result.Guarantees()

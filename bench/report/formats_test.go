@@ -84,7 +84,7 @@ func textDocuments(t rapid.TB, text func(string) string) map[string]bench.Docume
 	named(c.Base.Result)
 
 	reason := text("the threshold p99 <= 100ms failed, with the time going to the server")
-	search := &bench.Search{MaxScale: 64, Best: 3, Confirmed: true, GaveWay: bench.LimitLatency, Reason: reason}
+	search := &bench.Search{MaxScale: 64, Best: 3, Confirmed: true, Low: new(14.08), High: new(14.77), GaveWay: bench.LimitLatency, Reason: reason}
 	for _, step := range []struct{ n, ms int }{{100, 20}, {200, 400}, {141, 60}, {141, 62}} {
 		s := bench.Step{Scale: float64(step.n) / 100, Offered: float64(step.n) / 10, Achieved: float64(step.n) / 10, Held: step.ms < 100}
 		if s.Result = named(steadyResult("s", 1, step.n, time.Duration(step.ms)*time.Millisecond, 0)); !s.Held {

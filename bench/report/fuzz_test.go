@@ -27,7 +27,7 @@ func savedDocuments(t testing.TB) [][]byte {
 		}
 		all = append(all, compact.Bytes())
 	}
-	// The first release had none of what these hold.
+	// The stored samples have none of what these hold.
 	first, _ := bench.Read("first", all[0]) // the samples open, as bench tests
 	var nights []bench.Side
 	for i := range 5 {

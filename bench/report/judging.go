@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/cpload/kubectl-cpload/bench"
@@ -59,9 +58,8 @@ func diagnosis(runs []result.Run) page.Section {
 
 func warnings(all []result.Warning) page.Section {
 	items := fold.Map(all, func(w result.Warning) cell {
-		return cmp.Or(when(w.Code == result.WarnStall, bad), caution).Of(w.Message + " [" + w.Code + "]")
+		return caution.Of(w.Message + " [" + w.Code + "]")
 	})
-	slices.SortStableFunc(items, func(a, b cell) int { return cmp.Compare(b.Tone, a.Tone) })
 	return page.Section{Title: "Warnings", Rank: page.Judging, Items: items}
 }
 

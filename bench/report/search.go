@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -20,21 +21,17 @@ func searchPage(s *bench.Search) *page.Page {
 	p := newPage("search", searchVerdict(s), fold.Map(s.Steps, func(step bench.Step) bench.Side { return bench.Side{Label: load(s, step.Scale), Result: step.Result} })...)
 	p.Field("Ceiling", plain.Of(load(s, s.MaxScale)))
 	pooled := fold.Map(s.Steps, func(step bench.Step) *result.Run { return result.Pool(step.Result.Runs...) })
-	p.Add(loadCurve(s, pooled))
+	p.Add(loadCurve(s, pooled), costOfSteps(s, pooled))
 	if s.GaveWay != "" && s.GaveWay != bench.LimitCeiling {
-		p.Add(page.Section{Title: "What gave way first", Rank: page.Judging, Notes: cells(string(s.GaveWay) + ": " + s.Reason + ".")})
+		p.Add(page.Section{Title: "What gave way first", Rank: page.Judging, Notes: cells(join(" ", string(s.GaveWay)+": "+s.Reason+".", ranOut(s)))})
 	}
 	var limits []bench.Side
 	if s.Best >= 0 {
 		const where = "at the highest load that held"
 		best := s.Steps[s.Best]
 		limits = append(limits, bench.Side{Label: where, Result: best.Result})
-		value, detail := figure.Rate(best.Offered), load(s, best.Scale)
-		if s.Param != "" {
-			value, detail = scaleFigure(best.Scale), s.Param
-		}
 		p.Verdict = qualified(p.Verdict, "at that load", best.Result, pooled[s.Best])
-		p.Tiles = append([]page.Tile{{Label: "Highest load that held", Value: plain.Of(value), Detail: detail}}, headline(pooled[s.Best])...)
+		p.Tiles = append([]page.Tile{{Label: "Capacity", Value: plain.Of(capacity(s)), Detail: load(s, best.Scale) + " held"}}, headline(pooled[s.Best])...)
 		p.Add(warnings(warningsAcross(limits...)), thresholds(where, best.Result.Thresholds))
 	}
 	if i := firstToGiveWay(s); i >= 0 {
@@ -60,10 +57,10 @@ func firstToGiveWay(s *bench.Search) int {
 }
 
 func scaleFigure(scale float64) string {
-	if scale >= 1000 {
+	if scale >= 100 {
 		return strconv.FormatFloat(scale, 'f', 0, 64)
 	}
-	return strconv.FormatFloat(scale, 'g', 4, 64)
+	return strconv.FormatFloat(scale, 'g', 3, 64)
 }
 
 // load names a value of what was searched, as in "scale 2" or "objects=500".
@@ -71,14 +68,56 @@ func load(s *bench.Search, scale float64) string {
 	return cmp.Or(when(s.Param != "", s.Param+"="), "scale ") + scaleFigure(scale)
 }
 
-// loadCurve shows the steps by load, each numbered by when it ran.
-func loadCurve(s *bench.Search, pooled []*result.Run) page.Section {
+// byLoad returns the indexes of the steps, lowest load first.
+func byLoad(s *bench.Search) []int {
 	order := make([]int, len(s.Steps))
-	var slowest float64
-	for i := range s.Steps {
-		order[i], slowest = i, max(slowest, pooled[i].Totals.Latency.Total.P99Ms)
+	for i := range order {
+		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(s.Steps[a].Scale, s.Steps[b].Scale) })
+	return order
+}
+
+// costOfSteps shows what each step did to the server.
+func costOfSteps(s *bench.Search, pooled []*result.Run) page.Section {
+	t := page.NewTable(page.Figures("step", "offered"), costColumns, page.Names("rejections"))
+	for _, i := range byLoad(s) {
+		causes := pooled[i].Totals.Rejections
+		named := fold.Map(figure.LargestFirst(causes), func(c result.Cause) string { return string(c) + " " + figure.Count(causes[c]) })
+		t.Add(cells(strconv.Itoa(i+1), figure.Rate(s.Steps[i].Offered)), costCells(serverOf(s.Steps[i])), cells(figure.Some(named, 2)))
+	}
+	t.DropEmpty(append(headings(costColumns), "rejections")...)
+	return when(len(t.Columns) > 2, page.Section{Title: "Server", Aside: "its own metrics, of all its users, and what it refused", Table: t})
+}
+
+func serverOf(step bench.Step) result.ServerStage {
+	return result.MergeServers(measure.Servers(step.Result.Runs...)...)
+}
+
+// ranOut says what the server was short of at the step that gave way, as far as the run shows it.
+func ranOut(s *bench.Search) string {
+	i := firstToGiveWay(s)
+	if i < 0 || len(s.Steps[i].Result.Runs) == 0 {
+		return ""
+	}
+	if findings := s.Steps[i].Result.Runs[0].Findings; len(findings) > 0 {
+		return findings[0].Evidence + " " + findings[0].Advice
+	}
+	server := serverOf(s.Steps[i])
+	if server.CPUSeconds == nil || server.Seconds <= 0 || s.GaveWay != bench.LimitBacklog && s.GaveWay != bench.LimitLatency {
+		return ""
+	}
+	used := *server.CPUSeconds / server.Seconds
+	return "The server was using " + figure.ThreeDigits(used) + " CPUs."
+}
+
+// loadCurve shows the steps by load, each numbered by when it ran.
+func loadCurve(s *bench.Search, pooled []*result.Run) page.Section {
+	order := byLoad(s)
+	var slowest float64
+	for _, run := range pooled {
+		slowest = max(slowest, run.Totals.Latency.Total.P99Ms)
+	}
 	t := page.NewTable(page.Figures("step", cmp.Or(s.Param, "scale")), paceColumns, page.Figures("await p99"), page.Names("outcome"))
 	for _, i := range order {
 		step, outcome, bar := s.Steps[i], bad.Of(string(s.Steps[i].GaveWay)), page.Bar{Tone: caution}
@@ -132,7 +171,57 @@ func loadCharts(s *bench.Search, pooled []*result.Run, order []int) []chart.Draw
 	rates := latency
 	rates.Title, rates.Series = "Achieved", []chart.Series{all, held, gaveWay}
 	rates.Y = chart.Linear("requests a second", chart.Top(rates.Series), tick)
-	return append(when(len(p50.Points) > 0, []chart.Drawing{latency.Draw()}), rates.Draw())
+	return slices.Concat(gaveWayChart(s, latency, order, x), when(len(p50.Points) > 0, []chart.Drawing{latency.Draw()}), []chart.Drawing{rates.Draw()})
+}
+
+// gaveWayChart draws the figure that ended the search, on the same axis of load as c.
+func gaveWayChart(s *bench.Search, c chart.Chart, order []int, x func(bench.Step) float64) []chart.Drawing {
+	first := firstToGiveWay(s)
+	if first < 0 {
+		return nil
+	}
+	checks := s.Steps[first].Result.Thresholds
+	unit, limit := bench.Percent, chart.Series{Name: "limit", Class: "faint dashed", Shape: chart.Line}
+	c.Title = "Requests that failed, or were left over at the end"
+	read := func(r *bench.Result) (float64, bool) {
+		t := result.Pool(r.Runs...).Totals
+		return measure.PercentOf(t.Offered-t.Succeeded+t.SucceededLate, t.Offered), t.Offered > 0
+	}
+	if i := slices.IndexFunc(checks, func(c bench.Check) bool { return !c.Passed }); i >= 0 {
+		c.Title, unit = checks[i].Name, checks[i].Unit
+		limit.Points = []chart.Point{{Y: checks[i].Limit}, {X: c.X.Max, Y: checks[i].Limit}}
+		read = func(r *bench.Result) (float64, bool) {
+			if i >= len(r.Thresholds) {
+				return 0, false
+			}
+			return r.Thresholds[i].Observed, r.Thresholds[i].Samples > 0
+		}
+	}
+	observed := chart.Series{Name: "each step", Class: "c5", Shape: chart.Dots}
+	for _, i := range order {
+		if v, measured := read(s.Steps[i].Result); measured {
+			observed.Points = append(observed.Points, chart.Point{X: x(s.Steps[i]), Y: v, Note: fmt.Sprintf("step %d: %s", i+1, unit.Format(v))})
+		}
+	}
+	c.Series = append([]chart.Series{observed}, when(len(limit.Points) > 0, []chart.Series{limit})...)
+	c.Y = axisOf(unit, c.Series)
+	return when(len(observed.Points) > 0, []chart.Drawing{c.Draw()})
+}
+
+// capacity writes the range, rounded outward to the digits that its width leaves meaningful. A stored search may have none.
+func capacity(s *bench.Search) string {
+	best := s.Steps[s.Best]
+	low := *cmp.Or(s.Low, when(s.Param != "", &best.Scale), &best.Achieved)
+	write := func(v float64) string { return tick(figure.Round(v, 9)) + when(s.Param == "", "/s") }
+	step := math.Pow(10, math.Floor(math.Log10(max(low, 1e-3)))-1)
+	if s.High == nil {
+		return "at least " + write(cmp.Or(when(s.Param != "", low), math.Floor(low/step)*step))
+	}
+	if s.Param != "" && low == math.Trunc(low) && *s.High == math.Trunc(*s.High) {
+		return write(low) + " to " + write(*s.High)
+	}
+	step = min(step, math.Pow(10, math.Floor(math.Log10(max(*s.High-low, step/100)/3))))
+	return write(math.Floor(low/step)*step) + " to " + write(math.Ceil(*s.High/step)*step)
 }
 
 func searchVerdict(s *bench.Search) page.Verdict {
@@ -149,14 +238,15 @@ func searchVerdict(s *bench.Search) page.Verdict {
 		}
 		return v
 	}
-	held := describe(s.Steps[s.Best]) + cmp.Or(when(s.Confirmed, ", which held twice"), ", which held once and was not confirmed")
+	held := load(s, s.Steps[s.Best].Scale) + cmp.Or(when(s.Confirmed, " held each time"), " held once, and was not confirmed")
+	found := fmt.Sprintf("The capacity%s is %s (%s).", when(s.Param != "", " in "+s.Param), capacity(s), held)
 	switch {
 	case s.Outcome() != bench.Passed:
-		return page.Verdict{Word: v.Word, Text: v.Text + " The highest load so far is " + held + "."}
+		return page.Verdict{Word: v.Word, Text: v.Text + " " + found}
 	case s.GaveWay == bench.LimitCeiling:
-		return page.Verdict{Word: good.Of("CEILING"), Text: "Nothing gave way up to " + held + ". The target may take more."}
+		return page.Verdict{Word: good.Of("CEILING"), Text: found + " Nothing gave way up to the ceiling."}
 	case s.GaveWay == bench.LimitGenerator:
-		return page.Verdict{Word: caution.Of("LOWER BOUND"), Text: "The highest load is " + held + ". The limit was cpload's, so the target may take more."}
+		return page.Verdict{Word: caution.Of("LOWER BOUND"), Text: found + " The limit was cpload's, so the target may take more."}
 	}
-	return page.Verdict{Word: good.Of("FOUND"), Text: "The highest load is " + held + ". What gave way above it: " + string(s.GaveWay) + "."}
+	return page.Verdict{Word: good.Of("FOUND"), Text: found + " What gave way above it: " + string(s.GaveWay) + "."}
 }

@@ -128,7 +128,7 @@ func sweepVerdict(s *bench.Sweep, pooled []*result.Run) page.Verdict {
 	v, outcome := verdictOf(s, passed), s.Outcome()
 	for i, point := range s.Points {
 		switch {
-		case outcome == bench.Passed && len(troubles(point.Result, pooled[i])) > 0:
+		case outcome == bench.Passed && len(unjudged(point.Result, pooled[i])) > 0:
 			return qualified(v, "at "+s.Label(point), point.Result, pooled[i])
 		case outcome == bench.ThresholdFailed && point.Result.Outcome() == bench.Passed && len(point.Result.Thresholds) > 0 && achievedNearlyAll(pooled[i].Totals):
 			return page.Verdict{Word: v.Word, Text: v.Text + " The first to pass and keep up with its load is " + s.Label(point) + "."}

@@ -97,7 +97,7 @@ func troubled(text func(string) string) *bench.Result {
 	r.Profile.Metadata.Name = text("example")
 	r.Overrides = map[string]string{"scale": "2", text("qps"): text("50")}
 	r.Thresholds = []bench.Check{
-		{Name: text("p99 <= 1s (class mutating)"), Unit: bench.Milliseconds, Limit: 1000, Observed: 842, Samples: 900, Note: text("With the refused requests it is 14.1s.")},
+		{Name: text("p99 <= 1s (class mutating)"), Unit: bench.Milliseconds, Limit: 1000, Observed: 842, Samples: 900, Note: text("100 of 1,000 requests (10.0%) failed, and at most 1% may unless a threshold sets failed for them")},
 		{Name: "failed <= 5%", Unit: bench.Percent, Limit: 5, Observed: 2.5, Samples: 4000, Passed: true},
 		{Name: "p99 <= 30s (verb list)", Unit: bench.Milliseconds, Limit: 30000, Note: "No request matched."},
 	}

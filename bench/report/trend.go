@@ -125,8 +125,12 @@ func trendCharts(t *bench.Trend) (charts []chart.Drawing) {
 			level.Points, from = append(level.Points, chart.Point{X: from, Y: s.Before}, chart.Point{X: at, Y: s.Before}, chart.Gap()), at
 			c.Markers = append(c.Markers, chart.Marker{At: at, Label: styled.Shorten(t.Points[s.Point].Name, 24)})
 		}
-		if g.P != nil || len(g.Shifts) > 0 {
-			level.Points = append(level.Points, chart.Point{X: from, Y: g.Base}, chart.Point{X: float64(len(t.Points) - 1), Y: g.Base})
+		if g.Verdict != bench.NoVerdict || len(g.Shifts) > 0 {
+			now := g.Base
+			if len(g.Shifts) > 0 {
+				now = g.Shifts[len(g.Shifts)-1].After
+			}
+			level.Points = append(level.Points, chart.Point{X: from, Y: now}, chart.Point{X: float64(len(t.Points) - 1), Y: now})
 			c.Series = append(c.Series, level)
 		}
 		if regressed(g.Gate) {
@@ -144,6 +148,14 @@ func trendVerdict(t *bench.Trend) page.Verdict {
 	switch t.Verdict {
 	case bench.Regressed:
 		v = page.Verdict{Word: bad.Of("REGRESSED"), Text: newest + " is worse than is usual in " + listGates(gates, regressed) + "."}
+		since := -1
+		for _, g := range t.Gates {
+			since = max(since, *cmp.Or(g.WorseSince, new(-1)))
+		}
+		if since >= 0 {
+			v.Text = fmt.Sprintf("%s is worse than the history once was in %s. That fails until it is mended, or accepted with --since %q.",
+				newest, listGates(gates, regressed), t.Points[since].Name)
+		}
 	case bench.Inconclusive:
 		v = page.Verdict{Word: caution.Of("NO REGRESSION SHOWN"), Text: newest + " is worse in " + listGates(gates, inconclusive) + ", but within the history's noise."}
 	case bench.NoVerdict:

@@ -84,43 +84,53 @@ func lastLine(summary string) string {
 	return lines[len(lines)-1]
 }
 
-func TestAPassSaysWhatWentWrong(t *testing.T) {
+func TestAVerdictTellsWhatNoThresholdCovers(t *testing.T) {
+	const held, outside = "PASSED  1 threshold held.", "No threshold covers that "
+	failing := served(1, time.Millisecond, 0)
+	failing.Offered, failing.Failed, failing.Latency.Rejected = 300, 299, steps(299, time.Millisecond)
+	verified := func(code string) func(*result.Run) {
+		return func(r *result.Run) {
+			r.Consistency = &result.Consistency{Checked: map[result.Guarantee]int64{result.StaleRead: 12}}
+			r.Warn(code, "so it went")
+		}
+	}
 	for want, spoil := range map[string]func(*result.Run){
-		"PASSED  1 threshold held.": func(*result.Run) {},
-		"PASSED  1 threshold held, with a p99 that rests on only 1 sample. But 299 of 300 requests (99.7%) failed.": func(r *result.Run) {
-			r.Totals = served(1, time.Millisecond, 0)
-			r.Totals.Offered, r.Totals.Failed, r.Totals.Latency.Rejected = 300, 299, steps(299, time.Millisecond)
-			r.Series[0].Stats = r.Totals
+		held: func(r *result.Run) { r.Warn(result.WarnIdleEndpoint, "b") },
+		"FAILED  1 of 1 threshold did not hold: p99 <= 1s (clients g), since 299 of 300 requests (99.7%) failed, and at most 1% may " +
+			"unless a threshold sets failed for them.": func(r *result.Run) { r.Totals, r.Series[0].Stats = failing, failing },
+		held + " " + outside + "299 of 600 requests (49.8%) failed.": func(r *result.Run) {
+			r.Series, r.Totals = append(r.Series, result.Series{Clients: "others", Stats: failing}), result.MergeStats(r.Totals, failing)
 		},
-		"But 1 of 1 failover (100%) of managers never finished.": func(r *result.Run) {
+		held + " " + outside + "1 of 1 failover (100%) of managers never finished.": func(r *result.Run) {
 			r.Behaviours = []result.BehaviourStats{{Clients: "managers", Counts: map[string]int64{"unfinished": 1}}}
 		},
-		"But 150 of 300 requests (50.0%) succeeded only after measured time.": func(r *result.Run) { r.Totals.SucceededLate = 150 },
-		"But the load stalled, which the percentiles hide.":                   func(r *result.Run) { r.Warn("stall", "it stood still") },
-		"But 28 of 30 events (93.3%) never arrived.":                          func(r *result.Run) { r.Watches = []result.WatchStats{{Expected: 30, Missed: 28}} },
-		"But 9 of 9 watches (100%) failed.": func(r *result.Run) {
+		held + " " + outside + "150 of 300 requests (50.0%) succeeded only after measured time.": func(r *result.Run) { r.Totals.SucceededLate = 150 },
+		held + " " + outside + "28 of 30 events (93.3%) never arrived.": func(r *result.Run) {
+			r.Watches = []result.WatchStats{{Expected: 30, Missed: 28}}
+		},
+		held + " " + outside + "9 of 9 watches (100%) failed.": func(r *result.Run) {
 			r.Watches = []result.WatchStats{{Attempts: 9, Rejections: result.Rejections{result.CauseAPF: 9}}}
 		},
-		"But 1 of 10 creates (10.0%) of dbs never reached ready.": func(r *result.Run) {
+		held + " " + outside + "1 of 10 creates (10.0%) of dbs never reached ready.": func(r *result.Run) {
 			r.Lifecycle = []result.Lifecycle{{Objects: "dbs", Name: "ready", After: result.AfterCreate, Expected: 10, Reached: 9, Unfinished: 1}}
 		},
-		"But an endpoint got no load.":                   func(r *result.Run) { r.Warn(result.WarnIdleEndpoint, "b") },
-		"But some objects went missing.":                 func(r *result.Run) { r.Warn(result.WarnObjectsVanished, "3") },
-		"But an await could not be timed after changes.": func(r *result.Run) { r.Warn(result.WarnNoObservedGeneration, "dbs") },
-		"But nothing could be verified.":                 func(r *result.Run) { r.Consistency = &result.Consistency{} },
-		"No violation of consistency in 12 checks, which cover 1 of the 7 guarantees.": func(r *result.Run) {
-			r.Consistency = &result.Consistency{Checked: map[result.Guarantee]int64{result.StaleRead: 12}}
+		held + " No violation of consistency in 12 checks, which cover 1 of the 7 guarantees.": verified("other"),
+		"FAILED  Consistency could not be verified: so it went.":                               verified(result.WarnObjectsVanished),
+		"INCONSISTENT  So it went.": verified(result.WarnTwoLeaders),
+		"INVALID  So it went.":      verified(result.WarnRunsMissing),
+		"FAILED  Consistency could not be verified: the load gave nothing to check; add writes and reads of one set, or a watch.": func(r *result.Run) {
+			r.Consistency = &result.Consistency{}
 		},
 	} {
 		r := resultOf(bench.Target{})
-		r.Profile.Spec.Thresholds = []profiles.Threshold{{P99: new(time.Second)}}
-		run := runOf("r", result.Series{Stage: "main", Stats: served(300, time.Millisecond, 0)})
+		r.Profile.Spec.Thresholds = []profiles.Threshold{{Clients: "g", P99: new(time.Second)}}
+		run := runOf("r", result.Series{Stage: "main", Clients: "g", Stats: served(300, time.Millisecond, 0)})
 		spoil(&run)
 		r.Add(run)
-		if got := lastLine(written(t, Table, r)); !strings.HasPrefix(got, "PASSED") || !strings.HasSuffix(got, want) {
+		if got := lastLine(written(t, Table, r)); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
-		if _, trouble, found := strings.Cut(want, "But "); found {
+		if _, trouble, found := strings.Cut(want, outside); found {
 			side := bench.Side{Result: r}
 			for _, doc := range []bench.Document{
 				&bench.Comparison{Verdict: bench.WithinTolerance, Base: side, Candidate: side},
@@ -140,7 +150,7 @@ func TestWhatAClosedLoopHasInFlightIsNoBacklog(t *testing.T) {
 	stats.SucceededLate = 8
 	r := resultOf(bench.Target{}, runOf("r", result.Series{Clients: "loop", Stats: stats}))
 	r.Profile.Spec.Clients = []profiles.Group{{Name: "loop", Concurrency: 8}}
-	if got := lastLine(written(t, Table, r)); strings.Contains(got, "But") {
+	if got := lastLine(written(t, Table, r)); strings.Contains(got, "measured time") {
 		t.Error(got)
 	}
 }
@@ -170,7 +180,7 @@ func TestAGroupHasOneAchievedRateEverywhere(t *testing.T) {
 func TestASearchOfAParameterNamesItsValue(t *testing.T) {
 	r := steadyResult("s", 1, 100, time.Millisecond, 0)
 	s := &bench.Search{Param: "objects", MaxScale: 64000, Confirmed: true, GaveWay: bench.LimitLatency, Steps: []bench.Step{{Scale: 1250, Offered: 10, Held: true, Result: r}}}
-	if text := written(t, Table, s); !strings.Contains(lastLine(text), "is objects=1250, which held twice") || strings.Contains(text, "scale") {
+	if text := written(t, Table, s); !strings.Contains(lastLine(text), "in objects is at least 1,250 (objects=1250 held each time)") || strings.Contains(text, "scale") {
 		t.Error(text)
 	}
 }
@@ -200,7 +210,7 @@ func TestRacesThatAProfileAsksForAreNoFailures(t *testing.T) {
 	stats.Offered, stats.Failed, stats.Rejections = 100, 30, result.Rejections{result.CauseConflict: 28, result.CauseAPF: 2}
 	r := resultOf(bench.Target{}, runOf("r", result.Series{Clients: "rivals", Verb: profiles.Update, Stats: stats}))
 	r.Profile.Spec.Clients = []profiles.Group{{Name: "rivals", Requests: []profiles.Request{{Verb: profiles.Update, Conditional: true}}}}
-	if got := lastLine(written(t, Table, r)); !strings.HasSuffix(got, "28 of 100 conditional updates lost a race. But 2 of 100 requests (2.0%) failed.") {
+	if got := lastLine(written(t, Table, r)); !strings.HasSuffix(got, "28 of 100 contended requests lost a race. No threshold covers that 2 of 100 requests (2.0%) failed.") {
 		t.Error(got)
 	}
 }

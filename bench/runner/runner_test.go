@@ -25,7 +25,7 @@ func TestTheVerdictSaysThatRunsAreMissing(t *testing.T) {
 	check.Equal(t, "it was interrupted", errors.Is(err, context.Canceled), true)
 	var out strings.Builder
 	check.Must(t, report.Write(&out, result, report.Table))
-	if text := out.String(); !strings.Contains(text, "only 1 of the 3 runs") || !strings.HasSuffix(text, "But some of the runs were not made.\n") {
+	if text := out.String(); !strings.HasSuffix(text, "INVALID  It stopped after only 1 of the 3 runs.\n") {
 		t.Errorf("got:\n%s", text)
 	}
 }

@@ -21,6 +21,9 @@ env:
   PROFILE: mixed # a built-in, or a file in your repository
   HISTORY: history-1 # choose a new name when the profile changes, which starts a new history
   KEEP: 90 # results
+  # A step or a drift fails every night until it is mended. To accept one, name the night from which
+  # to judge, such as night=2030-01-31. Empty this again before that night has dropped out of KEEP.
+  SINCE: ""
   CPLOAD_REPOSITORY: cpload/kubectl-cpload # where you keep the plugin's source
   CPLOAD_REF: main # pin a tag or a commit
 
@@ -85,7 +88,7 @@ jobs:
       # Exit 3 is a regression, and 4 an invalid run.
       - name: Judge
         if: ${{ !cancelled() && steps.add.outcome == 'success' }}
-        run: kubectl-cpload trend history --out trend.json
+        run: kubectl-cpload trend history --since "$SINCE" --out trend.json
       - name: Report
         if: always() && hashFiles('trend.json') != ''
         run: |

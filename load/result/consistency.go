@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/cpload/kubectl-cpload/internal/fold"
@@ -46,6 +47,14 @@ func (c *Consistency) Violated() (n int64) {
 		for _, count := range c.Violations {
 			n += count
 		}
+	}
+	return n
+}
+
+// Made returns the number of checks of all guarantees. A nil Consistency has none.
+func (c *Consistency) Made() (n int64) {
+	for _, count := range cmp.Or(c, new(Consistency)).Checked {
+		n += count
 	}
 	return n
 }

@@ -28,6 +28,7 @@ const (
 	// WarnRunsMissing, on a result's last run, says that fewer runs were made than were asked for.
 	WarnRunsMissing          = "runs-missing"
 	WarnStall                = "stall"
+	WarnTwoLeaders           = "two-leaders"
 	WarnIdleEndpoint         = "idle-endpoint"
 	WarnNothingAwaited       = "nothing-awaited"
 	WarnNoObservedGeneration = "no-observed-generation"
@@ -137,8 +138,8 @@ func (r *Run) warnOfStalls(profile *profiles.Profile) {
 			}
 		}
 		if longest > 0 {
-			r.Warn(WarnStall, "clients %q waited up to %s for one answer; a closed loop sends nothing meanwhile, so its percentiles hide such a stall, "+
-				"and only max shows it; give the group a rate to count it in full", g.Name, figure.Millis(longest))
+			r.Warn(WarnStall, "clients %q waited up to %s for one answer; a closed loop sends nothing meanwhile, so the table counts that as one request, "+
+				"and a threshold by its length", g.Name, figure.Millis(longest))
 		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
-	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -21,6 +20,8 @@ type Reading struct {
 	Samples int64
 	// Unbounded says that the figure falls among things that never ended, so that Value is only a floor.
 	Unbounded bool
+	// Broken says that a limit fails although the figure is inside it, because of what the figure leaves out.
+	Broken bool
 	// Note explains a failure that the figure alone would not.
 	Note string
 	// AtStart is the level that a figure already had when measuring began, if it has one.
@@ -140,7 +141,13 @@ const Unfinished profiles.Metric = "unfinished"
 
 const timed = wholeRun | oneSeries | oneTiming
 
-func latency(p Percentile, m Metric) Metric { return percentileOf(Selection.times, p, m) }
+func latency(p Percentile, m Metric) Metric {
+	m = percentileOf(Selection.times, p, m)
+	m.againstLimit = func(s Selection, limit float64) Reading {
+		return s.earned(s.times().against(p, limit), s.times(), p, limit)
+	}
+	return m
+}
 
 func lag(p Percentile, m Metric) Metric {
 	m.TimeOf, m.Label, m.GivesWay = "watch lag", "watch lag "+p.String(), "watches"
@@ -181,16 +188,3 @@ func PercentOf(part, whole int64) float64 { return 100 * float64(part) / float64
 func share(part, whole int64) Reading { return Reading{Value: PercentOf(part, whole), Samples: whole} }
 
 func counts(part, whole int64) string { return figure.Count(part) + " of " + figure.Count(whole) }
-
-// LostRaces counts the conditional updates that another one beat, which is what a profile sends them for.
-// If none of a series won, there was no race.
-func LostRaces(profile *profiles.Profile, run result.Run) (lost, of int64) {
-	for _, s := range run.Series {
-		if s.Verb == profiles.Update && s.Succeeded > 0 && slices.ContainsFunc(profile.Spec.Clients, func(g profiles.Group) bool {
-			return g.Name == s.Clients && slices.ContainsFunc(g.Requests, func(r profiles.Request) bool { return r.Conditional && r.Objects == s.Objects })
-		}) {
-			lost, of = lost+min(s.Failed, s.Rejections[result.CauseConflict]), of+s.Offered
-		}
-	}
-	return lost, of
-}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -52,6 +53,9 @@ type Selection struct {
 	requests func() result.Stats
 	watches  func() result.WatchStats
 	timing   Waits
+	// profile and series are set for what a threshold covers. The series of a timing are its group's, or the writes to its set.
+	profile *profiles.Profile
+	series  []result.Series
 }
 
 // Whole selects all of a run.
@@ -89,28 +93,38 @@ func Timed(run *result.Run) (parts []Selection) {
 
 // Covered selects what a threshold is about. A timing has a selection for each group or kind
 // of write, so that a quick one cannot hide a slow one. There are none if nothing was timed.
-func Covered(run *result.Run, t profiles.Threshold) []Selection {
+func Covered(profile *profiles.Profile, run *result.Run, t profiles.Threshold) []Selection {
 	inGroup := func(clients string) bool { return t.Clients == "" || t.Clients == clients }
+	seriesWhere := func(test func(result.Series) bool) []result.Series {
+		return slices.DeleteFunc(slices.Clone(run.Series), func(s result.Series) bool { return !test(s) })
+	}
 	if t.Timing != "" {
-		return slices.DeleteFunc(Timed(run), func(s Selection) bool {
+		timings := slices.DeleteFunc(Timed(run), func(s Selection) bool {
 			return s.Timing != t.Timing || s.Objects != t.Objects || !inGroup(s.Clients) || s.timing.Expected()+s.timing.Uncounted.Count == 0
 		})
-	}
-	requests := func() result.Stats {
-		var matching []result.Stats
-		for _, s := range run.Series {
-			if t.Selects(s.Stage, s.Clients, s.Verb) {
-				// No limit reads the parts of a latency, and merging them is most of the cost.
-				s.Latency = result.Latency{Total: s.Latency.Total, Rejected: s.Latency.Rejected, Unanswered: s.Latency.Unanswered}
-				matching = append(matching, s.Stats)
-			}
+		for i, timing := range timings {
+			timings[i].profile = profile
+			timings[i].series = seriesWhere(func(s result.Series) bool {
+				return s.Clients == timing.Clients || s.Objects == timing.Objects && timing.After != "" && s.Class == profiles.ClassMutating
+			})
 		}
-		return result.MergeStats(matching...)
+		return timings
+	}
+	series := seriesWhere(func(s result.Series) bool { return t.Selects(s.Stage, s.Clients, s.Verb) })
+	requests := func() result.Stats {
+		return result.MergeStats(fold.Map(series, func(s result.Series) result.Stats {
+			// No limit reads the parts of a latency, and merging them is most of the cost.
+			s.Latency = result.Latency{Total: s.Latency.Total, Rejected: s.Latency.Rejected, Unanswered: s.Latency.Unanswered}
+			return s.Stats
+		})...)
 	}
 	watches := func() result.WatchStats {
 		return result.MergeWatches(slices.DeleteFunc(slices.Clone(run.Watches), func(w result.WatchStats) bool { return !inGroup(w.Clients) })...)
 	}
-	return []Selection{{Subject: Subject{Stage: t.Stage}, run: run, requests: sync.OnceValue(requests), watches: sync.OnceValue(watches)}}
+	return []Selection{{
+		Subject: Subject{Stage: t.Stage}, run: run, profile: profile, series: series,
+		requests: sync.OnceValue(requests), watches: sync.OnceValue(watches),
+	}}
 }
 
 // times returns what p50 to max are of.

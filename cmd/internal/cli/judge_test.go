@@ -15,7 +15,7 @@ import (
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-// night saves a result like the first release's sample, in which every request took the given time.
+// night saves a result like the stored sample, in which every request took the given time.
 func night(t *testing.T, dir string, day int, took time.Duration, change func(*bench.Result)) string {
 	t.Helper()
 	data, err := os.ReadFile("../../../bench/testdata/v1/result.json")

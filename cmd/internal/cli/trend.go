@@ -13,7 +13,8 @@ func (a *app) trendCommand() *cobra.Command {
 		Use:   "trend RESULT...",
 		Short: "Show a history of results, and judge the newest",
 		Long: `Show a history of one profile's results, oldest first by their start. It finds where
-a figure changed its level, and judges the newest result against the level before it.
+a figure changed its level, and fails on a bad newest result, and on a step or a drift
+until that is mended, or accepted with --since.
 
 Each RESULT is a file, a folder of .json files or a pattern. A result is named by the
 labels that run --label gave it. Judging takes three earlier results, and with more it
@@ -26,10 +27,14 @@ Exit codes: 0 no regression shown, 2 the inputs were refused, 3 the newest regre
 		Args: takes(1, math.MaxInt),
 	}
 	rule := addGateFlags(cmd.Flags())
+	since := cmd.Flags().String("since", "", "accept what came before the result of this `name`, and judge from it")
 	var output outputFlags
 	output.add(cmd, new(bench.Trend))
 	cmd.RunE = a.fromFiles(&output, func(args []string) (bench.Document, error) {
 		results, err := a.readResults(args...)
+		if err == nil && *since != "" {
+			results, err = bench.Since(*since, results)
+		}
 		if err != nil {
 			return nil, err
 		}

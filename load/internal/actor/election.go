@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -220,7 +221,7 @@ func (e *contest) holds(c *candidate, renewed time.Time) {
 	c.acquired, e.leaders = time.Now(), append(e.leaders, c)
 	e.env.Peak("leaders", int64(len(e.leaders)))
 	if len(e.leaders) > 1 {
-		e.env.Warn("two-leaders", fmt.Sprintf("%s took the Lease while %s still believed that it led; "+
+		e.env.Warn(result.WarnTwoLeaders, fmt.Sprintf("%s took the Lease while %s still believed that it led; "+
 			"keep leaseDuration well above renewDeadline plus retryPeriod", c.Identity(), e.leaders[0].Identity()))
 	}
 }

@@ -61,6 +61,8 @@ type call struct {
 	pick          uint64
 	series        *record.Series // nil in an unmeasured stage
 	due, deadline time.Time
+	// stageName is that of the stage in which it was due. It is set only if there are guards.
+	stageName string
 	// waitsForAnswers marks a sender that offers nothing more until this call has ended.
 	waitsForAnswers bool
 
@@ -74,7 +76,7 @@ type call struct {
 
 func (c *call) admit() {
 	c.group.outstanding.Add(1)
-	c.eachGuard(func(g *guard) { g.open[c] = true })
+	c.eachGuard(func(g *guard) { g.open[c] = openCall{c.due, c.series != nil} })
 	c.tokenReady, c.tokenTaken = c.client.reserve(c.deadline)
 }
 
@@ -120,7 +122,7 @@ func (c *call) attempted(reply *client.Reply) {
 func (c *call) recordAttempt() {
 	e, f := c.group.engine, c.last.Failure
 	e.recorder.Attempt(c.last)
-	c.eachGuard(func(g *guard) { g.attempted(f != nil) })
+	c.eachGuard(func(g *guard) { g.attempted(c, f != nil) })
 	if c.series != nil && e.listener.Attempted != nil {
 		var cause result.Cause
 		if f != nil {
@@ -159,11 +161,11 @@ func (c *call) finish(outcome record.Outcome) time.Duration {
 		over := e.cutShort() || s.End > time.Duration(e.loaded.Load())
 		s.Late = over || !e.stages.Measuring(s.End)
 		s.AfterStage = over || s.End >= e.stages[c.series.Stage].End() || c.op != nil && s.End > c.group.endedAt()
-		c.eachGuard(func(g *guard) { g.ended(c, &s) })
 		if e.listener.Ended != nil {
 			e.listener.Ended(s.Ended())
 		}
 	}
+	c.eachGuard(func(g *guard) { g.ended(c, &s) })
 	e.recorder.End(s)
 	c.group.outstanding.Add(-1)
 	return s.End

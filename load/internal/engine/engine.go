@@ -83,8 +83,9 @@ func New(ctx context.Context, p *plan.Plan, f *fixture.Fixture, part shard.Part,
 	e := &Engine{
 		plan: p, stages: p.Stages, fixture: f, part: part, shared: p.Shard != nil || part.Empty(), listener: listener,
 		clock: &objects.Clock{Origin: time.Now(), Part: part}, recorder: record.New(p.Stages, p.Profile.Spec.Drain, len(p.Endpoints)),
-		upkeep: newUpkeep(), guards: newGuards(p.Profile), sets: map[string]*set{}, sleep: alarm.Sleep,
+		upkeep: newUpkeep(), sets: map[string]*set{}, sleep: alarm.Sleep,
 	}
+	e.guards = newGuards(e)
 	if p.Config.Transport != nil || p.Config.Dial != nil { // a caller's own network may run on a fake clock, as in testing/synctest
 		e.sleep = pause.Until
 	}
