@@ -18,6 +18,7 @@ spec:
   verify: true
   objects:
     - {name: hot, resource: configmaps, count: $(params.objects), size: $(params.size), pool: 20}
+    - {name: busy, resource: configmaps, count: 20, size: $(params.size)}
   duration: 10s
   clients:
     - name: rivals
@@ -46,6 +47,14 @@ spec:
         - {verb: get, objects: hot, weight: 4, read: cached}  # may be stale: it is timed, never failed
         - {verb: list, objects: hot}
         - {verb: list, objects: hot, limit: 5}
+    - name: overlappers         # some faults show only to a list that waits while writes are committed
+      as: *identity
+      count: $(params.clients)
+      concurrency: 12           # so a slow server gets fewer,
+      qps: 100                  # and a fast one no more than this from each client
+      requests:
+        - {verb: patch, objects: busy}
+        - {verb: list, objects: busy}
     - name: watchers
       as: *identity
       count: $(params.clients)

@@ -26,6 +26,8 @@ type history struct {
 	foreign bool
 	// doubted says that a delete of ours had no answer, and so may have landed.
 	doubted bool
+	// listed is the latest list to hold it, for the writes whose answer comes after that list's.
+	listed listed
 }
 
 // win is an update that succeeded against a version.

@@ -30,26 +30,30 @@ func (s scope) covers(o objects.Object) bool {
 
 // Listing checks one list, page by page. A list that fails on the way is simply dropped.
 type Listing struct {
-	checker *Checker
+	faults
 	scope
 	cached bool
 	first  *fact
 	// uids and shown hold the items so far.
 	uids  map[string]bool
 	shown map[objects.Object]bool
-	// faulted keeps one bad list from counting as many violations.
+}
+
+// faults keeps one bad list from counting as many violations.
+type faults struct {
+	checker *Checker
 	faulted map[result.Guarantee]bool
 }
 
 // List begins one.
 func (c *Checker) List(at kube.Place, r profiles.Request) *Listing {
 	return &Listing{
-		checker: c, scope: c.scopeOf(at, r.Selection), cached: r.Read == profiles.Cached,
-		uids: map[string]bool{}, shown: map[objects.Object]bool{}, faulted: map[result.Guarantee]bool{},
+		faults: faults{c, map[result.Guarantee]bool{}}, scope: c.scopeOf(at, r.Selection), cached: r.Read == profiles.Cached,
+		uids: map[string]bool{}, shown: map[objects.Object]bool{},
 	}
 }
 
-func (l *Listing) violated(check result.Guarantee, object string, facts []*fact, format string, args ...any) {
+func (l faults) violated(check result.Guarantee, object string, facts []*fact, format string, args ...any) {
 	if !l.faulted[check] {
 		l.faulted[check] = true
 		l.checker.violated(check, object, facts, format, args...)
@@ -122,12 +126,28 @@ func (l *Listing) checkItem(item wire.Meta, page *fact) {
 	if h == nil {
 		return
 	}
-	if newer := h.versions.above(version); len(newer) > 0 && newer[0].version <= l.first.version {
-		l.violated(result.ListSnapshot, c.set.KeyOf(o), []*fact{newer[0], f},
-			"a list of version %d held the object at version %d, though it had reached %d by then", l.first.version, version, newer[0].version)
+	held := listed{l.faults, f, l.first.version}
+	if newer := h.versions.above(version); len(newer) > 0 {
+		held.check(newer[0])
 	}
 	if version <= l.first.version {
 		c.learn(f, item.UID)
+		h.listed = held
+	}
+}
+
+// listed is an item of a list whose version was asOf.
+type listed struct {
+	faults
+	item *fact
+	asOf uint64
+}
+
+// check takes any version that the object has had, whether that became known before the list or after it.
+func (l listed) check(other *fact) {
+	if l.item != nil && l.item.version < other.version && other.version <= l.asOf {
+		l.violated(result.ListSnapshot, l.checker.set.KeyOf(other.object), []*fact{other, l.item},
+			"a list of version %d held the object at version %d, though it had reached %d by then", l.asOf, l.item.version, other.version)
 	}
 }
 
