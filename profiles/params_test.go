@@ -43,6 +43,11 @@ func TestParametersTakeTheTypeOfTheirField(t *testing.T) {
 	wantEqual(t, &opened, p)
 }
 
+func TestAQuotedNumberStillFillsANumericField(t *testing.T) {
+	p := mustParse(t, edit(t, minimal, "spec:", "spec:\n  params: {n: '12'}\n  namespaces: $(params.n)"))
+	wantEqual(t, p.Spec.Namespaces, 12)
+}
+
 func TestASlipInAVariableGetsItsLineAndTheNearestName(t *testing.T) {
 	for _, test := range [][3]string{
 		{"$(params.databases)", "$(params.databses)", `p.yaml:10: spec.objects[0].count: unknown variable "params.databses"; did you mean "params.databases"?`},

@@ -142,7 +142,7 @@ func goTemplating(what, document string) []string {
 	if len(fields) > maxNamed {
 		fields[maxNamed] = "and more"
 	}
-	return []string{fmt.Sprintf("%s has {{ }} in %s, which is sent as written; if that is Go templating, as in Helm or kube-burner, "+
+	return []string{fmt.Sprintf("%s has {{ }} in %s, which is not filled in; if that is Go templating, as in Helm or kube-burner, "+
 		"render it first, or write %s, and use the set's size for filler", what, strings.Join(fields, ", "), ourVariables)}
 }
 

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 const (
@@ -45,6 +47,29 @@ func TestAListOfOneIsThatObject(t *testing.T) {
 	for items, want := range map[string]string{"": "0", oneObject + ", " + oneObject: "2"} {
 		_, err := withFiles(t, "", oneSet, edit(t, list, oneObject, items))
 		wantError(t, err, "p.yaml:7: spec.objects[0].templateFile: is a list of "+want+" objects")
+	}
+}
+
+func TestOtherWaysToSaveATemplate(t *testing.T) {
+	const clean = "# für Zürich\n" + settings + "data:\n  city: Zürich\n  script: |\n    # größe\n    echo\n"
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(edit(t, clean, "\n", "\r\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{clean, wide, "\ufeff" + clean, edit(t, clean, "\n", "\r"), edit(t, clean, "für", "f\xfcr")} {
+		p, err := withFiles(t, "", oneSet, text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, p.Spec.Objects[0].Template, `{"apiVersion":"v1","data":{"city":"Zürich","script":"# größe\necho\n"},"kind":"ConfigMap"}`)
+	}
+	for want, text := range map[string]string{
+		"t.yaml:7: a value here is not UTF-8": edit(t, clean, "größe", "gr\xf6\xdfe"), // a script's comment is the object's data
+		"t.yaml:6: tabs and spaces are mixed": edit(t, clean, "  script", "\tscript"),
+		"t.yaml: the file is empty":           "",
+	} {
+		_, err := withFiles(t, "", oneSet, text)
+		wantError(t, err, want)
 	}
 }
 

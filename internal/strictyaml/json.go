@@ -117,6 +117,9 @@ func scalarJSON(n *yaml.Node) ([]byte, error) {
 // canonical returns a free-form tree with its keys sorted and made strings, so
 // that equal objects give equal JSON. It refuses repeated keys.
 func (d *Document) canonical(n *yaml.Node, path string) *yaml.Node {
+	if n.Kind == yaml.ScalarNode {
+		return n
+	}
 	out := *n
 	out.Content = nil
 	if n.Kind != yaml.MappingNode {
