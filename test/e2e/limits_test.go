@@ -33,11 +33,8 @@ func TestLimitsTheMemoryCapIsReal(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux counts mapped memory against the cap")
 	}
-	// A file within its limit is read whole, and then decoded.
-	large := filepath.Join(t.TempDir(), "large.json")
-	must(t, os.WriteFile(large, []byte("\xff\xfe"), 0o600))
-	must(t, os.Truncate(large, 500<<20))
-	p := capped(t, "", "report", large)
+	// YAML takes many times its size to read.
+	p := capped(t, "apiVersion: cpload/v1\nruns:\n"+strings.Repeat("- abcdefgh: b\n", 3_000_000), "report", "-")
 	p.Wait()
 	if !regexp.MustCompile(`out of memory|cannot allocate`).MatchString(p.Stderr()) {
 		t.Error("the cap did not end a process that needs more")
