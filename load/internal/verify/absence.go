@@ -47,8 +47,9 @@ func (c *Checker) boundAbsences(write *fact) {
 	}
 }
 
-// checkReturn takes an answer that showed an object.
+// checkReturn takes an answer that showed a known object, or a version of it, that an earlier answer may have lacked.
 func (c *Checker) checkReturn(shown *fact, uid string) {
+	c.historyOf(shown.object).listed.check(shown)
 	a := c.absences[shown.object]
 	if a == nil || !a.missing.precedes(shown) {
 		return

@@ -101,7 +101,6 @@ func (c *Checker) learn(f *fact, uid string) *history {
 		return nil
 	}
 	c.checkReturn(f, uid)
-	h.listed.check(f)
 	if h.uid != uid {
 		h.uid, h.replaced = strings.Clone(uid), h.uid != ""
 	}
