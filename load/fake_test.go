@@ -67,7 +67,7 @@ func (f *fakeServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if document, ok := map[string]string{
 		"/version": `{"gitVersion":"v0"}`, "/api": `{"versions":["v1"]}`,
 		"/apis":                        `{"groups":[{"name":"coordination.k8s.io","versions":[{"groupVersion":"coordination.k8s.io/v1","version":"v1"}]}]}`,
-		"/api/v1":                      `{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","shortNames":["cm"],` + verbs + `}]}`,
+		"/api/v1":                      `{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","shortNames":["cm"],` + verbs + `},{"name":"configmaps/status"}]}`,
 		"/apis/coordination.k8s.io/v1": `{"groupVersion":"coordination.k8s.io/v1","resources":[{"name":"leases","kind":"Lease",` + verbs + `}]}`,
 	}[r.URL.Path]; ok {
 		return answer(200, document), nil

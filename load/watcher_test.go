@@ -106,6 +106,55 @@ func TestWatchers(t *testing.T) {
 	})
 }
 
+func TestWritesThatLeaveNoStampAreMatchedByVersion(t *testing.T) {
+	const profile = `duration: 2s, drain: 1s, verify: true, objects: [{name: o, resource: cm, count: 2}], clients: [
+  {name: writer, ` + even + `rate: 10, requests: [{verb: patch, objects: o, subresource: status}, {verb: patch, objects: o}]},
+  {name: watchers, watches: [{objects: o, count: 3}]}]`
+	for _, c := range []struct {
+		name                  string
+		eventDelay, answerLag time.Duration
+		lost, unchanged       bool
+		missed                int64
+	}{
+		{name: "events after their answers", eventDelay: 30 * time.Millisecond},
+		{name: "events before their answers", eventDelay: 30 * time.Millisecond, answerLag: 60 * time.Millisecond},
+		{name: "lost events", lost: true, missed: 15},
+		{name: "writes that change nothing", unchanged: true},
+	} {
+		scenario(t, c.name, func(t *testing.T) {
+			var changes atomic.Int64
+			server := &fakeServer{deliver: func(n int) bool { time.Sleep(c.eventDelay); return !c.lost || n < 8 || n >= 13 }}
+			server.intercept = func(r *http.Request, _ int) (*http.Response, error) {
+				if r.Method != http.MethodPatch {
+					return nil, nil
+				}
+				defer time.Sleep(c.answerLag)
+				path, status := strings.CutSuffix(r.URL.Path, "/status")
+				if !status {
+					changes.Add(1)
+					return server.serve(r), nil
+				}
+				server.mu.Lock()
+				defer server.mu.Unlock()
+				if c.unchanged {
+					return answer(200, server.objects[path]), nil
+				}
+				changes.Add(1)
+				return server.store("MODIFIED", path, server.objects[path]), nil
+			}
+			run := server.run(t, profile)
+			w := run.Watches[0]
+			check.Equal(t, "some writes are to the status", changes.Load() < 20, c.unchanged)
+			check.Equal(t, "expected", w.Expected, 3*changes.Load())
+			check.Equal(t, "missed", w.Missed, c.missed)
+			check.Equal(t, "events", w.Events, w.Expected-c.missed)
+			check.Equal(t, "samples of lag", w.Lag.Count, w.Events)
+			check.Near(t, "lag max", w.Lag.MaxMs, float64(c.eventDelay.Milliseconds()))
+			check.Equal(t, "gaps", run.Consistency.Violations[result.WatchGap], c.missed)
+		})
+	}
+}
+
 func TestNoEventIsExpectedThatASelectorMayLeaveOut(t *testing.T) {
 	for _, c := range []struct {
 		name, template, body, selector string
@@ -123,6 +172,7 @@ func TestNoEventIsExpectedThatASelectorMayLeaveOut(t *testing.T) {
   {name: watchers, watches: [{objects: o, `+c.selector+`}]}]`)
 			check.Equal(t, "expected", run.Watches[0].Expected, c.expected)
 			check.Equal(t, "the run says that none is counted", run.HasWarning("missed-uncounted"), c.expected == 0)
+			check.Equal(t, "uncounted", run.Watches[0].Uncounted.Count, 10-c.expected)
 		})
 	}
 }

@@ -114,7 +114,7 @@ func watchRecord(watches ...result.WatchStats) []string {
 		return make([]string, len(watchHeadings))
 	}
 	w, missed := result.MergeWatches(watches...), ""
-	if w.Expected > 0 {
+	if missesKnown(w) {
 		missed = csvInt(w.Missed)
 	}
 	return append([]string{csvInt(w.Events), missed}, csvMillis(w.Lag, w.Lag.P50Ms, w.Lag.P99Ms)...)

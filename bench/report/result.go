@@ -67,7 +67,7 @@ func headline(all *result.Run) (tiles []page.Tile) {
 		add("Rejected", when(rejected > 0, caution).Of(figure.Share(rejected, t.Attempts)), figure.Count(rejected)+" of "+figure.Counted(t.Attempts, "attempt"))
 	}
 	if w := result.MergeWatches(all.Watches...); w.Lag.Count > 0 {
-		add("Watch lag p99", when(w.Missed > 0, bad).Of(percentile(measure.OfWatches(w), measure.P99)), when(w.Expected > 0, figure.Counted(w.Missed, "event")+" missed"))
+		add("Watch lag p99", when(w.Missed > 0, bad).Of(percentile(measure.OfWatches(w), measure.P99)), when(missesKnown(w), figure.Counted(w.Missed, "event")+" missed"))
 	}
 	if l, found := slowestAwait(all); found {
 		add("Time to "+l.Name+" p99", when(l.Unfinished > 0, bad).Of(percentile(measure.OfLifecycle(l), measure.P99)), figure.Count(l.Unfinished)+" never got there")
@@ -135,7 +135,7 @@ func watches(all *result.Run) page.Section {
 	var curves []curve
 	for _, w := range all.Watches {
 		missed := bad.Unless0(w.Missed)
-		if w.Expected == 0 && w.Missed == 0 {
+		if !missesKnown(w) {
 			missed.Raw = unmeasured
 		}
 		t.Add(cells(w.Clients, figure.Count(w.Opened), figure.Count(w.Events)), []cell{missed, caution.Unless0(w.Restarts), caution.Unless0(w.Expired)}, spread(measure.OfWatches(w)))
@@ -155,4 +155,9 @@ func upkeep(all *result.Run) page.Section {
 		}
 	}
 	return page.Section{Title: "Pool upkeep", Aside: "unmeasured requests that kept the data set at its size", Rank: page.Detail, Table: t}
+}
+
+// missesKnown is false where a count of 0 would only mean that events were not counted.
+func missesKnown(w result.WatchStats) bool {
+	return w.Missed > 0 || w.Expected > 0 && w.Uncounted.Count == 0
 }

@@ -85,7 +85,9 @@ func (m meter) RoundTrip(in *http.Request) (*http.Response, error) {
 		c.due = c.due.Add(time.Since(handedOver))
 		defer m.group.metered.leave()
 		defer m.flying.RUnlock()
+		answered := m.group.engine.sets[m.objects].enter(c, in.URL.Path)
 		reply := c.send(&r)
+		answered(body, reply.Failure != nil)
 		c.finish(outcomeOf(reply.Failure))
 		replied <- reply
 	}()

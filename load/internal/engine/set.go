@@ -11,6 +11,7 @@ import (
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/load/internal/verify"
 	"github.com/cpload/kubectl-cpload/load/internal/watch"
+	"github.com/cpload/kubectl-cpload/load/internal/wire"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -56,6 +57,24 @@ func (s *set) sending(w objects.Write) {
 	for _, f := range s.followers {
 		f.Sending(w)
 	}
+}
+
+// enter tells the ledger of a behaviour's request, if that changes a standing object. It returns what takes the answer's body.
+func (s *set) enter(c *call, path string) (answered func(body []byte, failed bool)) {
+	if s != nil && s.ledger != nil && s.Unstamped && (c.verb == profiles.Update || c.verb == profiles.Patch || c.verb == profiles.Apply) {
+		if o, ours := s.Parse(kube.TargetOf(path).Name); ours && !o.Pooled {
+			w := objects.Write{Verb: c.verb, Object: o, Timed: c.series != nil, Stamp: s.engine.clock.Stamp(false)}
+			s.ledger.Sending(w)
+			return func(body []byte, failed bool) {
+				var reply client.Reply
+				if !failed {
+					reply.Meta = wire.ReadMeta(body)
+				}
+				s.ledger.Answered(w, &reply)
+			}
+		}
+	}
+	return func([]byte, bool) {}
 }
 
 // Create implements objects.Upkeep.

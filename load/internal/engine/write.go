@@ -28,12 +28,12 @@ func (c *call) write() record.Outcome {
 		followers = nil
 	}
 	r := c.request(op.writePath(batch))
-	r.Meta = !op.DryRun && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil)
+	r.Meta = !op.DryRun && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil || set.ledger != nil && set.Unstamped)
 	writes := make([]objects.Write, len(batch))
 	unsure := false // whether the objects may not be as we last knew them
 	outcome := c.withRetries(func() *client.Failure {
 		for i, o := range batch {
-			// A watcher finds no stamp on a write to a subresource, so the ledger must not expect it.
+			// A watcher finds no stamp on a write to a subresource, so nothing must wait for one.
 			writes[i] = objects.Write{Verb: op.Verb, Object: o, Timed: c.series != nil, Stamp: c.group.engine.clock.Stamp(c.series != nil && op.Subresource == "")}
 		}
 		var err error

@@ -32,6 +32,8 @@ type Spec struct {
 	// Verbs are those of the requests that go to the set, less the creates and deletes that are dry runs. Watched leaves out behaviours' watches.
 	Verbs   map[profiles.Verb]bool
 	Watched bool
+	// Unstamped says that some writes to its standing objects leave no stamp in them: those to a subresource, and a behaviour's.
+	Unstamped bool
 
 	// AllowUnsafe leaves in the template what could start its containers.
 	AllowUnsafe bool

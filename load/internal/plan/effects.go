@@ -63,7 +63,7 @@ func (p *Plan) noteUncounted() {
 			}
 			if key := set.VaryingKey(w.Selection); key != "" {
 				p.note("missed-uncounted", "a watch of clients %q selects by %s, which differs between the objects %q or may be changed by a patch or a controller, "+
-					"so the events that it misses are not counted; select by cpload/bucket to have them counted", group.Name, key, set.Name)
+					"so the events that it misses are not counted, and a limit on them or on its lag fails; select by cpload/bucket to have them counted", group.Name, key, set.Name)
 			}
 		}
 	}

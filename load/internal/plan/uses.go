@@ -21,11 +21,17 @@ type use struct {
 	request *profiles.Request
 }
 
+func (u use) leavesNoStamp() bool {
+	return (u.verb == "update" || u.verb == "patch") && (u.subresource != "" || u.request == nil)
+}
+
 func (p *Plan) listUses() {
 	p.uses = map[*objects.Spec][]use{}
 	add := func(name string, u use, verbs ...string) {
 		for _, u.verb = range verbs {
-			p.uses[p.Set(name)] = append(p.uses[p.Set(name)], u)
+			set := p.Set(name)
+			p.uses[set] = append(p.uses[set], u)
+			set.Unstamped = set.Unstamped || u.leavesNoStamp()
 		}
 	}
 	for i := range p.Profile.Spec.Clients {

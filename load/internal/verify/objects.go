@@ -51,15 +51,20 @@ func (c *Checker) Answered(w objects.Write, answer *client.Reply) {
 		c.known[w.Object] = new(history)
 	}
 	h := c.learn(f, answer.UID)
-	if !changed || h == nil {
+	if h == nil {
 		return
 	}
-	if base := wire.Revision(w.Base); base > 0 {
-		c.checkWin(h, win{base, f})
+	if changed {
+		if base := wire.Revision(w.Base); base > 0 {
+			c.checkWin(h, win{base, f})
+		}
+		c.boundAbsences(f)
 	}
-	c.boundAbsences(f)
-	for _, s := range c.streams {
-		s.expect(f)
+	// A write to a subresource leaves no stamp. But whoever made a version that is news, a watch owes its event.
+	if changed || h.versions.above(f.version-1).firstBefore(f.sent) == nil {
+		for _, s := range c.streams {
+			s.expect(f)
+		}
 	}
 }
 

@@ -111,12 +111,21 @@ func (g *Group) record(event wire.Event, cause objects.Stamp, ours bool) {
 	}
 }
 
+// recordEarly takes an event that came before the answer which showed it to be a measured write's.
+func (g *Group) recordEarly(lag time.Duration, counted bool) {
+	g.count(func(s *result.WatchStats) {
+		g.lag.Record(lag)
+		if !counted {
+			s.Events++
+		}
+	})
+}
+
 // Counts returns the figures so far, without the lag.
 func (g *Group) Counts() (stats result.WatchStats) {
 	g.count(func(s *result.WatchStats) { stats, stats.Rejections = *s, maps.Clone(s.Rejections) })
 	for watchers, ledger := range g.ledgers {
-		expected, missing := ledger.balance(watchers)
-		stats.Expected, stats.Missed = stats.Expected+expected, stats.Missed+missing
+		ledger.balance(watchers, &stats)
 	}
 	return stats
 }

@@ -1,12 +1,15 @@
 package watch
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/cpload/kubectl-cpload/load/internal/client"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/load/internal/recent"
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
+	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // Ledger compares the writes to one set that the server acknowledged with the
@@ -26,14 +29,18 @@ type Ledger struct {
 	latest       []sighting
 	latestPooled recent.Map[int, sighting]
 	echoes       recent.Map[uint64, bool] // the resourceVersions of such changes
+	versions
 }
 
 // watcherSet is the watchers of one group that should receive the same events.
 type watcherSet struct {
+	group    *Group
 	covers   func(objects.Object) bool
 	watchers int64
-	// expected and seen are guarded by the ledger's lock.
-	expected, seen int64
+	// whyUncounted is set if nobody can tell which events they should receive. They then cover no object.
+	whyUncounted string
+	// These are guarded by the ledger's lock.
+	expected, seen, uncounted int64
 }
 
 // sightings counts, for one write, the watchers that saw it before its answer came.
@@ -45,12 +52,15 @@ type sighting struct{ stamp, version uint64 }
 func NewLedger(set *objects.Set, c *objects.Clock) *Ledger {
 	return &Ledger{
 		set: set, clock: c, watcherSets: map[string][]*watcherSet{}, pending: map[uint64]sightings{},
-		latest: make([]sighting, set.Count),
+		latest: make([]sighting, set.Count), versions: versions{floors: map[uint64]uint64{}, inFlight: make([]int32, set.Count)},
 	}
 }
 
-func (l *Ledger) addWatcherSet(namespace string, covers func(objects.Object) bool) *watcherSet {
-	ws := &watcherSet{covers: covers}
+func (l *Ledger) addWatcherSet(g *Group, namespace string, selection profiles.Selection, covers func(objects.Object) bool) *watcherSet {
+	ws := &watcherSet{group: g, covers: covers}
+	if key := l.set.VaryingKey(selection); key != "" {
+		ws.whyUncounted = fmt.Sprintf("a watch selects by %s, which is not always the same in the objects %q; select by cpload/bucket", key, l.set.Name)
+	}
 	l.watcherSets[namespace] = append(l.watcherSets[namespace], ws)
 	return ws
 }
@@ -59,6 +69,10 @@ func (l *Ledger) addWatcherSet(namespace string, covers func(objects.Object) boo
 func (l *Ledger) Sending(w objects.Write) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.byVersion(w.Object) {
+		l.sendingByVersion(w)
+		return
+	}
 	if w.Deletes() {
 		l.deletes.Put(w.N, w.Stamp)
 	}
@@ -67,14 +81,18 @@ func (l *Ledger) Sending(w objects.Write) {
 	}
 }
 
-// Answered takes how a write went.
+// Answered takes how a write went. If the set is Unstamped, the answer must have been read.
 func (l *Ledger) Answered(w objects.Write, answer *client.Reply) {
 	o, s := w.Object, w.Stamp
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byVersion(o) {
+		l.answeredByVersion(w, wire.Revision(answer.Version))
+		return
+	}
 	if !s.Measured {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	early := l.pending[s.ID]
 	delete(l.pending, s.ID)
 	if f := answer.Failure; f != nil {
@@ -83,9 +101,16 @@ func (l *Ledger) Answered(w objects.Write, answer *client.Reply) {
 		}
 		return
 	}
+	l.expect(o, early)
+}
+
+// expect books the events of an acknowledged write.
+func (l *Ledger) expect(o objects.Object, early sightings) {
 	expect := func(namespace string) {
 		for _, ws := range l.watcherSets[namespace] {
-			if ws.covers(o) {
+			if ws.whyUncounted != "" {
+				ws.uncounted += ws.watchers
+			} else if ws.covers(o) {
 				ws.expected += ws.watchers
 				ws.seen += early[ws]
 			}
@@ -109,6 +134,9 @@ func (l *Ledger) saw(ws *watcherSet, event wire.Event) (objects.Stamp, bool) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.byVersion(o) {
+		return l.sawByVersion(ws, o, version)
+	}
 	if event.Type == wire.Deleted || event.Deleting {
 		if s = (objects.Stamp{}); o.Pooled {
 			s = l.deletes.Get(o.N)
@@ -149,9 +177,13 @@ func (l *Ledger) isEcho(o objects.Object, now sighting) bool {
 	return now.stamp == last.stamp
 }
 
-// balance returns the events that ws should have had, and how many of them it lacks.
-func (l *Ledger) balance(ws *watcherSet) (expected, missing int64) {
+// balance adds to stats the events that ws should have had, how many of them it lacks, and those of which that is not known.
+func (l *Ledger) balance(ws *watcherSet, stats *result.WatchStats) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return ws.expected, max(ws.expected-ws.seen, 0)
+	stats.Expected += ws.expected
+	stats.Missed += max(ws.expected-ws.seen, 0)
+	if ws.uncounted > 0 {
+		stats.Uncounted.Add(result.Uncounted{Count: ws.uncounted, Reason: ws.whyUncounted})
+	}
 }

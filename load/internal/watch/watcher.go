@@ -75,7 +75,7 @@ func (g *Group) Add(kind *Kind, conns []*client.Conn) (watchers []*Watcher, err 
 		at := kind.Set.Scoped(kind.Scope, uint64(n))
 		if kind.Ledger != nil {
 			if peers[at.Namespace] == nil {
-				peers[at.Namespace] = kind.Ledger.addWatcherSet(at.Namespace, covers)
+				peers[at.Namespace] = kind.Ledger.addWatcherSet(g, at.Namespace, kind.Selection, covers)
 				g.ledgers[peers[at.Namespace]] = kind.Ledger
 			}
 			peers[at.Namespace].watchers++
