@@ -169,3 +169,22 @@ func TestAServerFrozenThroughAStageHasNoFiguresForIt(t *testing.T) {
 		t.Errorf("%+v, with %v", run.Server, run.Warnings)
 	}
 }
+
+func TestAStagesSeatsAreNotReadOnceTheNextHasBegun(t *testing.T) {
+	m := &monitored{metrics: func(_ *http.Request, n int) (*http.Response, error) {
+		const level, wait = `{priority_level="l",execute="true"} `, "apiserver_flowcontrol_request_wait_duration_seconds"
+		seats := map[bool]int{false: 2, true: 281}[n >= 4] // the fifth scrape ends the first stage
+		return answer(200, fmt.Sprint("apiserver_flowcontrol_current_executing_seats", level, seats, "\n", wait, "_count", level, n, "\n", wait, "_sum", level, 0, "\n")), nil
+	}}
+	var peaks []int64
+	for _, stage := range m.observe(t, Options{ScrapeInterval: 500 * time.Millisecond}).Server {
+		var peak int64
+		for _, sample := range stage.Samples {
+			for _, level := range sample.Levels {
+				peak = max(peak, level.SeatsInUse)
+			}
+		}
+		peaks = append(peaks, peak)
+	}
+	check.Equal(t, "peak seats", fmt.Sprint(peaks), "[2 281]")
+}

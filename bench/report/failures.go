@@ -55,12 +55,12 @@ func unsent(s result.Stats) page.Section {
 }
 
 func flowControl(all *result.Run, runs []result.Run) page.Section {
-	t := page.NewTable(page.Names("clients", "flow schema", "priority level"), page.Figures("attempts", "rejected", "share", "APF wait"))
+	t := page.NewTable(page.Names("clients", "flow schema", "priority level"), page.Figures("attempts", "rejected", "share", "level's wait"))
 	whole := result.MergeServers(measure.Servers(runs...)...)
 	for _, f := range all.FlowControl {
 		t.Add(cells(f.Clients, f.FlowSchema, f.PriorityLevel, figure.Count(f.Attempts)), []cell{caution.Unless0(f.Rejected)},
 			cells(figure.Share(f.Rejected, f.Attempts), known(whole.Level(f.PriorityLevel).Wait, meanTime)))
 	}
-	t.DropEmpty("APF wait")
+	t.DropEmpty("level's wait")
 	return page.Section{Title: "Flow control", Aside: "where Priority and Fairness put the requests", Rank: page.Detail, Table: t}
 }

@@ -85,10 +85,11 @@ func scrapeCost(s result.ServerStage) (scrapes int, ms float64) {
 	return scrapes, ms
 }
 
-func missed(o result.ServerObjective) bool { return 100*o.Over > o.Count }
+func missed(o result.ServerObjective) bool { return o.Worst().Missed() }
 
 func serversP99(o result.ServerObjective) string {
-	return cmp.Or(when(o.P99AtMostMs > 0, "≤"+millisTick(o.P99AtMostMs)), unmeasured)
+	ms := o.Worst().P99AtMostMs
+	return cmp.Or(when(ms > 0, "≤"+millisTick(ms)), unmeasured)
 }
 
 func ourTimes(all *result.Run, kind string) measure.Waits {
@@ -113,7 +114,9 @@ func objective(all *result.Run, runs []result.Run) page.Section {
 		if missed(o) {
 			outcome, s.Rank = bad.Of("missed"), page.Detail
 		}
-		s.Table.Add([]cell{outcome}, cells(o.Kind, millisTick(o.LimitMs), figure.Count(o.Over), figure.Count(o.Count), serversP99(o), percentile(ourTimes(all, o.Kind), measure.P99)))
+		worst := o.Worst()
+		s.Table.Add([]cell{outcome}, cells(o.Kind+when(len(o.Calls) > 0, ", at worst "+worst.Name), millisTick(o.LimitMs),
+			figure.Count(worst.Over), figure.Count(worst.Count), serversP99(o), percentile(ourTimes(all, o.Kind), measure.P99)))
 	}
 	return s
 }

@@ -76,6 +76,11 @@ func (r Resource) GVK() schema.GroupVersionKind {
 // BuiltIn reports whether client-go knows the kind, and so can write it as protobuf.
 func (r Resource) BuiltIn() bool { return scheme.Scheme.Recognizes(r.GVK()) }
 
+// BuiltInGroup reports whether kube-apiserver serves an API group itself, and not from a definition or through another server.
+func BuiltInGroup(group string) bool {
+	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
+}
+
 // Supports reports whether the server offers every one of the verbs.
 func (r Resource) Supports(verbs ...string) bool {
 	return !slices.ContainsFunc(verbs, func(verb string) bool { return !slices.Contains(r.Verbs, verb) })

@@ -58,7 +58,7 @@ func (d diagnosis) slowEndpoint() suspect {
 	})
 	slow, quick := worst.Latency.Server.P50Ms, best.Latency.Server.P50Ms
 	// One that was given the large lists is not slow for that.
-	if !ok || slow < max(quick+floorMs, 2*quick) || worst.meanSize() > max(seatBytes, 2*best.meanSize()) {
+	if !ok || slow < max(quick+floorMs, 2*quick) || worst.answerSize() > max(seatBytes, 2*best.answerSize()) {
 		return suspect{}
 	}
 	advice := "Check that replica's CPU, its other load, and its way to etcd and to you."

@@ -60,13 +60,34 @@ func (t ServerTiming) explains(s Series) bool {
 	return t.MeanMs >= floorMs && t.MeanMs >= leastShare*own.MeanMs && own.MeanMs >= 0.75*t.MeanMs && 2*t.Count >= own.Count
 }
 
-func slowestThatExplains(s Series, timings []ServerTiming, applies func(name string) bool) (slowest ServerTiming) {
+// slowestThatExplains returns the slowest of the timings that shows in a series, and a sentence on whom it slowed. may says
+// which series could make such calls at all. The server does not say who did, so a series is named only if no other fits as well.
+func (d diagnosis) slowestThatExplains(s Series, timings []ServerTiming, may func(Series, ServerTiming) bool) (slowest ServerTiming, whom string) {
 	for _, t := range timings {
-		if applies(t.Name) && t.explains(s) && t.MeanMs > slowest.MeanMs {
-			slowest = t
+		fits := func(one Series) bool { return one.Stage == s.Stage && may(one, t) && t.explains(one) }
+		if !fits(s) || t.MeanMs <= slowest.MeanMs {
+			continue
+		}
+		own := s.Latency.Server
+		// A rival may have made the calls in its place. One that was quicker by about their time did not.
+		rivals, outdone := own.Count, false
+		for _, other := range d.run.Series {
+			if theirs := other.Latency.Server; fits(other) && (other.Clients != s.Clients || other.Verb != s.Verb || other.Objects != s.Objects) {
+				outdone = outdone || theirs.MeanMs-own.MeanMs >= 0.75*t.MeanMs && 10*t.Count < 9*(own.Count+theirs.Count)
+				if own.MeanMs-theirs.MeanMs < 0.75*t.MeanMs {
+					rivals += theirs.Count
+				}
+			}
+		}
+		switch {
+		case outdone:
+		case rivals == own.Count || 10*t.Count >= 9*rivals:
+			slowest, whom = t, fmt.Sprintf("The %s took %s at the server.", d.subject(s), figure.Millis(own.MeanMs))
+		default:
+			slowest, whom = t, fmt.Sprintf("The run has %d requests that were as slow, and the server does not say which of them made the calls.", rivals)
 		}
 	}
-	return slowest
+	return slowest, whom
 }
 
 // Level returns a priority level by its name, or the zero one.
@@ -124,11 +145,9 @@ func (d diagnosis) queueing(s Series, server ServerStage) suspect {
 }
 
 func (d diagnosis) slowWebhook(s Series, server ServerStage) suspect {
-	hook := slowestThatExplains(s, server.Webhooks, func(string) bool { return s.Class == profiles.ClassMutating })
+	hook, whom := d.slowestThatExplains(s, server.Webhooks, func(s Series, _ ServerTiming) bool { return s.Class == profiles.ClassMutating })
 	return suspect{Finding{
-		"slow-webhook",
-		fmt.Sprintf("The webhook %q took a mean of %s in %d calls. The %s took %s at the server.",
-			hook.Name, figure.Millis(hook.MeanMs), hook.Count, d.subject(s), figure.Millis(s.Latency.Server.MeanMs)),
+		"slow-webhook", fmt.Sprintf("The webhook %q took a mean of %s in %d calls. %s", hook.Name, figure.Millis(hook.MeanMs), hook.Count, whom),
 		"Speed it up, narrow its rules, objectSelector or matchConditions, or lower its timeoutSeconds.",
 	}, hook.MeanMs}
 }
@@ -140,52 +159,59 @@ func (d diagnosis) slowStorage(storm string, largeLists bool) seriesRule {
 		advice = "Large lists can starve the store's calls of CPU, so mend those first. " + advice
 	}
 	return func(s Series, server ServerStage) suspect {
-		call := d.slowestStoreCall(s, server)
+		call, whom := d.slowestThatExplains(s, server.EtcdOperations, d.callsStore)
 		if storm != "" && s.Stage == storm {
 			return suspect{}
 		}
 		return suspect{Finding{
 			"slow-storage",
-			fmt.Sprintf("Storage took a mean of %s in %d %s calls. The %s took %s at the server.",
-				figure.Millis(call.MeanMs), call.Count, call.Name, d.subject(s), figure.Millis(s.Latency.Server.MeanMs)),
+			fmt.Sprintf("Storage took a mean of %s in %d %s calls. %s", figure.Millis(call.MeanMs), call.Count, call.Name, whom),
 			advice,
 		}, call.MeanMs}
 	}
 }
 
-func (d diagnosis) slowestStoreCall(s Series, server ServerStage) ServerTiming {
+// callsStore reports whether the series' requests can make an etcd operation.
+func (d diagnosis) callsStore(s Series, operation ServerTiming) bool {
 	cached := d.all(s, func(r profiles.Request) bool { return r.Read == profiles.Cached })
-	return slowestThatExplains(s, server.EtcdOperations, func(operation string) bool {
-		switch operation {
-		case "create", "update", "delete":
-			return s.Class == profiles.ClassMutating
-		case "get":
-			return s.Verb != profiles.List && !cached
-		case "getCurrentResourceVersion":
-			return s.Verb == profiles.List && !cached
-		}
-		return false // a slow list says more about its size than about the store
-	})
+	stores := s.Class == profiles.ClassMutating && !d.all(s, func(r profiles.Request) bool { return r.DryRun })
+	switch operation.Name {
+	case "create":
+		return stores && s.Verb == profiles.Create
+	case "update": // which a delete makes too, if it is graceful
+		return stores && s.Verb != profiles.Create
+	case "delete":
+		return stores && (s.Verb == profiles.Delete || s.Verb == profiles.DeleteCollection)
+	case "get":
+		return s.Verb != profiles.List && !cached
+	case "getCurrentResourceVersion":
+		return s.Verb == profiles.List && !cached
+	}
+	return false // a slow list says more about its size than about the store
 }
 
 func (d diagnosis) unpaginated(s Series, server ServerStage) suspect {
-	if s.Verb != profiles.List || s.Succeeded == 0 || !d.all(s, func(r profiles.Request) bool { return r.Limit == 0 }) {
+	whole := func(r profiles.Request) bool { return r.Limit == 0 || r.Read == profiles.Cached }
+	if s.Verb != profiles.List || s.Succeeded == 0 || !d.all(s, whole) {
 		return suspect{}
 	}
 	_, wait := d.longestWait(s, server)
-	own, each := s.Latency.Server.MeanMs-wait.MeanMs, s.meanSize()
+	own, each := s.Latency.Server.MeanMs-wait.MeanMs, s.answerSize()
 	if each < largeList || own < floorMs || own < leastShare*s.Latency.Total.MeanMs {
 		return suspect{}
 	}
+	why, advice := "have no limit", "Set limit, narrow the list with a selector or metadataOnly, or list once and watch."
+	switch {
+	case d.all(s, func(r profiles.Request) bool { return r.Read == profiles.WatchList }):
+		why, advice = "are streamed", "Narrow the list with a selector or metadataOnly, or list once and watch."
+	case !d.all(s, func(r profiles.Request) bool { return r.Read != profiles.Cached }):
+		why = "come from the cache, which gives no pages"
+		advice = "Narrow the list with a selector or metadataOnly, or list once and watch. Only read: consistent can be paged."
+	}
 	return suspect{Finding{
 		"unpaginated-lists",
-		fmt.Sprintf("The %s have no limit: each brought %s in one response, and took a mean of %s at the server.",
-			d.subject(s), figure.Size(each), figure.Millis(s.Latency.Server.MeanMs)),
-		"Set limit, narrow the list with a selector or metadataOnly, or list once and watch.",
+		fmt.Sprintf("The %s %s: each brought %s in one response, and took a mean of %s at the server.",
+			d.subject(s), why, figure.Size(each), figure.Millis(s.Latency.Server.MeanMs)),
+		advice,
 	}, own}
-}
-
-// meanSize is that of a success before compression, which is what the server had to build.
-func (s Stats) meanSize() float64 {
-	return float64(max(s.PlainBytes, s.Bytes)) / float64(max(s.Succeeded, 1))
 }

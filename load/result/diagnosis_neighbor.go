@@ -19,7 +19,12 @@ const (
 
 // seats measures what was asked of the server: one for each attempt, and more for large answers.
 // Time at the server would not do, since a group that is kept waiting has a lot of it.
-func (s Stats) seats() float64 { return float64(s.Attempts) * (1 + s.meanSize()/seatBytes) }
+func (s Stats) seats() float64 { return float64(s.Attempts) * (1 + s.answerSize()/seatBytes) }
+
+// answerSize is the mean of one answer, or one page, before compression, which is what the server had to build.
+func (s Stats) answerSize() float64 {
+	return float64(max(s.PlainBytes, s.Bytes)) / float64(max(s.Attempts-s.Rejections.Total(), s.Succeeded, 1))
+}
 
 // demand returns each group's seats in a stage, or in all for "".
 func (d diagnosis) demand(stage string) map[string]float64 {
@@ -117,7 +122,7 @@ func (d diagnosis) mainLoad(group, stage string) string {
 		}
 	}
 	text := fmt.Sprintf("with %s %s requests", figure.Count(heaviest.Attempts), heaviest.Verb)
-	if size := heaviest.meanSize(); size >= seatBytes {
+	if size := heaviest.answerSize(); size >= seatBytes {
 		text += " of " + figure.Size(size) + " each"
 	}
 	return text

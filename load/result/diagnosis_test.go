@@ -186,3 +186,57 @@ func TestDiagnosisNamesTheEndpointThatStandsOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerWideFigureIsPinnedOnlyOnASeriesThatItFits(t *testing.T) {
+	for name, c := range map[string]struct {
+		cmsMs, secsMs float64
+		calls         int64
+		want          string
+	}{
+		"only the slower one calls it": {200, 400, 30, `clients "secs" took`},
+		"the other is quick":           {5, 205, 30, `clients "secs" took`},
+		"both call it":                 {210, 210, 60, `clients "cms" took`},
+		"either may":                   {210, 220, 30, "does not say which"},
+	} {
+		run := &Run{
+			Series: []Series{
+				{Clients: "cms", Verb: profiles.Patch, Class: profiles.ClassMutating, Stats: statsOf(30, c.cmsMs, 1000)},
+				{Clients: "secs", Verb: profiles.Patch, Class: profiles.ClassMutating, Stats: statsOf(30, c.secsMs, 1000)},
+			},
+			Server: []ServerStage{{Webhooks: []ServerTiming{{"h", c.calls, 200}}, EtcdOperations: []ServerTiming{{"create", 60, 200}}}},
+		}
+		if findings := Diagnose(new(profiles.Profile), run); codesOf(findings) != "slow-webhook" || !strings.Contains(findings[0].Evidence, c.want) {
+			t.Errorf("%s: got %v, want %q", name, findings, c.want)
+		}
+	}
+}
+
+func TestPagesDoNotMultiplyAListsWeight(t *testing.T) {
+	paged := statsOf(29, 500, 4<<20)
+	paged.Attempts = 580
+	run := &Run{
+		Stages: []StageSpan{{Name: "alone", Measured: true, Seconds: 5}, {Name: "storm", Measured: true, Seconds: 5}},
+		Series: []Series{
+			{Stage: "alone", Clients: "victim", Verb: profiles.Get, Stats: statsOf(100, 5, 1000)},
+			{Stage: "storm", Clients: "victim", Verb: profiles.Get, Stats: statsOf(100, 400, 1000)},
+			{Stage: "storm", Clients: "pager", Verb: profiles.List, Stats: paged},
+			{Stage: "storm", Clients: "whole", Verb: profiles.List, Stats: statsOf(150, 500, 4<<20)},
+		},
+	}
+	if got := fmt.Sprint(Diagnose(new(profiles.Profile), run)); !strings.Contains(got, `Clients "whole" brought`) || !strings.Contains(got, "150 list requests of 4") {
+		t.Error(got)
+	}
+}
+
+func TestALimitIsAdvisedOnlyWhereTheServerHeedsIt(t *testing.T) {
+	for request, advised := range map[profiles.Request]bool{
+		{Read: profiles.Consistent}: true, {Read: profiles.Cached}: false, {Read: profiles.Cached, Limit: 500}: false, {Read: profiles.WatchList}: false,
+	} {
+		request.Verb = profiles.List
+		profile := &profiles.Profile{Spec: profiles.Spec{Clients: []profiles.Group{{Name: "c", Requests: []profiles.Request{request}}}}}
+		findings := Diagnose(profile, &Run{Series: []Series{{Clients: "c", Verb: profiles.List, Stats: statsOf(20, 400, 4<<20)}}})
+		if codesOf(findings) != "unpaginated-lists" || strings.Contains(findings[0].Advice, "Set limit") != advised {
+			t.Errorf("%+v: %v", request, findings)
+		}
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -82,32 +81,11 @@ func (r *Run) Finish(profile *profiles.Profile) {
 	if r.Shard == nil { // a shard has only a part of the evidence, and may have had nothing to do
 		r.warnOfFigures(profile)
 	}
-	for i := range r.Server {
-		r.priceRequests(&r.Server[i])
-	}
+	r.fitServer()
 	if _, invalid := r.WhyInvalid(); invalid && r.Status != Interrupted {
 		r.Status = Invalid
 	}
 	r.Findings = Diagnose(profile, r)
-}
-
-func (r *Run) priceRequests(server *ServerStage) {
-	var served int64
-	for _, s := range r.Series {
-		if s.Stage == server.Stage {
-			served += s.Succeeded
-		}
-	}
-	// A replica's count of requests has other users' in it, so it cannot stand for that replica's share of ours.
-	if i := slices.IndexFunc(r.Endpoints, func(e Endpoint) bool { return e.URL == server.Endpoint }); i >= 0 {
-		served = int64(math.Round(float64(served) * shareOf(r.Endpoints[i].Succeeded, r.Totals.Succeeded)))
-	}
-	if server.CPUSeconds == nil || server.Requests == nil || r.Shard != nil {
-		return
-	}
-	if served = min(served, *server.Requests); served > 0 {
-		server.CPUSecondsPerRequest = new(*server.CPUSeconds / float64(served))
-	}
 }
 
 func (r *Run) warnOfFigures(profile *profiles.Profile) {

@@ -29,8 +29,9 @@ type ServerStage struct {
 	PeakMemoryBytes  *int64 `json:"peakMemoryBytes,omitempty"`
 	// Requests is those that the server counted, of all its users.
 	Requests *int64 `json:"requests,omitempty"`
-	// CPUSecondsPerRequest divides CPUSeconds by the run's successes in the stage, of which a replica
-	// has its share, or, where that is lower, as behind a load balancer, by Requests.
+	// RequestsByResource has those of them that were for the run's resources.
+	RequestsByResource map[string]int64 `json:"requestsByResource,omitempty"`
+	// CPUSecondsPerRequest divides CPUSeconds by the run's successes in the stage, of which a replica has its share.
 	CPUSecondsPerRequest *float64 `json:"cpuSecondsPerRequest,omitempty"`
 	// Objective is Kubernetes' own latency objective, as the server measures it.
 	Objective []ServerObjective `json:"objective,omitempty"`
@@ -47,7 +48,7 @@ type ServerSample struct {
 	MemoryBytes *int64  `json:"memoryBytes,omitempty"`
 	// CPUs is the mean number in use since the sample before. The first has none.
 	CPUs *float64 `json:"cpus,omitempty"`
-	// Levels has the priority levels that were at work since the sample before.
+	// Levels has the priority levels that were at work since the sample before. A scrape between two stages has none.
 	Levels []LevelSample `json:"levels,omitempty"`
 }
 
@@ -57,19 +58,6 @@ type LevelSample struct {
 	SeatsInUse int64  `json:"seatsInUse"`
 	// WaitMs is the mean time in a queue since the sample before.
 	WaitMs float64 `json:"waitMs"`
-}
-
-// ServerObjective is the server's own account of one kind of request against upstream's
-// limit on its p99. It leaves out webhooks, queues and the network, and covers all users.
-type ServerObjective struct {
-	// Kind is mutating, get or list.
-	Kind    string  `json:"kind"`
-	LimitMs float64 `json:"limitMs"`
-	Count   int64   `json:"count"`
-	// Over is how many took longer than the limit. The objective is met if that is at most one in a hundred.
-	Over int64 `json:"over"`
-	// P99AtMostMs is the upper edge of the server's bucket that holds the p99, or zero if that has none.
-	P99AtMostMs float64 `json:"p99AtMostMs"`
 }
 
 // ServerLevel is one priority level of Priority and Fairness during a stage.

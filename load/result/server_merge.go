@@ -83,15 +83,3 @@ func mergeLevels(same []ServerLevel) ServerLevel {
 	}
 	return sum
 }
-
-// mergeObjectives keeps the highest bound on a p99, which also bounds that of the whole.
-func mergeObjectives(same []ServerObjective) ServerObjective {
-	sum := same[0]
-	for _, o := range same[1:] {
-		sum.Count, sum.Over = sum.Count+o.Count, sum.Over+o.Over
-		if sum.P99AtMostMs > 0 && (o.P99AtMostMs == 0 || o.P99AtMostMs > sum.P99AtMostMs) {
-			sum.P99AtMostMs = o.P99AtMostMs
-		}
-	}
-	return sum
-}

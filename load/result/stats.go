@@ -51,6 +51,10 @@ type Series struct {
 	Verb    profiles.Verb  `json:"verb"`
 	Class   profiles.Class `json:"class"`
 	Objects string         `json:"objects"`
+	// Resource is that of the set, such as deployments.apps. BuiltIn says that it is neither custom nor aggregated.
+	// A path has neither, and a stored result may lack them.
+	Resource string `json:"resource,omitempty"`
+	BuiltIn  bool   `json:"builtIn,omitempty"`
 	// Seconds is how long the group sent for, or zero for the whole stage. See [Run.StageSeconds].
 	Seconds float64 `json:"seconds,omitempty"`
 	Stats

@@ -35,6 +35,8 @@ type Expect struct {
 	Kinds []string
 	// Text lets it be anything but a web page, which is how a proxy asks for a login.
 	Text bool
+	// List says that it is one, and Count has all of it read to count its items, if it is not too long to hold.
+	List, Count bool
 	// Meta asks for the metadata of the object that a success brings.
 	Meta bool
 	// Read, if not nil, is given a success's body, decompressed, and need not read it all. It has
@@ -60,11 +62,15 @@ type Reply struct {
 	Code int
 	// These are the headers of those names. Priority and Fairness gives its two as UIDs.
 	ContentType, RetryAfter, Warning, AuditID, FlowSchema, PriorityLevel string
-	// Bytes is the body as it came, and PlainBytes once decompressed.
+	// Bytes is the body as it came, and PlainBytes once decompressed, if it was whole.
 	Bytes, PlainBytes int64
 	// Sent and Answered are the ends of the attempt. Credentials is the part of it that was spent in a credential plugin.
 	Sent, Answered time.Time
 	Credentials    time.Duration
+	// Items is those of a list, if they were Counted. Checking is the time after Answered that went on reading the whole body.
+	Items    int
+	Counted  bool
+	Checking time.Duration
 	// Meta is empty unless it was asked for.
 	wire.Meta
 	// Failure is nil on success.

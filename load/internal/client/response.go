@@ -2,13 +2,13 @@ package client
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/net/http2/hpack"
@@ -23,6 +23,10 @@ const (
 	// maxHeld is how much of a body is held for Expect.Read until it has all come, so that
 	// reading is not timed as the server's. A longer one is read as it arrives.
 	maxHeld = 4 << 20
+	// maxChecked bounds a body that is held to be checked in full, and maxInflated what it may inflate to.
+	maxChecked, maxInflated = 16 << 20, 128 << 20
+	// shortList is the length up to which every list is counted.
+	shortList = 2 << 10
 )
 
 // ErrEnough ends a request whose reader has what it came for.
@@ -34,8 +38,8 @@ type response struct {
 	Reply
 	gzipped bool
 	held    []byte
-	// tail is the last bytes: a gzip stream ends with its plain length, and JSON with a brace and a line break.
-	tail [4]byte
+	// tail is the last bytes, which show whether the body is whole.
+	tail [wire.TailSize]byte
 
 	// pipe leads to Read, once the body has outgrown held. readDone brings its error.
 	pipe     *io.PipeWriter
@@ -93,7 +97,7 @@ func (r *response) Data(p []byte) error {
 			return wire.OversizeError(wire.MaxObject)
 		}
 	case r.Read == nil:
-		r.hold(p, wire.HeadSize)
+		r.keep(p)
 	default:
 		return r.pass(p[r.hold(p, maxHeld):])
 	}
@@ -112,6 +116,21 @@ func (r *response) hold(p []byte, limit int) int {
 	r.held = append(r.held, p[:n]...)
 	return n
 }
+
+// keep holds as much of a body that nobody reads as checking it will take.
+func (r *response) keep(p []byte) {
+	if len(r.held) < wire.HeadSize {
+		p = p[r.hold(p, wire.HeadSize):]
+	}
+	if r.Count {
+		r.hold(p, maxChecked)
+	} else if r.strangeGzip() {
+		r.hold(p, maxHeld)
+	}
+}
+
+// strangeGzip reports whether something other than an API server compressed the body, so that its end cannot be recognized.
+func (r *response) strangeGzip() bool { return r.gzipped && !wire.IsServersGzip(r.held) }
 
 // pass gives Read what did not fit in held.
 func (r *response) pass(p []byte) error {
@@ -167,9 +186,7 @@ func (r *response) finish(err error, gaveUp bool) *Failure {
 		r.pipe.CloseWithError(err)
 		readErr = <-r.readDone
 	}
-	if r.PlainBytes = r.Bytes; r.gzipped && err == nil {
-		r.PlainBytes = int64(binary.LittleEndian.Uint32(r.tail[:]))
-	}
+	r.PlainBytes = r.Bytes
 	switch {
 	case r.Code != 0 && !r.Accepted():
 		body := r.head(maxRefusal)
@@ -182,7 +199,8 @@ func (r *response) finish(err error, gaveUp bool) *Failure {
 	case err != nil:
 		return transportFailure(err, gaveUp)
 	}
-	if err := r.checkKind(); err != nil {
+	if err := r.check(); err != nil {
+		r.PlainBytes = r.Bytes
 		return r.unfit(err)
 	}
 	if r.Expect.Meta {
@@ -197,12 +215,58 @@ func (r *response) finish(err error, gaveUp bool) *Failure {
 	return nil
 }
 
-func (r *response) checkKind() error {
+// check finds a body that is cut short or of the wrong kind, and sets PlainBytes.
+func (r *response) check() error {
+	tail := r.tail[len(r.tail)-int(min(r.Bytes, int64(len(r.tail)))):]
+	if r.gzipped {
+		var whole bool
+		if r.PlainBytes, whole = wire.GzipLength(r.held, tail, r.Bytes); !whole {
+			return errors.New("its gzip is cut off")
+		}
+	}
+	if err := r.checkKind(tail); err != nil {
+		return err
+	}
+	count := r.List && (r.Count || r.PlainBytes <= shortList) && r.PlainBytes <= maxInflated
+	switch {
+	case int64(len(r.held)) == r.Bytes && (count || r.strangeGzip()):
+		return r.checkAll(count)
+	case r.List && !r.gzipped && !wire.IsProtobuf(r.held) && !wire.EndsAList(tail):
+		return errors.New("it is cut off")
+	}
+	return nil
+}
+
+// checkAll reads a body that is held whole.
+func (r *response) checkAll(count bool) (err error) {
+	defer func(began time.Time) { r.Checking = time.Since(began) }(time.Now())
+	body := r.held
+	if r.gzipped {
+		err = r.decompressed(bytes.NewReader(r.held), func(plain io.Reader) error {
+			kept, into := new(bytes.Buffer), io.Discard
+			if count {
+				kept.Grow(int(r.PlainBytes) + bytes.MinRead)
+				into = kept
+			}
+			n, err := io.Copy(into, io.LimitReader(plain, r.PlainBytes+1))
+			if body = kept.Bytes(); err != nil || n != r.PlainBytes {
+				return errors.New("its gzip is cut off or damaged")
+			}
+			return nil
+		})
+	}
+	if r.Counted = count && err == nil; r.Counted {
+		r.Items, err = wire.CountItems(body)
+	}
+	return err
+}
+
+func (r *response) checkKind(tail []byte) error {
 	if r.Text {
 		return nil
 	}
 	outline := wire.Outline{Head: r.head(wire.HeadSize), Length: r.PlainBytes}
-	if end := bytes.TrimSpace(r.tail[:]); !r.gzipped && len(end) > 0 {
+	if end := bytes.TrimSpace(tail); !r.gzipped && len(end) > 0 {
 		outline.Last = end[len(end)-1]
 	}
 	kind, err := outline.Kind()

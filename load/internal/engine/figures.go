@@ -9,6 +9,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/schedule"
 	"github.com/cpload/kubectl-cpload/load/internal/verify"
 	"github.com/cpload/kubectl-cpload/load/result"
@@ -51,6 +52,11 @@ func (e *Engine) Fill(run *result.Run) error {
 	}
 	run.MeasuredSeconds = measured.Seconds()
 	e.recorder.Fill(run, loaded, e.plan.Endpoints)
+	for i, s := range run.Series {
+		if set := e.sets[s.Objects]; set != nil {
+			run.Series[i].Resource, run.Series[i].BuiltIn = set.Type.String(), kube.BuiltInGroup(set.Type.Group)
+		}
+	}
 	if sends := !e.part.Empty(); sends && e.paused > measured/100 { // a host times no request
 		run.Warn(result.WarnFellBehind, "the generator fell behind: its process did not run for %s, which its requests would show as the server's time; "+
 			"give it more CPU, and keep the machine awake", e.paused.Round(time.Millisecond))

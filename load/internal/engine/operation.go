@@ -45,6 +45,7 @@ type operation struct {
 	// measured and unmeasured differ in the User-Agent.
 	measured, unmeasured *client.Header
 	series               []*record.Series // by stage; nil where it is not measured
+	sampler              sampler
 }
 
 func (g *group) newOperation(r profiles.Request) *operation {

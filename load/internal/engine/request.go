@@ -46,8 +46,17 @@ func (c *call) request(path string) client.Request {
 
 // send makes one attempt.
 func (c *call) send(r *client.Request) client.Reply {
-	reply := c.client.conn.Do(r)
+	reply := c.exchange(r)
 	c.attempted(&reply)
+	return reply
+}
+
+// exchange leaves out of the call's latency the time in which we checked the answer.
+func (c *call) exchange(r *client.Request) client.Reply {
+	reply := c.client.conn.Do(r)
+	if reply.Checking > 0 {
+		c.due = c.due.Add(reply.Checking)
+	}
 	return reply
 }
 
@@ -80,13 +89,18 @@ func (c *call) listing() *verify.Listing {
 
 func (c *call) list() record.Outcome {
 	var page wire.List
+	check := listCheck{least: c.op.leastItems(), sampled: c.op.sampler.take()}
+	defer c.op.sampler.done(&check)
 	for listing := c.listing(); ; {
 		r := c.request(c.op.listPath(c.pick, page.Continue))
+		r.List, r.Count = true, check.sampled
 		if c.op.Limit > 0 || listing != nil {
 			r.Read = page.Reader(listing != nil && c.op.Read != profiles.Cached)
 		}
 		outcome := c.withRetries(func() *client.Failure {
-			reply := c.send(&r)
+			reply := c.exchange(&r)
+			check.page(&reply, page.Continue == "")
+			c.attempted(&reply)
 			if reply.Failure == nil && listing != nil {
 				listing.Page(page.ListMeta, page.Metas(), &reply)
 			}
@@ -106,18 +120,24 @@ func (c *call) streamList() *client.Failure {
 	complete, listing := false, c.listing()
 	var meta wire.ListMeta
 	var items []wire.Meta
+	var added int64
 	reply := watch.Follow(c.client.conn, c.request(c.op.listPath(c.pick, "")), watch.Handler{Event: func(event wire.Event) error {
 		if complete = event.Type == wire.Bookmark && bytes.Contains(event.Frame, []byte(metav1.InitialEventsAnnotationKey)); complete {
 			meta.Version = strings.Clone(event.Version)
 			return client.ErrEnough
 		}
-		if listing != nil && event.Type == wire.Added {
+		if event.Type != wire.Added {
+			return nil
+		}
+		if added++; listing != nil {
 			items = append(items, event.Clone())
 		}
 		return nil
 	}})
 	if reply.Failure == nil && !complete {
 		reply.Failure = client.NewFailure(result.CauseWatchEnded, reply.Code, "the server ended the watch-list before its initial events were done")
+	} else if reply.Failure == nil {
+		reply.Failure = shortList(reply.Code, added, c.op.leastItems())
 	}
 	if c.attempted(&reply); reply.Failure == nil && listing != nil {
 		listing.Page(meta, slices.Values(items), &reply)

@@ -176,6 +176,9 @@ func (m *monitor) closeStage(end reading) {
 		return
 	}
 	m.note(end)
+	if m.stage < len(m.stages)-1 { // the seats in use are the next stage's by now
+		m.samples[len(m.samples)-1].Levels = nil
+	}
 	// A late start leaves out the very time in which the server was in trouble. A late end spoils only the CPU time.
 	if m.first.slow(stage.Duration) {
 		m.late = append(m.late, strconv.Quote(stage.Name))

@@ -2,6 +2,7 @@ package scrape
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -110,12 +111,32 @@ func TestAProfileIsNeverReplaced(t *testing.T) {
 func TestTheObjectiveCountsWhatIsOverItsLimit(t *testing.T) {
 	page := func(scale int) (text string) {
 		for _, line := range []string{`"GET",le="0.05"} 90`, `"GET",le="1"} 97`, `"GET",le="2"} 100`, `"GET",le="+Inf"} 100`, `"WATCH",le="1"} 0`, `"WATCH",le="+Inf"} 5`} {
-			text += metricObjective + "{verb=" + line + strings.Repeat("0", scale) + "\n"
+			text += metricObjective + `{resource="pods",verb=` + line + strings.Repeat("0", scale) + "\n"
 		}
 		return text
 	}
 	got := serverStage("a", 1, mustScrape(t, page(0)), mustScrape(t, page(1))).Objective
-	if want := (result.ServerObjective{Kind: "get", LimitMs: 1000, Count: 900, Over: 27, P99AtMostMs: 2000}); len(got) != 1 || got[0] != want {
+	if want := (result.ObjectiveCall{Name: "GET pods", Count: 900, Over: 27, P99AtMostMs: 2000}); len(got) != 1 || got[0].Kind != "get" || got[0].Over != 27 || got[0].Worst() != want {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheObjectiveIsForEachBuiltInResourceAndVerb(t *testing.T) {
+	series := func(labels string, within, all int) string {
+		return fmt.Sprintf("%[1]s{%[2]s,le=\"1\"} %[3]d\n%[1]s{%[2]s,le=\"+Inf\"} %[4]d\n", metricObjective, labels, within, all)
+	}
+	quick := series(`verb="PATCH",group="coordination.k8s.io",resource="leases",scope="resource"`, 660, 660)
+	for slow, missedBy := range map[string]string{
+		`verb="POST",resource="secrets",scope="resource"`:                     "POST secrets",
+		`verb="DELETE",resource="secrets",scope="resource"`:                   "DELETE secrets",
+		`verb="PUT",resource="pods",subresource="status",scope="resource"`:    "PUT pods/status",
+		`verb="DELETE",resource="secrets",scope="namespace"`:                  "",
+		`verb="POST",group="example.com",resource="widgets",scope="resource"`: "",
+		`verb="POST",resource="pods",subresource="exec",scope="resource"`:     "",
+	} {
+		worst := mustScrape(t, quick+series(slow, 0, 6)).objective()[0].Worst()
+		if worst.Missed() != (missedBy != "") || worst.Missed() && worst.Name != missedBy {
+			t.Errorf("%s: the worst is %+v", slow, worst)
+		}
 	}
 }

@@ -2,16 +2,14 @@ package scrape
 
 import (
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-// maxLevels bounds what a server can make us remember.
-const maxLevels = 1000
+// maxNames bounds how many priority levels, or calls, a server can make us remember.
+const maxNames = 1000
 
 // serverStage gives the figures between two scrapes.
 func serverStage(name string, seconds float64, before, after scrape) result.ServerStage {
@@ -29,6 +27,12 @@ func serverStage(name string, seconds float64, before, after scrape) result.Serv
 	stage.MemoryBytes = optional[int64](s.sumBy(metricMemory, ""), "")
 	stage.StartMemoryBytes = optional[int64](before.sumBy(metricMemory, ""), "")
 	stage.Requests, stage.Objective = optional[int64](s.sumBy(metricRequests, ""), ""), s.objective()
+	stage.RequestsByResource = map[string]int64{}
+	for _, requests := range s[metricRequests] {
+		if requests.labels["resource"] != "" {
+			stage.RequestsByResource[resourceOf(requests.labels)] += int64(requests.value)
+		}
+	}
 	for _, database := range s[metricDatabase] {
 		if size := int64(database.value); stage.DatabaseBytes == nil || size > *stage.DatabaseBytes {
 			stage.DatabaseBytes = &size
@@ -70,7 +74,7 @@ func (s scrape) levels() []result.ServerLevel {
 	used, sampled := s.sumBy(metricUtilization+"_sum", label), s.sumBy(metricUtilization+"_count", label)
 	levels := []result.ServerLevel{}
 	sorted := slices.Sorted(maps.Keys(names))
-	for _, name := range sorted[:min(len(sorted), maxLevels)] {
+	for _, name := range sorted[:min(len(sorted), maxNames)] {
 		level := result.ServerLevel{
 			Name: name, Rejected: map[string]int64{}, Wait: s.timing(metricWait, label, name, "execute", "true"),
 			SeatsInUse: optional[int64](inUse, name), SeatLimit: optional[int64](limits, name),
@@ -88,36 +92,6 @@ func (s scrape) levels() []result.ServerLevel {
 		}
 	}
 	return levels
-}
-
-// objective counts each kind of request against upstream's limit for it.
-func (s scrape) objective() (all []result.ServerObjective) {
-	for _, kind := range []struct {
-		name    string
-		seconds float64
-		verbs   []string
-	}{
-		{"mutating", 1, []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"}}, {"get", 1, []string{"GET"}}, {"list", 30, []string{"LIST"}},
-	} {
-		within := map[float64]float64{} // by a bucket's upper edge
-		for _, bucket := range s[metricObjective] {
-			if edge, err := strconv.ParseFloat(bucket.labels["le"], 64); err == nil && slices.Contains(kind.verbs, bucket.labels["verb"]) {
-				within[edge] += bucket.value
-			}
-		}
-		count := within[math.Inf(1)]
-		if _, exact := within[kind.seconds]; count == 0 || !exact {
-			continue
-		}
-		o := result.ServerObjective{Kind: kind.name, LimitMs: 1000 * kind.seconds, Count: int64(count), Over: int64(max(count-within[kind.seconds], 0))}
-		for edge, n := range within {
-			if ms := 1000 * edge; n >= 0.99*count && !math.IsInf(edge, 1) && (o.P99AtMostMs == 0 || ms < o.P99AtMostMs) {
-				o.P99AtMostMs = ms
-			}
-		}
-		all = append(all, o)
-	}
-	return all
 }
 
 // leastCPUWindow keeps a CPU figure from resting on a few of the kernel's ticks.
