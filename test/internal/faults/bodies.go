@@ -63,6 +63,17 @@ func Abandon(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {
 	panic(http.ErrAbortHandler)
 }
 
+// Shorten sends what keep leaves of the server's body, as if that were all of it.
+func Shorten(keep func(body []byte) []byte) Fault {
+	return func(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		maps.Copy(w.Header(), answer.Header())
+		w.Header().Del("Content-Length")
+		_, _ = w.Write(keep(answer.Body.Bytes()))
+	}
+}
+
 // record passes on the header of the server's answer, and returns its body.
 func record(w http.ResponseWriter, r *http.Request, next http.Handler) *bytes.Buffer {
 	answer := httptest.NewRecorder()

@@ -75,17 +75,7 @@ func (rule *Rule) match(r *http.Request) int {
 // Proxy serves TLS, HTTP/2 and HTTP/1.1 on loopback until the test ends. The first rule that matches applies.
 func Proxy(t testing.TB, to cluster.Endpoint, rules ...*Rule) cluster.Endpoint {
 	t.Helper()
-	target, err := url.Parse(to.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: rootsOf(to)}, ForceAttemptHTTP2: true, DisableCompression: true}
-	// Clients that hang up are the point here.
-	quiet := log.New(io.Discard, "", 0)
-	next := &httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport: transport, FlushInterval: -1, ErrorLog: quiet,
-	}
+	next := forwardTo(t, to)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for _, rule := range rules {
 			n := rule.match(r)
@@ -101,13 +91,34 @@ func Proxy(t testing.TB, to cluster.Endpoint, rules ...*Rule) cluster.Endpoint {
 	}))
 	server.EnableHTTP2 = true
 	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
-	server.Config.ErrorLog = quiet
+	server.Config.ErrorLog = next.ErrorLog
 	server.Config.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: 100} // as kube-apiserver
 	server.StartTLS()
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
-		transport.CloseIdleConnections()
 	})
 	return cluster.Endpoint{URL: server.URL, CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}
+}
+
+func forwardTo(t testing.TB, to cluster.Endpoint) *httputil.ReverseProxy {
+	t.Helper()
+	target, err := url.Parse(to.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: rootsOf(to)}, ForceAttemptHTTP2: true, DisableCompression: true}
+	// Clients that hang up are the point here.
+	quiet := log.New(io.Discard, "", 0)
+	t.Cleanup(transport.CloseIdleConnections)
+	return &httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport: transport, FlushInterval: -1, ErrorLog: quiet,
+	}
+}
+
+// Divert sends a request to another server, as a load balancer would.
+func Divert(t testing.TB, to cluster.Endpoint) Fault {
+	other := forwardTo(t, to)
+	return func(_ int, w http.ResponseWriter, r *http.Request, _ http.Handler) { other.ServeHTTP(w, r) }
 }
