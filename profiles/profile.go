@@ -147,6 +147,7 @@ type Request struct {
 	Weight      float64     `yaml:"weight" default:"1"`
 	Read        Read        `yaml:"read,omitempty"`        // get and list
 	Limit       int         `yaml:"limit,omitempty"`       // list, and deletecollection
+	Pages       int         `yaml:"pages,omitempty"`       // list: the most that are read; 0 is all
 	PatchType   PatchType   `yaml:"patchType,omitempty"`   // patch
 	Subresource Subresource `yaml:"subresource,omitempty"` // get, update, patch and apply
 	Selection   `yaml:",inline"`

@@ -35,6 +35,7 @@ func (c *checker) request(path string, r Request) {
 	only("read", r.Read != "", reading, "get and list")
 	only("metadataOnly", r.MetadataOnly, reading, "get, list and watches")
 	only("limit", r.Limit != 0, r.Verb == List || r.Verb == DeleteCollection, "list and deletecollection")
+	only("pages", r.Pages != 0, r.Verb == List, "list")
 	only("scope", r.Scope != "", r.Verb == List, "list and watches")
 	only("labelSelector", r.LabelSelector != "", r.Verb == List, "list and watches")
 	only("fieldSelector", r.FieldSelector != "", r.Verb == List, "list and watches")
@@ -71,6 +72,8 @@ func (c *checker) request(path string, r Request) {
 	}
 	if r.Verb == List {
 		between(c, path+".limit", r.Limit, 0, math.MaxInt32)
+		between(c, path+".pages", r.Pages, 0, math.MaxInt32)
+		c.require(r.Pages == 0 || r.Limit != 0, path+".pages", "needs a limit, which is the size of a page")
 		c.selection(path, r.Selection)
 	}
 	if r.Verb == Patch {

@@ -59,6 +59,7 @@ func TestRefusals(t *testing.T) {
 		{request("weight: 1"), "verb: is required"},
 		{request("verb: get, weight: 0"), "weight: must be above 0"},
 		{request("verb: get, limit: 5"), "limit: applies to list and deletecollection, not to get"},
+		{request("verb: list, pages: 1"), "pages: needs a limit"},
 		{request("verb: get, scope: cluster"), "scope: applies to list"},
 		{request("verb: update, read: cached"), "read: applies to get and list"},
 		{request("verb: apply, patchType: json"), "patchType: applies to patch"},

@@ -91,7 +91,7 @@ func (c *call) list() record.Outcome {
 	var page wire.List
 	check := listCheck{least: c.op.leastItems(), sampled: c.op.sampler.take()}
 	defer c.op.sampler.done(&check)
-	for listing := c.listing(); ; {
+	for listing, pages := c.listing(), 1; ; pages++ {
 		r := c.request(c.op.listPath(c.pick, page.Continue))
 		r.List, r.Count = true, check.sampled
 		if c.op.Limit > 0 || listing != nil {
@@ -106,7 +106,7 @@ func (c *call) list() record.Outcome {
 			}
 			return reply.Failure
 		})
-		if !outcome.Succeeded() || page.Continue == "" || c.op.Limit == 0 {
+		if !outcome.Succeeded() || page.Continue == "" || c.op.Limit == 0 || pages == c.op.Pages {
 			return outcome
 		}
 		if !c.nextToken() {

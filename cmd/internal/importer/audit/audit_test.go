@@ -93,8 +93,8 @@ func TestRequestsCarryOver(t *testing.T) {
 	for request, want := range map[string]string{
 		"get pods private/private":                                     "{verb: get, objects: pods}",
 		"get pods private/private ?resourceVersion=0":                  "{verb: get, objects: pods, read: cached}",
-		"list pods - ?limit=500&resourceVersion=0":                     "{verb: list, objects: pods, read: cached, limit: 500, scope: cluster}",
-		"list pods private ?limit=5&resourceVersion=7":                 "{verb: list, objects: pods, limit: 5}",
+		"list pods - ?limit=500&resourceVersion=0":                     "{verb: list, objects: pods, read: cached, limit: 500, pages: 1, scope: cluster}",
+		"list pods private ?limit=5&resourceVersion=7":                 "{verb: list, objects: pods, limit: 5, pages: 1}",
 		"list pods private ?labelSelector=app%3Dprivate":               "labelSelector: cpload/bucket=0}",
 		"list pods private ?fieldSelector=spec.nodeName%3Dprivate":     "fieldSelector: metadata.name=cpload-none}",
 		"list pods private ?fieldSelector=status.phase!%3DFailed":      "{verb: list, objects: pods}",
@@ -111,10 +111,12 @@ func TestRequestsCarryOver(t *testing.T) {
 		"patch jobs.batch/scale private/private":                       "{verb: patch, objects: jobs}",
 		"get deployments.example.com/scale private/private":            "{verb: get, objects: deployments}",
 		"get / - readyz?exclude=private&resourceVersion=0":             `{verb: get, path: "/readyz"}`,
-		"get / - version/":                              `{verb: get, path: "/version"}`,
-		"patch nodes/status -/private":                  "{verb: patch, objects: nodes}",
-		"create clusterroles.rbac.authorization.k8s.io": "{name: clusterroles, resource: configmaps,",
-		"delete pods.example.com private/private":       "{name: pods, resource: configmaps,",
+		"get / - apis/private.example/v1?timeout=32s":                  `{verb: get, path: "/apis/apps/v1"}`,
+		"get / - apis/private.example":                                 `{verb: get, path: "/apis/apps"}`,
+		"get / - version/":                                             `{verb: get, path: "/version"}`,
+		"patch nodes/status -/private":                                 "{verb: patch, objects: nodes}",
+		"create clusterroles.rbac.authorization.k8s.io":                "{name: clusterroles, resource: configmaps,",
+		"delete pods.example.com private/private":                      "{name: pods, resource: configmaps,",
 	} {
 		var l log
 		l.add("ann", request, 0, 0)
@@ -136,13 +138,13 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	l.add("system:apiserver", "get pods a/b", 1, 1)
 	l.add("ann", "get pods a/b", 99, 99)
 	for _, request := range []string{
-		"get / - apis/private.example/v1", "post / - healthz", "get pods/log a/b", "deletecollection pods a ?dryRun=All", "create tokenreviews.authentication.k8s.io",
+		"get / - metrics", "post / - healthz", "get pods/log a/b", "deletecollection pods a ?dryRun=All", "create tokenreviews.authentication.k8s.io",
 		"proxy pods a/b", "list secrets a ?limit=1&continue=x",
 	} {
 		l.add("ann", request, 1, 1)
 	}
 	spec, text := l.profile(t, Options{Top: 1, ExcludeUsers: []string{"e?*"}, Until: at(50)})
-	holds(t, text, "31 of the log's 43 requests (72%)", "10  as requests", "20  as the later pages", "1  as the openings", "Left out: 12.")
+	holds(t, text, "31 of the log's 43 requests (72%)", "10  as requests", "20  as the later pages", "1  as the openings", "Left out: 12.", "limit: 10, pages: 3}")
 	for _, why := range []reason{
 		briefWatch, quietGroup, otherUser, loopback, outsideWindow, otherSubresource, review, strayPage,
 	} {

@@ -48,6 +48,17 @@ var (
 	paths = []string{"/healthz", "/livez", "/readyz", "/version", "/api", "/api/v1", "/apis"}
 )
 
+// portablePath sends the discovery of any API group to one that every server has.
+func portablePath(route string) (string, bool) {
+	switch rest, ofGroup := strings.CutPrefix(route, "/apis/"); {
+	case ofGroup && strings.Count(rest, "/") == 0:
+		return "/apis/apps", true
+	case ofGroup && strings.Count(rest, "/") == 1:
+		return "/apis/apps/v1", true
+	}
+	return oneOf(paths, route)
+}
+
 func oneOf[T ~string](known []T, text string) (T, bool) {
 	if at := slices.Index(known, T(text)); at >= 0 {
 		return known[at], true
@@ -85,7 +96,7 @@ var reviews = []string{
 func classify(e *auditlog.Event) (shape, time.Duration, reason) {
 	route, rawQuery, _ := strings.Cut(e.URI, "?")
 	if e.Resource == "" {
-		if path, known := oneOf(paths, strings.TrimSuffix(route, "/")); known && e.Verb == "get" {
+		if path, known := portablePath(strings.TrimSuffix(route, "/")); known && e.Verb == "get" {
 			return shape{verb: profiles.Get, path: path}, 0, ""
 		}
 		return shape{}, 0, nonResource

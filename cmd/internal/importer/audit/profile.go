@@ -256,6 +256,9 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 		if l.verb == profiles.List {
 			r.Selection = l.selection()
 		}
+		if l.verb == profiles.List && l.limit > 0 {
+			r.Pages = 1 + nearest(float64(g.pages[l])/float64(l.n))
+		}
 		if l.verb == profiles.DeleteCollection {
 			at := compose.Item(compose.Item("spec.clients", len(w.spec.Clients))+".requests", len(out.Requests))
 			w.comments.Addf(at, "The log does not say how many objects each deleted. The limit sets that.")

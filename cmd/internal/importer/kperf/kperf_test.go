@@ -54,8 +54,8 @@ func TestKnownAnswers(t *testing.T) {
 		"one spec": {sample(t, "single-spec"), []string{
 			"{name: main, duration: 10s}", "count: 4 qps: -1 rate: 40 total: 400 arrivals: uniform contentType: protobuf",
 			"{verb: list, objects: pods, weight: 300, read: cached, scope: cluster, fieldSelector: spec.nodeName=node-7}",
-			"{verb: list, objects: configmaps, weight: 100, limit: 250, labelSelector: team=blue}", "existing: true, namespace: default}",
-		}, []string{"(25% of requests): every page is read", "no cap of 20 in flight"}},
+			"{verb: list, objects: configmaps, weight: 100, limit: 250, pages: 1, labelSelector: team=blue}", "existing: true, namespace: default}",
+		}, []string{"no cap of 20 in flight"}},
 		"runner group": {sample(t, "runner-group"), []string{
 			"{name: spec-1, duration: 10s} - {name: spec-2, duration: 20s}", "count: 6 qps: -1 rate: 15 ", "rate: 90 arrivals: uniform retries: 2",
 			"existing: true, names: [default]}", "{verb: get, objects: namespaces, read: cached} stages: [spec-1]",

@@ -128,10 +128,9 @@ func (r *request) list(l *list, read profiles.Read) {
 	if limit > 0 && read == profiles.WatchList {
 		r.differs("its limit is left out: a watch-list has no pages")
 		limit = 0
-	} else if limit > 0 {
-		r.differs("every page is read, where kperf stops after the first %d objects", limit)
 	}
-	r.add(profiles.Request{Verb: profiles.List, Objects: r.existing(key), Read: read, Limit: limit, Selection: selection}, 1)
+	pages := min(limit, 1) // kperf never asks for a second
+	r.add(profiles.Request{Verb: profiles.List, Objects: r.existing(key), Read: read, Limit: limit, Pages: pages, Selection: selection}, 1)
 }
 
 func (r *request) get(g *get, read profiles.Read) {
