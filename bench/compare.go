@@ -66,20 +66,27 @@ func Compare(base, candidate Side, rule Rule) (*Comparison, error) {
 	if difference := workDifference(base.Result, candidate.Result, true); difference != "" {
 		return nil, fmt.Errorf("%s and %s cannot be compared: %s; run the same profile, with the same flags, on both", base.Label, candidate.Label, difference)
 	}
-	return CompareSetups(base, candidate, rule)
+	return CompareSetups(base, candidate, nil, rule)
 }
 
-// CompareSetups is Compare for sides that were made to differ, in any way.
-func CompareSetups(base, candidate Side, rule Rule) (*Comparison, error) {
+// CompareSetups is Compare for sides that were made to differ, in any way. pairing is nil unless their runs were made in pairs.
+func CompareSetups(base, candidate Side, pairing *Pairing, rule Rule) (*Comparison, error) {
 	if err := cmp.Or(checkSide(base), checkSide(candidate)); err != nil {
 		return nil, err
 	}
-	gates, verdict, err := rule.judge(base.Result, candidate.Result)
-	if err != nil {
+	c, a, b := newComparison(base, candidate, rule), base.Result, candidate.Result
+	shared := ShareAProcess(a, b)
+	if shared {
+		a, b, c.Warnings = a.withoutMemory(), b.withoutMemory(), append(c.Warnings, sharedMemory)
+	}
+	gates, verdict, err := rule.judge(a, b, pairing)
+	switch {
+	case err != nil && shared && !slices.Contains(rule.Gates, allGates):
+		return nil, fmt.Errorf("%w (%s)", err, sharedMemory.Message)
+	case err != nil:
 		return nil, err
 	}
-	c := newComparison(base, candidate, rule)
-	c.Gates, c.Verdict = gates, verdict
+	c.Gates, c.Verdict, c.Pairing = gates, verdict, pairing
 	c.warnOfEarlierMemory()
 	return c, nil
 }

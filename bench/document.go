@@ -35,6 +35,19 @@ type Comparison struct {
 	Warnings  []result.Warning `json:"warnings"`
 	Base      Side             `json:"base"`
 	Candidate Side             `json:"candidate"`
+	// Pairing is nil unless the sides' runs were made in pairs, the nth of the base with the nth of the candidate.
+	Pairing *Pairing `json:"pairing,omitempty"`
+}
+
+// Pairing is how the pairs of a comparison were made.
+type Pairing struct {
+	// The verdict could be read after any number of pairs from First to Most, and its tests allow for that.
+	First int `json:"first"`
+	Most  int `json:"most"`
+	// InTurns counts the pairs whose two runs were made together, sending in short turns.
+	InTurns int `json:"inTurns"`
+	// Seconds is how long all the pairs took, with their set-up.
+	Seconds float64 `json:"seconds"`
 }
 
 // Side is one side of a comparison. Its Result holds all of the side's runs.

@@ -28,21 +28,22 @@ type figureSeries struct {
 
 // figuresOf reads every figure that a gate could judge: the totals, then the parts, then the costs.
 func figuresOf(runs []result.Run) (all []*figureSeries) {
-	type key struct {
-		Subject
-		metric profiles.Metric
-	}
-	found := map[key]*figureSeries{}
+	found := map[Subject]map[profiles.Metric]*figureSeries{}
 	read := func(run int, s measure.Selection, costs bool) {
+		own := found[s.Subject]
+		if own == nil {
+			own = map[profiles.Metric]*figureSeries{}
+			found[s.Subject] = own
+		}
 		for i := range measure.Catalogue {
 			m := &measure.Catalogue[i]
-			if !m.Of(s) || (m.Role == measure.Cost) != costs {
+			if (m.Role == measure.Cost) != costs || !m.Of(s) {
 				continue
 			}
-			f := found[key{s.Subject, m.Name}]
+			f := own[m.Name]
 			if f == nil {
 				f = newFigureSeries(s.Subject, m, len(runs))
-				all, found[key{s.Subject, m.Name}] = append(all, f), f
+				all, own[m.Name] = append(all, f), f
 			}
 			r := m.Read(s)
 			f.values[run], f.samples[run] = r.Value, r.Samples
@@ -50,13 +51,14 @@ func figuresOf(runs []result.Run) (all []*figureSeries) {
 	}
 	for i := range runs {
 		whole := measure.Whole(&runs[i])
-		for _, s := range append([]measure.Selection{whole}, measure.Parts(&runs[i])...) {
+		read(i, whole, false)
+		for _, s := range measure.Parts(&runs[i]) {
 			read(i, s, false)
 		}
 		read(i, whole, true)
 	}
 	for _, f := range all {
-		f.tail = found[key{f.Subject, f.metric.Tail}]
+		f.tail = found[f.Subject][f.metric.Tail]
 	}
 	return all
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench/internal/measure"
 	"github.com/cpload/kubectl-cpload/bench/internal/stats"
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
@@ -22,7 +23,8 @@ type Gate struct {
 	// Threshold is the name of a Check. Base and Candidate are then the worst of the runs, and Tolerated is its limit.
 	Threshold string `json:"threshold,omitempty"`
 	Unit      Unit   `json:"unit"`
-	// BaseRuns and CandidateRuns hold the figure of each run; Base and Candidate are their medians.
+	// BaseRuns and CandidateRuns hold the figure of each run; Base and Candidate are their medians or, of runs
+	// in pairs, their means over the pairs that count, which are geometric unless Unit is Percent.
 	Base          float64   `json:"base"`
 	Candidate     float64   `json:"candidate"`
 	BaseRuns      []float64 `json:"baseRuns"`
@@ -31,7 +33,7 @@ type Gate struct {
 	// The changes below are ratios of candidate to base, or, when Unit is Percent,
 	// differences in points. One that cannot be worked out is absent.
 
-	// Change is the median over all pairs of runs, and Low to High its 90% interval.
+	// Change is that from Base to Candidate, and Low to High its 90% interval.
 	Change *float64 `json:"change,omitempty"`
 	Low    *float64 `json:"low,omitempty"`
 	High   *float64 `json:"high,omitempty"`
@@ -45,6 +47,10 @@ type Gate struct {
 	Verdict Verdict `json:"verdict"`
 	// Improved says that the candidate is shown to be better by more than the tolerance.
 	Improved bool `json:"improved"`
+	// Leans says that an inconclusive gate looks so much worse that the comparison fails.
+	Leans bool `json:"leans,omitempty"`
+	// RunsNeeded is about how many runs a side, in all, would decide a gate that the verdict waits for.
+	RunsNeeded int `json:"runsNeeded,omitempty"`
 	// Note says why a gate has no verdict, or why a threshold failed.
 	Note string `json:"note"`
 }
@@ -58,6 +64,31 @@ func (g Gate) Name() string {
 		return g.Metric
 	}
 	return g.Metric + " of " + g.Words()
+}
+
+// FormatChange prints one of the gate's changes: a ratio as a signed percentage or a factor, and that of a share as points.
+func (g Gate) FormatChange(change *float64) string {
+	if change == nil {
+		return figure.Unmeasured
+	}
+	v, unit := (*change-1)*100, "%"
+	if g.Unit == Percent {
+		v, unit = *change, "pt"
+	} else if *change >= 2 {
+		return figure.ThreeDigits(*change) + "×"
+	}
+	if math.Abs(v) < 1e-6 {
+		return "0" + unit
+	}
+	return fmt.Sprintf("%+.1f%s", v, unit)
+}
+
+// Interval reads like "-3.0% to +14.2%".
+func (g Gate) Interval() string {
+	if g.Low == nil || g.High == nil {
+		return figure.Unmeasured
+	}
+	return g.FormatChange(g.Low) + " to " + g.FormatChange(g.High)
 }
 
 // setChange takes differences of scores. There is no ratio to a base of zero.
@@ -79,11 +110,16 @@ type gateTest struct {
 	base, candidate []float64 // as scores
 	allowed         float64
 	shift           stats.Shift
+	pairs           stats.Paired
+	// least is the low end of an interval that allows neither for the other gates nor for other looks.
+	least float64
+	// margin is how far beyond the tolerance a change must lie to be shown a regression.
+	margin float64
 	// required says that a verdict of WithinTolerance needs this gate to be within it.
 	required bool
 }
 
-func (r Rule) newGateTest(f *figureSeries, baseRuns int, shift func(xs, ys []float64) stats.Shift) *gateTest {
+func (r Rule) newGateTest(f *figureSeries, baseRuns int, runs design) *gateTest {
 	t := &gateTest{scale: f.scale(), required: f.required}
 	t.Gate, t.allowed = r.newGate(f)
 	t.BaseRuns, t.CandidateRuns = f.values[:baseRuns:baseRuns], f.values[baseRuns:]
@@ -105,23 +141,9 @@ func (r Rule) newGateTest(f *figureSeries, baseRuns int, shift func(xs, ys []flo
 	case f.fewest() < f.needs:
 		t.Note = fmt.Sprintf("a run has only %d samples, and this figure needs %d", f.fewest(), f.needs)
 	}
-	t.shift = shift(t.candidate, t.base)
-	t.shift.Bounded = t.shift.Bounded && !single
+	runs.estimate(t)
 	t.setChange(t.scale, t.shift)
 	return t
-}
-
-// againstTolerance sets xs against ys made as much worse as is tolerated.
-func (t *gateTest) againstTolerance(xs, ys []float64) stats.Pair {
-	return stats.Pair{Xs: fold.Map(xs, t.stabilized), Ys: fold.Map(ys, func(y float64) float64 { return t.stabilized(y + t.allowed) })}
-}
-
-// stabilized takes the logarithm of a share too. Shares of 5, 20 and 80% are far from zero, though they are further from each other.
-func (t *gateTest) stabilized(v float64) float64 {
-	if t.Unit == Percent {
-		return math.Log1p(v)
-	}
-	return v
 }
 
 func (t *gateTest) conclude(worse, better stats.Test) {
@@ -135,43 +157,25 @@ func (t *gateTest) conclude(worse, better stats.Test) {
 	default:
 		t.Verdict = Inconclusive
 		// A gate that looks regressed, but for the number of gates, must not pass unseen.
-		t.required = t.required || t.shift.Low > t.allowed
+		t.Leans = t.leansToRegression()
+		t.required = t.required || t.Leans || t.least > t.allowed
 	}
-	if t.Unit == Percent {
-		worse.Margin = (1 + t.Base + t.allowed) * math.Expm1(worse.Margin)
-	}
+	t.margin = worse.Margin
 	if detectable := t.scale.value(t.allowed + worse.Margin); t.Change != nil && !math.IsInf(detectable, 0) {
 		t.Detectable = &detectable
 	}
 }
 
 // judge gives each gate its verdict.
-func (r Rule) judge(base, candidate *Result) ([]Gate, Verdict, error) {
+func (r Rule) judge(base, candidate *Result, pairing *Pairing) ([]Gate, Verdict, error) {
 	names, err := r.names()
 	if err != nil {
 		return nil, "", err
 	}
-	m, n := len(base.Runs), len(candidate.Runs)
-	shift := stats.NewShifts(n, m, alpha)
-	all := fold.Map(choose(names, figuresOf(slices.Concat(base.Runs, candidate.Runs))), func(f *figureSeries) *gateTest { return r.newGateTest(f, m, shift) })
-	judged := slices.DeleteFunc(slices.Clone(all), func(t *gateTest) bool { return t.Note != "" })
-	if len(judged) == 0 && min(m, n) > 1 {
-		why := "the runs measured nothing"
-		if len(all) > 0 {
-			why = "for " + all[0].Name() + ", " + all[0].Note
-		}
-		return nil, "", fmt.Errorf("no gate could fail: %s; make longer runs, or choose others with --gate", why)
-	}
-	if err := checkPower(len(judged) > 1, m, n); err != nil {
+	figures := choose(names, figuresOf(slices.Concat(base.Runs, candidate.Runs)))
+	all, err := r.test(figures, len(base.Runs), len(candidate.Runs), pairing)
+	if err != nil {
 		return nil, "", err
-	}
-	worse := stats.PermutationMax(fold.Map(judged, func(t *gateTest) stats.Pair { return t.againstTolerance(t.candidate, t.base) }), alpha)
-	better := slices.Repeat([]stats.Test{{P: 1}}, len(judged))
-	if slices.ContainsFunc(judged, func(t *gateTest) bool { return t.shift.Estimate < -t.allowed }) {
-		better = stats.PermutationMax(fold.Map(judged, func(t *gateTest) stats.Pair { return t.againstTolerance(t.base, t.candidate) }), alpha)
-	}
-	for i, t := range judged {
-		t.conclude(worse[i], better[i])
 	}
 	var limits []Gate
 	if names[0] == allGates {
@@ -180,22 +184,58 @@ func (r Rule) judge(base, candidate *Result) ([]Gate, Verdict, error) {
 	return append(fold.Map(all, func(t *gateTest) Gate { return t.Gate }), limits...), overall(all, limits), nil
 }
 
+// test takes figures of m base runs and then n candidate runs.
+func (r Rule) test(figures []*figureSeries, m, n int, pairing *Pairing) ([]*gateTest, error) {
+	runs := newDesign(m, n, pairing)
+	all := fold.Map(figures, func(f *figureSeries) *gateTest { return r.newGateTest(f, m, runs) })
+	judged := slices.DeleteFunc(slices.Clone(all), func(t *gateTest) bool { return t.Note != "" })
+	if len(judged) == 0 && min(m, n) > 1 {
+		why := "the runs measured nothing"
+		if len(all) > 0 {
+			why = "for " + all[0].Name() + ", " + all[0].Note
+		}
+		return nil, fmt.Errorf("no gate could fail: %s; make longer runs, or choose others with --gate", why)
+	}
+	if err := checkPower(len(judged) > 1, m, n); err != nil {
+		return nil, err
+	}
+	worse := runs.test(judged, worsened)
+	better := slices.Repeat([]stats.Test{{P: 1}}, len(judged))
+	if slices.ContainsFunc(judged, func(t *gateTest) bool { return t.shift.Estimate < -t.allowed }) {
+		better = runs.test(judged, improved)
+	}
+	for i, t := range judged {
+		t.conclude(worse[i], better[i])
+	}
+	for _, t := range awaited(all) {
+		if t.Verdict == Inconclusive {
+			t.RunsNeeded = t.runsNeeded()
+		}
+	}
+	return all, nil
+}
+
 // overall lets any gate find a regression. To be within tolerance takes every required gate.
 func overall(all []*gateTest, limits []Gate) Verdict {
 	some := func(is func(*gateTest) bool) bool { return slices.ContainsFunc(all, is) }
-	// A profile of watches alone has no totals to rest on.
-	hasTotals := some(func(t *gateTest) bool { return t.required && t.Subject == Subject{} })
 	switch {
 	case some(func(t *gateTest) bool { return t.Verdict == Regressed }), slices.ContainsFunc(limits, func(g Gate) bool { return g.Verdict == Regressed }):
 		return Regressed
 	case !some(func(t *gateTest) bool { return t.Verdict != NoVerdict }):
 		return NoVerdict
-	case some(func(t *gateTest) bool {
-		return t.required && t.Verdict != WithinTolerance || !hasTotals && t.Verdict == Inconclusive
-	}):
+	case len(awaited(all)) > 0:
 		return Inconclusive
 	}
 	return WithinTolerance
+}
+
+// awaited returns the gates that keep the whole from being within tolerance.
+func awaited(all []*gateTest) []*gateTest {
+	// A profile of watches alone has no totals to rest on.
+	hasTotals := slices.ContainsFunc(all, func(t *gateTest) bool { return t.required && t.Subject == Subject{} })
+	return slices.DeleteFunc(slices.Clone(all), func(t *gateTest) bool {
+		return t.Verdict == WithinTolerance || !t.required && (hasTotals || t.Verdict != Inconclusive)
+	})
 }
 
 // thresholdGates holds both sides to the candidate's thresholds. These are limits that someone chose, so no test is needed.

@@ -49,7 +49,7 @@ func TestTheRuleInSimulation(t *testing.T) {
 	} {
 		random, got := rand.New(rand.NewPCG(3, 3)), 0
 		for range trials {
-			_, verdict, err := DefaultRule().judge(noisyRuns(random, c.runs, 1, c.noise, 0), noisyRuns(random, c.runs, c.slower, c.noise, 0))
+			_, verdict, err := DefaultRule().judge(noisyRuns(random, c.runs, 1, c.noise, 0), noisyRuns(random, c.runs, c.slower, c.noise, 0), nil)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -66,7 +66,7 @@ func TestTheRuleInSimulation(t *testing.T) {
 
 func TestSheddingLoadIsARegression(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 4))
-	gates, verdict, err := DefaultRule().judge(noisyRuns(random, 5, 1, 0.02, 0), noisyRuns(random, 5, 0.3, 0.02, 0.5))
+	gates, verdict, err := DefaultRule().judge(noisyRuns(random, 5, 1, 0.02, 0), noisyRuns(random, 5, 0.3, 0.02, 0.5), nil)
 	if err != nil || verdict != Regressed {
 		t.Fatalf("got %s, %v", verdict, err)
 	}
@@ -98,13 +98,13 @@ func TestAGateThatCannotFailIsRefused(t *testing.T) {
 
 func TestTooLittleEvidenceGivesNoVerdict(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 5))
-	gates, verdict, err := DefaultRule().judge(noisyRuns(random, 1, 1, 0, 0), noisyRuns(random, 1, 9, 0, 0))
+	gates, verdict, err := DefaultRule().judge(noisyRuns(random, 1, 1, 0, 0), noisyRuns(random, 1, 9, 0, 0), nil)
 	if err != nil || verdict != NoVerdict || math.Abs(*gates[0].Change-9) > 1e-9 {
 		t.Errorf("one run a side: %s, %v, %+v", verdict, err, gates)
 	}
 	base, candidate := noisyRuns(random, 5, 1, 0.01, 0), noisyRuns(random, 5, 9, 0.01, 0)
 	base.Runs[2].Totals.Latency.Total.Count = 999
-	if gates, _, _ := (Rule{Gates: []string{"p50", "p99", "goodput", "rejected"}}).judge(base, candidate); gates[1].Verdict != NoVerdict || !strings.Contains(gates[1].Note, "999") {
+	if gates, _, _ := (Rule{Gates: []string{"p50", "p99", "goodput", "rejected"}}).judge(base, candidate, nil); gates[1].Verdict != NoVerdict || !strings.Contains(gates[1].Note, "999") {
 		t.Errorf("a p99 of 999 samples: %+v", gates[1])
 	}
 }
@@ -119,12 +119,12 @@ func TestAGateWithoutSamplesDoesNotPassUnseen(t *testing.T) {
 		{Rule{Gates: []string{"rejected"}}, WithinTolerance},
 		{Rule{Gates: []string{"rejected", "p999"}}, Inconclusive},
 	} {
-		if _, got, err := c.rule.judge(base, candidate); got != c.want {
+		if _, got, err := c.rule.judge(base, candidate, nil); got != c.want {
 			t.Errorf("%v: got %s, %v", c.rule.Gates, got, err)
 		}
 	}
 	candidate.Runs[0].Totals.Latency.Total.Count = 999
-	if _, got, _ := (Rule{Gates: []string{"p50", "p99", "goodput", "rejected"}, Tolerance: 10}).judge(base, candidate); got != Inconclusive {
+	if _, got, _ := (Rule{Gates: []string{"p50", "p99", "goodput", "rejected"}, Tolerance: 10}).judge(base, candidate, nil); got != Inconclusive {
 		t.Errorf("a candidate that starves the p99 is %s", got)
 	}
 }
@@ -155,7 +155,7 @@ func TestFortyGatesInSimulation(t *testing.T) {
 		random, regressed := rand.New(rand.NewPCG(7, 7)), 0
 		for range trials {
 			gates, verdict, err := DefaultRule().judge(
-				fiveRuns(func() result.Run { return manySeries(random, 19, 0.15, 1) }), fiveRuns(func() result.Run { return manySeries(random, 19, 0.15, c.slower) }))
+				fiveRuns(func() result.Run { return manySeries(random, 19, 0.15, 1) }), fiveRuns(func() result.Run { return manySeries(random, 19, 0.15, c.slower) }), nil)
 			if err != nil || len(gates) != 62 {
 				t.Fatalf("%d gates, %v", len(gates), err)
 			}
@@ -212,12 +212,12 @@ func TestTheTotalsHideNoRegression(t *testing.T) {
 		for i := range candidate.Runs {
 			spoil(&candidate.Runs[i])
 		}
-		gates, verdict, err := DefaultRule().judge(base, candidate)
+		gates, verdict, err := DefaultRule().judge(base, candidate, nil)
 		if got := nameRegressed(gates); err != nil || got != want || verdict != map[bool]Verdict{true: WithinTolerance, false: Regressed}[want == ""] {
 			t.Errorf("got %s in %q (%v), want %q", verdict, got, err, want)
 		}
 		base.Profile = candidate.Profile
-		gates, verdict, _ = DefaultRule().judge(candidate, base)
+		gates, verdict, _ = DefaultRule().judge(candidate, base, nil)
 		if verdict != WithinTolerance || slices.ContainsFunc(gates, func(g Gate) bool { return g.Improved }) != (want != "") {
 			t.Errorf("with %q mended: got %s, %+v", want, verdict, gates)
 		}
@@ -245,7 +245,7 @@ func TestWithinToleranceNeedsTheTail(t *testing.T) {
 		}
 		rule := DefaultRule()
 		rule.Gates = strings.Split(c.gates, ",")
-		if _, got, err := rule.judge(fiveRuns(run), fiveRuns(run)); got != c.want {
+		if _, got, err := rule.judge(fiveRuns(run), fiveRuns(run), nil); got != c.want {
 			t.Errorf("%+v: got %s, %v", c, got, err)
 		}
 	}

@@ -169,6 +169,8 @@ func (c *Comparison) rule() ruling {
 		return ruling{Incomplete, "there is no verdict: " + c.Warnings[unjudged].Message}
 	case c.Verdict == Regressed:
 		return ruling{Regression, "the candidate regressed in " + nameRegressed(c.Gates)}
+	case c.leaning() != "":
+		return ruling{Unproven, "the runs lean to a large regression in " + c.leaning()}
 	case c.Strict && c.Verdict != WithinTolerance:
 		return ruling{Unproven, "the candidate was not shown to be within tolerance, which --strict asks for"}
 	}

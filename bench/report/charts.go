@@ -92,21 +92,25 @@ func tailPoints(h result.Histogram) []chart.Point {
 	return points
 }
 
-// spectrum returns one chart, or none if no curve has a sample.
+// spectrum returns one chart, or none if no curve has a sample. Curves of one name look alike.
 func spectrum(heading, measure string, curves []curve) []chart.Drawing {
 	curves = slices.DeleteFunc(slices.Clone(curves), func(c curve) bool { return c.Count == 0 })
 	if len(curves) == 0 {
 		return nil
 	}
-	if len(curves) > mostLines {
-		heading += fmt.Sprintf(" (the first %d of %d)", mostLines, len(curves))
-		curves = curves[:mostLines]
+	named := fold.By(curves, func(c curve) string { return c.name })
+	if len(named) > mostLines {
+		heading += fmt.Sprintf(" (the first %d of %d)", mostLines, len(named))
+		named = named[:mostLines]
 	}
 	c := chart.Chart{Title: heading, X: chart.Axis{Title: "percentile; a line ends at its slowest sample", Max: 1}}
-	for i, each := range curves {
-		points := tailPoints(each.Histogram)
-		c.X.Max = max(c.X.Max, points[len(points)-1].X)
-		c.Series = append(c.Series, chart.Series{Name: each.name, Class: look(i), Shape: chart.Line, Points: points})
+	for i, same := range named {
+		var points []chart.Point
+		for _, each := range same {
+			points = append(append(points, chart.Gap()), tailPoints(each.Histogram)...)
+			c.X.Max = max(c.X.Max, points[len(points)-1].X)
+		}
+		c.Series = append(c.Series, chart.Series{Name: same[0].name, Class: look(i), Shape: chart.Line, Points: points})
 	}
 	c.X.Ticks = []chart.Tick{{At: math.Log10(2), Label: "p50"}, {At: 1, Label: "p90"}}
 	for nines := 2; float64(nines) <= c.X.Max; nines++ {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/cpload/kubectl-cpload/bench"
@@ -11,9 +12,6 @@ import (
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
-
-const aboutChange = "A change is the median over all pairs of one base run and one candidate run. " +
-	"The figures beside it are each side's own median, so a small change may point the other way."
 
 func comparisonPage(c *bench.Comparison) *page.Page {
 	sides := []bench.Side{{Label: "base", Result: c.Base.Result}, {Label: "candidate", Result: c.Candidate.Result}}
@@ -25,10 +23,8 @@ func comparisonPage(c *bench.Comparison) *page.Page {
 	p.Field("Candidate", describe(c.Candidate))
 	p.Subtitle = "base: " + describe(c.Base).Raw + " · candidate: " + describe(c.Candidate).Raw
 	tables := gateSections(c.Gates, [2]string{"base", "candidate"})
-	if i := slices.IndexFunc(tables, func(s page.Section) bool { return len(s.Table.Rows) > 0 }); i >= 0 && len(c.Base.Result.Runs)+len(c.Candidate.Result.Runs) > 2 {
-		tables[i].Notes = append(tables[i].Notes, faint.Of(aboutChange))
-	}
-	p.Add(tables[0], tables[1], spectra("each side's runs, pooled", sides))
+	p.Field("Pairs", plain.Of(describePairs(c)))
+	p.Add(againstTolerance(c.Gates), tables[0], tables[1], singleRuns(c.Gates), spectraOfRuns(sides))
 	for _, side := range sides {
 		all := result.Pool(side.Result.Runs...)
 		findings := diagnosis(side.Result.Runs)
@@ -40,6 +36,15 @@ func comparisonPage(c *bench.Comparison) *page.Page {
 	}
 	p.Add(warnings(slices.Concat(c.Warnings, warningsAcross(sides...))), tables[2], eachRun(cmp.Or(when(len(c.Gates) > 0, page.Appendix), page.Detail), sides...))
 	return p
+}
+
+func describePairs(c *bench.Comparison) string {
+	if c.Pairing == nil {
+		return ""
+	}
+	made := min(len(c.Base.Result.Runs), len(c.Candidate.Result.Runs))
+	return fmt.Sprint(made) + when(c.Pairing.Most > made, fmt.Sprintf(" of at most %d", c.Pairing.Most)) + ", in " + roughly(c.Pairing.Seconds) +
+		when(c.Pairing.InTurns > 0, fmt.Sprintf("; the sides took short turns in %d", c.Pairing.InTurns))
 }
 
 func spectra(aside string, parts []bench.Side) page.Section {
@@ -67,27 +72,27 @@ func comparisonVerdict(c *bench.Comparison) page.Verdict {
 	named := func(role string, s bench.Side) string { return role + when(s.Name != "", " ("+s.Name+")") }
 	candidate, base := named("The candidate", c.Candidate), named("the base", c.Base)
 	v := page.Verdict{Word: caution.Of("NO VERDICT"), Text: "The differences are only shown: judging them takes several runs a side."}
-	switch unsure := listGates(c.Gates, inconclusive); c.Verdict {
+	leaning := listGates(c.Gates, func(g bench.Gate) bool { return g.Leans })
+	switch c.Verdict {
 	case bench.Regressed:
 		v = page.Verdict{Word: bad.Of("REGRESSED"), Text: candidate + " is worse than " + base + " in " + listGates(c.Gates, regressed) + "."}
 	case bench.WithinTolerance:
+		unsure := listDoubts(c.Gates)
 		v = page.Verdict{Word: good.Of("WITHIN TOLERANCE"), Text: candidate + " is no worse than " + base + " by more than is allowed" +
 			cmp.Or(when(unsure != "", " in its totals; too noisy to tell were "+unsure), onlyIn(c.Gates)) + "."}
 	case bench.Inconclusive:
-		v.Word.Raw = "INCONCLUSIVE"
-		unjudged := slices.IndexFunc(c.Gates, func(g bench.Gate) bool { return g.Verdict == bench.NoVerdict && g.Threshold == "" })
-		v.Text = candidate + " is not shown to be worse than " + base + ", but " + when(unsure != "", "a regression is not ruled out in "+unsure)
-		if unjudged >= 0 {
-			v.Text += when(unsure != "", ", and ") + gateName(c.Gates[unjudged]) + " has too few samples"
+		v.Word.Raw, v.Text = "INCONCLUSIVE", candidate+" is not shown to be worse than "+base+". "+whatWasShown(c)
+		if leaning != "" {
+			v.Text = candidate + " looks far worse than " + base + " in " + leaning + ", which is a failure, though the runs vary too much to prove it."
 		}
-		v.Text += "; make more or longer runs."
+		v.Text = join(" ", v.Text, standsApart(c.Gates), whatItWouldTake(c))
 	}
 	v.Text = join(" ", v.Text, otherNews(c.Gates))
 	switch c.Outcome() {
 	case bench.Regression:
 		return v
 	case bench.Unproven:
-		return page.Verdict{Word: bad.Of(v.Word.Raw), Text: v.Text + " With --strict, that is a failure."}
+		return page.Verdict{Word: bad.Of(v.Word.Raw), Text: v.Text + when(leaning == "", " With --strict, that is a failure.")}
 	}
 	return verdictOf(c, v)
 }

@@ -99,6 +99,9 @@ func (s Style) Write(w io.Writer, doc bench.Document, format Format) error {
 		return writeJSON(w, doc)
 	case YAML:
 		return writeYAML(w, doc)
+	}
+	doc = bench.Shown(doc)
+	switch format {
 	case CSV:
 		return writeCSV(w, doc)
 	case JUnit:

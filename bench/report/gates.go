@@ -49,7 +49,7 @@ func worsening(g bench.Gate) float64 {
 
 func worstFirst(a, b bench.Gate) int {
 	order := []bench.Verdict{bench.Regressed, bench.Inconclusive, bench.WithinTolerance, bench.NoVerdict}
-	return cmp.Or(slices.Index(order, a.Verdict)-slices.Index(order, b.Verdict), cmp.Compare(worsening(b), worsening(a)))
+	return cmp.Or(slices.Index(order, a.Verdict)-slices.Index(order, b.Verdict), when(b.Leans, 1)-when(a.Leans, 1), cmp.Compare(worsening(b), worsening(a)))
 }
 
 func metricOf(g bench.Gate) measure.Metric { return measure.Find(g.Metric) }
@@ -149,6 +149,8 @@ func gateVerdict(g bench.Gate) cell {
 	switch {
 	case g.Verdict == bench.Regressed:
 		return bad.Of("REGRESSED")
+	case g.Leans:
+		return bad.Of("looks far worse")
 	case g.Improved:
 		return good.Of("IMPROVED")
 	case g.Verdict == bench.WithinTolerance:
@@ -160,7 +162,7 @@ func gateVerdict(g bench.Gate) cell {
 }
 
 func changeCell(g bench.Gate) cell {
-	return cmp.Or(when(g.Verdict == bench.Regressed, bad), when(g.Improved, good)).Of(gateChange(g, g.Change))
+	return cmp.Or(when(g.Verdict == bench.Regressed || g.Leans, bad), when(g.Improved, good)).Of(gateChange(g, g.Change))
 }
 
 // isMissing reports whether a side's figure is of runs that had no sample, and so read zero.
@@ -176,29 +178,8 @@ func fromTo(g bench.Gate) string {
 	return gateFigure(g, g.Base, g.BaseRuns) + " → " + gateFigure(g, g.Candidate, g.CandidateRuns)
 }
 
-// gateChange prints a ratio as a signed percentage or a factor, and a change in a share as points.
-func gateChange(g bench.Gate, change *float64) string {
-	if change == nil {
-		return unmeasured
-	}
-	v, unit := (*change-1)*100, "%"
-	if g.Unit == bench.Percent {
-		v, unit = *change, "pt"
-	} else if *change >= 2 {
-		return figure.ThreeDigits(*change) + "×"
-	}
-	if math.Abs(v) < 1e-6 {
-		return "0" + unit
-	}
-	return fmt.Sprintf("%+.1f%s", v, unit)
-}
-
-func gateInterval(g bench.Gate) string {
-	if g.Low == nil || g.High == nil {
-		return unmeasured
-	}
-	return gateChange(g, g.Low) + " to " + gateChange(g, g.High)
-}
+func gateChange(g bench.Gate, change *float64) string { return g.FormatChange(change) }
+func gateInterval(g bench.Gate) string                { return g.Interval() }
 
 // listGates names the gates that are chosen, the largest change first, as in "p50 of writers patch (220ms → 1.50s) and 2 more".
 func listGates(gates []bench.Gate, chosen func(bench.Gate) bool) string {

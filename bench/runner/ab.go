@@ -58,7 +58,7 @@ func (r *Runner) AB(ctx context.Context, base, candidate Setup, rule bench.Rule)
 	case err != nil || !usable:
 		return unjudged(errUnfinished), err
 	}
-	comparison, err := bench.CompareSetups(sides[0], sides[1], rule)
+	comparison, err := bench.CompareSetups(sides[0], sides[1], nil, rule)
 	if err != nil {
 		return unjudged(err), optionsError{err}
 	}

@@ -2,7 +2,7 @@
 <testsuites name="cpload" tests="10" failures="5" errors="0" time="0.000">
   <testsuite name="cpload.example.comparison" tests="10" failures="5" errors="0" time="0.000" skipped="1">
     <testcase name="p50" classname="cpload.example.comparison" time="0.000">
-      <failure message="REGRESSED: base 5.30ms, candidate 7.85ms, change +48.1% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%">REGRESSED: base 5.30ms, candidate 7.85ms, change +48.1% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%</failure>
+      <failure message="REGRESSED: base 5.30ms, candidate 7.85ms, change +48.0% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%">REGRESSED: base 5.30ms, candidate 7.85ms, change +48.0% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%</failure>
     </testcase>
     <testcase name="p99" classname="cpload.example.comparison" time="0.000">
       <failure message="REGRESSED: base 10.5ms, candidate 15.5ms, change +48.1% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%">REGRESSED: base 10.5ms, candidate 15.5ms, change +48.1% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%</failure>
@@ -20,7 +20,7 @@
       <system-out>within tolerance: base 0%, candidate 0%, change 0pt (90% interval 0pt to 0pt), allowed +1.0pt, detectable +1.0pt</system-out>
     </testcase>
     <testcase name="p50 of operator get in main" classname="cpload.example.comparison" time="0.000">
-      <failure message="REGRESSED: base 5.30ms, candidate 7.85ms, change +48.1% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%">REGRESSED: base 5.30ms, candidate 7.85ms, change +48.1% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%</failure>
+      <failure message="REGRESSED: base 5.30ms, candidate 7.85ms, change +48.0% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%">REGRESSED: base 5.30ms, candidate 7.85ms, change +48.0% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%</failure>
     </testcase>
     <testcase name="p99 of operator get in main" classname="cpload.example.comparison" time="0.000">
       <failure message="REGRESSED: base 10.5ms, candidate 15.5ms, change +48.1% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%">REGRESSED: base 10.5ms, candidate 15.5ms, change +48.1% (90% interval +45.3% to +50.9%), allowed +10.0%, detectable +12.2%</failure>

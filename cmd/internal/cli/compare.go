@@ -22,8 +22,8 @@ are better. With one, the differences are shown without a verdict.
 Given only a comparison that ab or compare saved, it judges the same runs again, by
 the gates and tolerances of this command.
 
-Exit codes: 0 no regression shown, 2 the inputs were refused, 3 regressed (with
---strict, anything but within tolerance).`,
+Exit codes: 0 no regression shown, 2 the inputs were refused, 3 regressed or leaning
+to a large regression (with --strict, anything but within tolerance).`,
 		Example: `  kubectl cpload compare before.json after.json
   kubectl cpload compare 'old-*.json' 'new-*.json' --tolerance 5% -o markdown
   kubectl cpload compare comparison.json --gate p99,goodput`,
@@ -74,7 +74,7 @@ func (a *app) compareAgain(path string, rule bench.Rule) (*bench.Comparison, err
 		return nil, errors.Join(err, errors.New("compare takes a BASE and a CANDIDATE, or one comparison that ab or compare saved"))
 	}
 	// The sides of ab were made to differ, and those of compare have been checked already.
-	comparison, err := bench.CompareSetups(saved.Base, saved.Candidate, rule)
+	comparison, err := bench.CompareSetups(saved.Base, saved.Candidate, saved.Pairing, rule)
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func TestCompareJudgesASavedComparisonAgain(t *testing.T) {
 		night(t, base, day, 10*time.Millisecond, nil)
 		single = night(t, candidate, 5+day, 13*time.Millisecond, nil)
 	}
-	printed := cpload("", "compare", base, candidate, "--out", saved).expect(t, exitThreshold, "REGRESSED", "median over all pairs").out
+	printed := cpload("", "compare", base, candidate, "--out", saved).expect(t, exitThreshold, "REGRESSED").out
 	cpload("", "compare", saved).expect(t, exitThreshold, printed)
 	cpload("", "compare", saved, "--tolerance", "50%", "--strict").expect(t, exitOK, "WITHIN TOLERANCE")
 	for _, gates := range []string{"p50,p99,goodput,rejected", "rejected,goodput,p99,p50"} {

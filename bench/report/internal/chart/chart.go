@@ -151,12 +151,11 @@ type Estimate struct {
 	Interval, Beyond Box
 }
 
-// NewEstimate places a change. The bad side of the limit is the high one if higherIsWorse.
+// NewEstimate places a change. The bad side of the limit is the high one if higherIsWorse. Zero and the limit
+// are in the same place in every row, and the scale shrinks away from them, so that a change of any size fits.
 func NewEstimate(value, low, high, limit float64, higherIsWorse bool) Estimate {
-	from, to := min(low, value, -math.Abs(limit)), max(high, value, math.Abs(limit))
-	margin := max((to-from)*0.2, 1e-6)
-	a := Axis{Min: from - margin, Max: to + margin}
-	at := func(v float64) Percent { return Percent(a.percent(v)) }
+	unit := 2 * max(math.Abs(limit), 0.01)
+	at := func(v float64) Percent { return Percent(50 + 96*math.Atan(v/unit)/math.Pi) }
 	e := Estimate{
 		Zero: at(0), Limit: at(limit), Value: at(value),
 		Interval: Box{X: at(low), Width: max(at(high)-at(low), 0)}, Beyond: Box{Width: at(limit)},

@@ -59,6 +59,8 @@ const (
 	Detail
 	// Appendix is also folded away in HTML, and left out of a terminal.
 	Appendix
+	// Drawn is only in HTML, as it draws what other sections say.
+	Drawn
 )
 
 // Section shows those of its parts that are set, in this order.
