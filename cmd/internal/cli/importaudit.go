@@ -92,41 +92,50 @@ func (a *app) importAudit(ctx context.Context, f *importAuditFlags, paths []stri
 	if err := f.check(); err != nil {
 		return err
 	}
+	importer, err := a.readAuditLogs(ctx, paths, f.Options)
+	if err != nil {
+		return err
+	}
+	draft, err := importer.Draft()
+	if err != nil {
+		a.say("%s", strings.Join(draft.Summary[1:], "\n"))
+		return usagef("%w; widen the filters, or give a longer log", err)
+	}
+	text, err := draft.Text()
+	if err != nil {
+		return usagef("the log's traffic does not fit in one profile; narrow it with --top, --user or --since: %w", err)
+	}
+	a.say("%s", strings.Join(draft.Summary, "\n"))
+	if _, err := a.Out.Write(text); err != nil {
+		return fmt.Errorf("writing to stdout: %w", err)
+	}
+	return nil
+}
+
+func (a *app) readAuditLogs(ctx context.Context, paths []string, options audit.Options) (*audit.Importer, error) {
 	// A mistyped name should not wait for the gigabytes before it.
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil && path != "-" {
-			return badInput(textfile.CannotRead(path, err))
+			return nil, badInput(textfile.CannotRead(path, err))
 		}
 	}
 	// By default, garbage may grow as large as the importer's tables, which a very varied log fills.
 	defer debug.SetGCPercent(debug.SetGCPercent(50))
-	importer, events := audit.New(f.Options), int64(0)
+	importer, events := audit.New(options), int64(0)
 	for _, path := range paths {
 		n, err := a.readAuditLog(ctx, path, importer)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		events += n
 	}
 	if events == 0 {
-		return usagef("found no audit event; give the file that kube-apiserver's --audit-log-path names, or an export of it")
+		return nil, usagef("found no audit event; give the file that kube-apiserver's --audit-log-path names, or an export of it")
 	}
-	result, err := importer.Finish()
-	for _, warning := range result.Warnings {
+	for _, warning := range importer.Warnings() {
 		a.say("warning: %s", warning)
 	}
-	if errors.Is(err, audit.ErrNothing) {
-		a.say("%s", strings.Join(result.Summary[1:], "\n"))
-		return usagef("%w; widen the filters, or give a longer log", err)
-	}
-	if err != nil {
-		return usagef("the log's traffic does not fit in one profile; narrow it with --top, --user or --since: %w", err)
-	}
-	a.say("%s", strings.Join(result.Summary, "\n"))
-	if _, err := a.Out.Write(result.Text); err != nil {
-		return fmt.Errorf("writing to stdout: %w", err)
-	}
-	return nil
+	return importer, nil
 }
 
 func (a *app) readAuditLog(ctx context.Context, path string, into *audit.Importer) (events int64, err error) {

@@ -1,5 +1,5 @@
-// Package importer holds what the importers share: how they name things.
+// Package importer groups what writes a profile from another tool's file.
 //
-// Below it, auditlog finds the events in an audit log, audit makes a profile of them, and kperf
-// makes one of a kperf file.
+// Below it, auditlog finds the events in an audit log, audit counts them into a table of traffic, and kperf
+// makes a profile of a kperf file.
 package importer

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cpload/kubectl-cpload/cmd/internal/importer/auditlog"
+	"github.com/cpload/kubectl-cpload/internal/traffic"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -25,7 +26,7 @@ type log []auditlog.Event
 func (l *log) add(user, request string, from, to float64, stages ...string) {
 	words := append(strings.Fields(request), "", "", "")
 	e := auditlog.Event{
-		ID: strconv.Itoa(len(*l)), User: user, UserAgent: "tool/v1", Verb: words[0], URI: "/" + words[3], Received: at(from),
+		ID: strconv.Itoa(len(*l)), User: user, UserAgent: "tool/v1", Call: traffic.Call{Verb: words[0], URI: "/" + words[3]}, Received: at(from),
 		Groups: []string{"staff", "system:authenticated"},
 	}
 	e.Resource, e.Subresource, _ = strings.Cut(words[1], "/")
@@ -49,7 +50,7 @@ func (l *log) steady(user, request string, rate, from, to float64) {
 	}
 }
 
-func (l log) finish(o Options) (Result, error) {
+func (l log) finish(o Options) (*traffic.Draft, error) {
 	if o.Top == 0 {
 		o.Top = 20
 	}
@@ -57,7 +58,7 @@ func (l log) finish(o Options) (Result, error) {
 	for i := range l {
 		im.Add(&l[i])
 	}
-	return im.Finish()
+	return im.Draft()
 }
 
 func (l log) profile(t *testing.T, o Options) (profiles.Spec, string) {
@@ -66,11 +67,15 @@ func (l log) profile(t *testing.T, o Options) (profiles.Spec, string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := profiles.Parse("", result.Text)
+	text, err := result.Text()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return p.Spec, string(result.Text)
+	p, err := profiles.Parse("", text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p.Spec, string(text)
 }
 
 func holds(t *testing.T, text string, wanted ...string) {
@@ -143,18 +148,19 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	} {
 		l.add("ann", request, 1, 1)
 	}
-	spec, text := l.profile(t, Options{Top: 1, ExcludeUsers: []string{"e?*"}, Until: at(50)})
+	spec, text := l.profile(t, Options{Options: traffic.Options{Top: 1}, ExcludeUsers: []string{"e?*"}, Until: at(50)})
 	holds(t, text, "31 of the log's 43 requests (72%)", "10  as requests", "20  as the later pages", "1  as the openings", "Left out: 12.", "limit: 10, pages: 3}")
-	for _, why := range []reason{
-		briefWatch, quietGroup, otherUser, loopback, outsideWindow, otherSubresource, review, strayPage,
+	for _, why := range []traffic.Reason{
+		"watches that were open for less", "from quieter groups", otherUser, "the API server's requests to itself", outsideWindow,
+		"subresources other than", "reviews", "later pages of lists",
 	} {
 		holds(t, text, " 1  "+string(why))
 	}
-	holds(t, text, " 2  "+string(nonResource), " 2  "+string(otherVerb))
+	holds(t, text, " 2  non-resource URLs", " 2  verbs that a profile cannot")
 	if got := spec.Objects[0].Count; got != 25 {
 		t.Errorf("three pages of 10 gave %d objects", got)
 	}
-	if _, err := l.finish(Options{Users: []string{"nobody"}}); !errors.Is(err, ErrNothing) {
+	if _, err := l.finish(Options{Users: []string{"nobody"}}); !errors.Is(err, traffic.ErrNothing) {
 		t.Errorf("with every user left out: %v", err)
 	}
 }
@@ -243,7 +249,7 @@ func TestALongLogKeepsItsRatesInLessTime(t *testing.T) {
 	near(t, "bob", spec.Stages[1].Scale*float64(spec.Clients[0].Rate), 10)
 	holds(t, text, "plays that in 5m0s")
 
-	spec, _ = l.profile(t, Options{Since: at(1200), Until: at(1300), Duration: 10 * time.Second})
+	spec, _ = l.profile(t, Options{Since: at(1200), Until: at(1300), Options: traffic.Options{Duration: 10 * time.Second}})
 	near(t, "bob in a window", float64(spec.Clients[0].Rate), 10)
 	near(t, "--duration", spec.Stages[0].Duration.Seconds(), 10)
 }
@@ -251,9 +257,9 @@ func TestALongLogKeepsItsRatesInLessTime(t *testing.T) {
 func TestIdentities(t *testing.T) {
 	var l log
 	l.steady("ann", "get widgets.acme.example a/b", 1, 0, 9)
-	_, text := l.profile(t, Options{Impersonate: true})
+	_, text := l.profile(t, Options{Options: traffic.Options{Impersonate: true}})
 	holds(t, text, "user: ann", "staff", "widgets.acme.example")
-	_, text = l.profile(t, Options{Anonymize: true})
+	_, text = l.profile(t, Options{Options: traffic.Options{Anonymize: true}})
 	for _, secret := range []string{"ann", "tool", "widgets", "acme", "2025"} {
 		if strings.Contains(text, secret) {
 			t.Errorf("%q shows in:\n%s", secret, text)
@@ -265,29 +271,29 @@ func TestIdentities(t *testing.T) {
 		l.add(user, "get \x1b{a}: a/b", 0, 0, "ResponseComplete")
 		l[len(l)-1].UserAgent = ""
 	}
-	spec, text := l.profile(t, Options{Impersonate: true})
+	spec, text := l.profile(t, Options{Options: traffic.Options{Impersonate: true}})
 	if len(spec.Clients) != 5 || strings.ContainsAny(text, "\x1b\u2028") {
 		t.Errorf("odd names gave:\n%q", text)
 	}
 }
 
 func TestWhatIsKeptIsBounded(t *testing.T) {
-	im := New(Options{Top: 20})
-	const n = 3 * maxOpen
+	im := New(Options{Options: traffic.Options{Top: 20}})
+	const n, maxClients = 3 * maxOpen, 5000
 	for i := range n {
 		im.Add(&auditlog.Event{
-			ID: strconv.Itoa(i), Stage: "RequestReceived", Verb: "get", User: strconv.Itoa(i%(2*maxClients)) + "x",
-			Resource: "pods", Received: at(float64(i)),
+			ID: strconv.Itoa(i), Stage: "RequestReceived", User: strconv.Itoa(i%(2*maxClients)) + "x",
+			Call: traffic.Call{Verb: "get", Resource: "pods"}, Received: at(float64(i)),
 		})
 	}
-	if open := len(im.dedup.young) + len(im.dedup.old); open > 2*maxOpen || len(im.clients) > maxClients {
-		t.Errorf("%d requests and %d clients are held", open, len(im.clients))
+	if open := len(im.dedup.young) + len(im.dedup.old); open > 2*maxOpen || len(im.table.Rows()) > maxClients {
+		t.Errorf("%d requests and %d clients are held", open, len(im.table.Rows()))
 	}
-	result, err := im.Finish()
+	result, err := im.Draft()
 	if err != nil {
 		t.Fatal(err)
 	}
-	holds(t, strings.Join(result.Summary, "\n"), "of the log's 300,000 requests", "150,000  "+string(tooVaried))
+	holds(t, strings.Join(result.Summary, "\n"), "of the log's 300,000 requests", "150,000  "+string(traffic.TooVaried))
 }
 
 func TestARequestThatFillsAGenerationCountsOnce(t *testing.T) {

@@ -1,43 +1,40 @@
-// Package audit turns the events of an audit log into a profile that sends the same
-// traffic to generated objects. Its memory does not grow with the log.
+// Package audit counts the events of an audit log into a table of traffic, each request once.
+// Its memory does not grow with the log.
 package audit
 
 import (
 	"cmp"
 	"hash/maphash"
+	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/cpload/kubectl-cpload/cmd/internal/importer"
 	"github.com/cpload/kubectl-cpload/cmd/internal/importer/auditlog"
-	"github.com/cpload/kubectl-cpload/profiles"
+	"github.com/cpload/kubectl-cpload/internal/traffic"
 )
 
-// The most of each that are told apart.
+// maxSenders is how many are remembered, to spare matching each one's name again.
+const maxSenders = 20_000
+
 const (
-	maxClients     = 5_000
-	maxKinds       = 1_000
-	maxShapes      = 50_000
-	maxWatchShapes = 5_000
-	maxSenders     = 20_000 // remembered, to spare matching each one's name again
-	maxText        = 256
+	outsideWindow traffic.Reason = "outside --since and --until"
+	otherUser     traffic.Reason = "from users that --user or --exclude-user leaves out"
+	untimedWatch  traffic.Reason = "watches whose length the log does not give"
 )
+
+// never is later than any time, in microseconds.
+const never = traffic.Never
 
 // Options say what to keep of a log.
 type Options struct {
-	// Top is the most groups to keep, at least 1.
-	Top int
+	traffic.Options
 	// Since and Until bound the time at which a request arrived, unless zero. Until is exclusive.
 	Since, Until time.Time
 	// Users and ExcludeUsers are patterns with * and ?.
-	Users, ExcludeUsers    []string
-	Anonymize, Impersonate bool
-	// Duration is the profile's length. Zero means the log's, up to five minutes.
-	Duration time.Duration
+	Users, ExcludeUsers []string
+	// Exact tells apart the replicas of a program, and the codes of the answers. A profile needs neither.
+	Exact bool
 }
 
 // Importer gathers events, which may come in any order.
@@ -48,16 +45,8 @@ type Importer struct {
 	seed             maphash.Seed
 	dedup            deduper
 
-	senders             map[[2]string]sender
-	clients             map[identity]*client
-	kinds               map[schema.GroupResource]*kind
-	shapes, watchShapes int
-	namespaces          distinctCount
-	timeline            timeline
-	// logged covers every line about a request that may be kept.
-	logged  span
-	total   int64
-	leftOut map[reason]int64
+	senders map[[2]string]sender
+	table   *traffic.Table
 	// forms and sawRead tell what the log lacks.
 	forms   map[auditlog.Form]bool
 	sawRead bool
@@ -65,43 +54,23 @@ type Importer struct {
 
 // sender is what follows from a user and a user agent.
 type sender struct {
-	identity identity
-	leftOut  reason
+	who     traffic.Who
+	leftOut traffic.Reason
 }
 
-// client is a candidate for a group.
-type client struct {
-	identity
-	members distinctCount
-	// first is the member that sorts first, and groups are that one's.
-	first   string
-	groups  []string
-	lines   map[shape]*line
-	arrived bins
-}
-
-// line is the requests of one shape from one client.
-type line struct {
-	shape
-	client *client
-	n      int64
-	// The rest is for watches.
-	opened, closed timeSketch
-	timed          int64
-	timeouts       float64 // seconds, summed
-}
-
-// request is what is kept of one until it is counted. It has a line or a reason.
+// request is what is kept of one until it is counted. It has a row or a reason.
 type request struct {
-	line     *line
-	leftOut  reason
+	row      *traffic.Row
+	leftOut  traffic.Reason
 	from, to int64
 	timeout  time.Duration
+	// took is in microseconds, and 0 for a watch or a request whose end is not logged.
+	took int64
 }
 
 // join makes one request of two halves, one of which says when it began and the other when it ended.
 func (r request) join(other request) request {
-	if other.line == nil {
+	if other.row == nil {
 		return other
 	}
 	r.from, r.to = max(r.from, other.from), min(r.to, other.to)
@@ -113,8 +82,7 @@ func New(options Options) *Importer {
 	im := &Importer{
 		options: options, since: -never, until: never, seed: maphash.MakeSeed(),
 		include: globs(options.Users), exclude: globs(options.ExcludeUsers),
-		senders: map[[2]string]sender{}, clients: map[identity]*client{}, kinds: map[schema.GroupResource]*kind{},
-		leftOut: map[reason]int64{}, forms: map[auditlog.Form]bool{},
+		senders: map[[2]string]sender{}, table: traffic.NewTable(), forms: map[auditlog.Form]bool{},
 	}
 	if !options.Since.IsZero() {
 		im.since = options.Since.UnixMicro()
@@ -160,16 +128,17 @@ func (im *Importer) requestID(e *auditlog.Event) uint64 {
 }
 
 func (im *Importer) read(e *auditlog.Event, ended bool) request {
-	s, timeout, unusable := classify(e)
+	form, timeout := traffic.Classify(e.Call)
+	var unusable traffic.Reason
 	r := request{from: cmp.Or(e.Received, e.StageTime).UnixMicro(), timeout: timeout}
 	logged := cmp.Or(e.StageTime, e.Received).UnixMicro()
 	switch {
-	case s.verb != watch:
-		r.to = r.from
+	case form.Verb != traffic.Watch:
+		r.to, r.took = r.from, max(logged-r.from, 0)
 	case e.Received.IsZero():
 		r.from, r.to = -never, logged
 	case ended && e.StageTime.IsZero():
-		r.to, unusable = r.from, cmp.Or(unusable, untimedWatch)
+		r.to, unusable = r.from, untimedWatch
 	case ended:
 		r.to = max(logged, r.from)
 	case timeout > 0:
@@ -184,14 +153,19 @@ func (im *Importer) read(e *auditlog.Event, ended bool) request {
 	if why := cmp.Or(from.leftOut, unusable); why != "" {
 		return request{leftOut: why}
 	}
-	if r.line = im.line(from.identity, s, e); r.line == nil {
-		return request{leftOut: tooVaried}
+	key := traffic.Key{Who: from.who, Form: form}
+	if im.options.Exact {
+		key.Code = e.Code
 	}
-	im.logged.cover(min(max(logged, im.since), im.until))
-	if e.Stage != auditlog.RequestReceived {
-		im.recordNames(r.line, e)
-	} else if c := r.line.client; c.members.sketch == nil {
-		c.setFirst(e)
+	if r.row = im.table.Row(key); r.row == nil {
+		return request{leftOut: traffic.TooVaried}
+	}
+	im.table.Saw(r.row, min(max(logged, im.since), im.until))
+	// The first stage lacks the impersonated user, and the answer.
+	answered := e.Stage != auditlog.RequestReceived
+	r.row.SentBy(e.User, e.Groups, answered)
+	if answered && e.Code < http.StatusBadRequest {
+		im.table.Named(r.row, e.Namespace, e.Name)
 	}
 	return r
 }
@@ -200,115 +174,70 @@ func (im *Importer) sender(e *auditlog.Event) sender {
 	if known, ok := im.senders[[2]string{e.User, e.UserAgent}]; ok {
 		return known
 	}
-	user, agent := importer.Clip(e.User, maxText), importer.Clip(e.UserAgent, maxText)
-	s := sender{identity: identify(user, agent)}
-	switch {
-	case im.include != nil && !im.include.MatchString(e.User), im.exclude != nil && im.exclude.MatchString(e.User):
+	s := sender{who: traffic.Identify(e.User, e.UserAgent)}
+	if im.options.Exact {
+		s.who.User = traffic.Caller(e.User)
+	}
+	if im.include != nil && !im.include.MatchString(e.User) || im.exclude != nil && im.exclude.MatchString(e.User) {
 		s.leftOut = otherUser
-	case user == "system:apiserver":
-		s.leftOut = loopback
-	case s.identity == identity{agent: "setup", own: true}:
-		s.leftOut = ownSetup
 	}
 	if len(im.senders) >= maxSenders {
 		clear(im.senders)
 	}
-	im.senders[[2]string{user, agent}] = s
+	const longest = 256
+	im.senders[[2]string{traffic.Clip(e.User, longest), traffic.Clip(e.UserAgent, longest)}] = s
 	return s
 }
 
-// kind returns nil if that would be one more than is told apart.
-func (im *Importer) kind(e *auditlog.Event) *kind {
-	key := schema.GroupResource{Group: e.Group, Resource: e.Resource}
-	if key.Group == "events.k8s.io" && key.Resource == "events" {
-		key.Group = "" // two views of the same objects
+func (im *Importer) count(r request) {
+	if r.row == nil {
+		im.table.Drop(r.leftOut, 1)
+		return
 	}
-	if im.kinds[key] == nil {
-		key = schema.GroupResource{Group: importer.Clip(key.Group, maxText), Resource: importer.Clip(key.Resource, maxText)}
-		if im.kinds[key] == nil && len(im.kinds) < maxKinds {
-			im.kinds[key] = newKind(key)
-		}
-	}
-	return im.kinds[key]
+	r.row.Add(traffic.Cost{Count: 1, Seconds: float64(r.took) / 1e6})
+	im.table.Timed(r.row, r.from, r.to, r.timeout)
 }
 
-// line returns nil if that would take one more of something than is told apart.
-func (im *Importer) line(id identity, s shape, e *auditlog.Event) *line {
-	if s.path == "" {
-		if s.kind = im.kind(e); s.kind == nil {
-			return nil
-		}
-		if !s.kind.has(s.subresource) {
-			s.subresource = ""
-		}
+// Table ends the reading, and returns what the log held.
+func (im *Importer) Table() *traffic.Table {
+	im.dedup.flush(im.dedup.old)
+	im.dedup.flush(im.dedup.young)
+	return im.table
+}
+
+// Draft ends the reading, and makes the profile.
+func (im *Importer) Draft() (*traffic.Draft, error) {
+	options := im.options.Options
+	options.Command, options.Source, options.Warnings = "audit", "log", im.Warnings()
+	return im.Table().Draft(options)
+}
+
+// Warnings name what never reached the log, since the summary can only count what did.
+func (im *Importer) Warnings() []string {
+	var warnings []string
+	if !im.sawRead {
+		warnings = append(warnings, "the log has no gets or lists, so the profile lacks the cluster's reads; AKS's kube-audit-admin "+
+			"and GKE's Admin Activity log leave them out, so export kube-audit or the Data Access log, or check the audit policy")
 	}
-	c := im.clients[id]
-	if c == nil && len(im.clients) >= maxClients {
+	if im.forms[auditlog.GKE] {
+		warnings = append(warnings, "GKE's log has no query parameters, so every read is consistent, every list is whole and has no selector, "+
+			"an apply is a merge patch, and dry runs and later pages count as requests; it also lacks users' groups, "+
+			"and the requests that GKE's audit policy drops")
+	}
+	if im.forms[auditlog.AzureTable] {
+		warnings = append(warnings, "Azure's tables have no impersonated user, so such a request counts for the user who sent it")
+	}
+	return warnings
+}
+
+// globs matches any of the patterns, in which * stands for any text and ? for one character. It is nil for none.
+func globs(patterns []string) *regexp.Regexp {
+	if len(patterns) == 0 {
 		return nil
 	}
-	if c == nil {
-		c = &client{identity: id, lines: map[shape]*line{}}
-		im.clients[id], im.timeline.rows = c, append(im.timeline.rows, &c.arrived)
+	wildcards, each := strings.NewReplacer(`\*`, ".*", `\?`, "."), make([]string, len(patterns))
+	for i, pattern := range patterns {
+		each[i] = wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?")))
 	}
-	if c.lines[s] == nil {
-		used, most := &im.shapes, maxShapes
-		if s.verb == watch {
-			used, most = &im.watchShapes, maxWatchShapes
-		}
-		if *used >= most {
-			return nil
-		}
-		*used++
-		c.lines[s] = &line{shape: s, client: c}
-	}
-	return c.lines[s]
-}
-
-// recordNames records the names in an event, which it may be given any number of times.
-func (im *Importer) recordNames(l *line, e *auditlog.Event) {
-	if c := l.client; c.members.sketch == nil || e.User < c.first {
-		c.setFirst(e)
-	}
-	l.client.members.add(e.User)
-	if e.Failed || l.kind == nil {
-		return
-	}
-	if e.Namespace != "" && e.Resource != "namespaces" {
-		im.namespaces.add(e.Namespace)
-	}
-	// What is only created and deleted comes and goes, and has a pool of its own in a run.
-	if e.Name != "" && l.verb != profiles.Create && l.verb != profiles.Delete {
-		l.kind.names.add(e.Namespace + "/" + e.Name)
-	}
-}
-
-func (c *client) setFirst(e *auditlog.Event) {
-	const mostGroups = 16
-	c.first, c.groups = strings.TrimSpace(importer.Clip(e.User, maxText)), nil
-	for _, group := range e.Groups[:min(len(e.Groups), mostGroups)] {
-		// The server adds these two itself.
-		if group = strings.TrimSpace(importer.Clip(group, maxText)); !slices.Contains([]string{"", "system:authenticated", "system:unauthenticated"}, group) {
-			c.groups = append(c.groups, group)
-		}
-	}
-}
-
-func (im *Importer) count(r request) {
-	im.total++
-	l := r.line
-	if l == nil {
-		im.leftOut[r.leftOut]++
-		return
-	}
-	switch l.n++; l.verb {
-	case page:
-	case watch:
-		l.opened.add(r.from)
-		l.closed.add(r.to)
-		if r.timeout > 0 {
-			l.timed, l.timeouts = l.timed+1, l.timeouts+r.timeout.Seconds()
-		}
-	default:
-		im.timeline.add(&l.client.arrived, r.from)
-	}
+	return regexp.MustCompile(`(?s)^(` + strings.Join(each, "|") + `)$`)
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cpload/kubectl-cpload/cmd/internal/importer/auditlog"
+	"github.com/cpload/kubectl-cpload/internal/traffic"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -65,7 +66,7 @@ func TestExportsOfShippersAndClouds(t *testing.T) {
 
 func TestALogGivesTheSameProfileBareNestedAndQuoted(t *testing.T) {
 	bare := readFile(t, "../auditlog/testdata/audit.jsonl")
-	_, want := eventsIn(t, bare).profile(t, Options{Impersonate: true})
+	_, want := eventsIn(t, bare).profile(t, Options{Options: traffic.Options{Impersonate: true}})
 	for name, wrap := range map[string]func(line string) string{
 		"nested":       func(line string) string { return `{"a":{"b":[` + line + `]}}` },
 		"quoted":       func(line string) string { return `{"a":` + strconv.Quote(line) + `}` },
@@ -76,7 +77,7 @@ func TestALogGivesTheSameProfileBareNestedAndQuoted(t *testing.T) {
 		for line := range strings.Lines(bare) {
 			text.WriteString(wrap(strings.TrimSpace(line)) + "\n")
 		}
-		if _, got := eventsIn(t, text.String()).profile(t, Options{Impersonate: true}); got != want {
+		if _, got := eventsIn(t, text.String()).profile(t, Options{Options: traffic.Options{Impersonate: true}}); got != want {
 			t.Errorf("%s:\n%s\nbare:\n%s", name, got, want)
 		}
 	}
@@ -119,19 +120,23 @@ func FuzzImport(f *testing.F) {
 		f.Add([]byte(readFile(f, file)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		im := New(Options{Top: 20, Impersonate: true})
+		im := New(Options{Options: traffic.Options{Top: 20, Impersonate: true}})
 		if tally, _ := auditlog.Read(context.Background(), "f", bytes.NewReader(data), im.Add); tally.Events == 0 {
 			return
 		}
-		result, err := im.Finish()
-		if errors.Is(err, ErrNothing) {
+		result, err := im.Draft()
+		if errors.Is(err, traffic.ErrNothing) {
 			return
 		} else if err != nil {
 			t.Fatal(err)
 		}
-		p, err := profiles.Parse("", result.Text)
-		if err != nil || bytes.ContainsAny(result.Text, "\x1b\r\x00") || slices.ContainsFunc(p.Spec.Objects, func(s profiles.ObjectSet) bool { return s.Existing }) {
-			t.Fatalf("%v in\n%q", err, result.Text)
+		text, err := result.Text()
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, err := profiles.Parse("", text)
+		if err != nil || bytes.ContainsAny(text, "\x1b\r\x00") || slices.ContainsFunc(p.Spec.Objects, func(s profiles.ObjectSet) bool { return s.Existing }) {
+			t.Fatalf("%v in\n%q", err, text)
 		}
 	})
 }

@@ -3,13 +3,12 @@ package auditlog
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/cpload/kubectl-cpload/internal/traffic"
 )
 
 // The stages at which a request has not ended.
@@ -35,15 +34,14 @@ const (
 type Event struct {
 	Form Form
 	// ID is empty only in a GKE entry that was exported without one.
-	ID, Stage, Verb, URI string
+	ID, Stage string
+	traffic.Call
 	// User and Groups are the impersonated ones, if any: the server authorises and queues a request as them.
 	User, UserAgent string
 	Groups          []string
 
-	// Resource is empty for a non-resource URL.
-	Group, Resource, Subresource, Namespace, Name string
-
-	Failed bool
+	// Code is the answer's HTTP status, or 0 if there is none yet.
+	Code int
 	// A time that the form does not give is zero. At least one is set.
 	Received, StageTime time.Time
 	// Half says that the event gives only when a long request began or ended. Another with its ID may give the rest.
@@ -134,7 +132,7 @@ func (m *members) read(e *Event) (isEvent bool, lacks string) {
 			lacks = required[0]
 		}
 	}
-	e.UserAgent, e.Failed = m.text(userAgent), m.object(responseStatus).Get("code").Int() >= http.StatusBadRequest
+	e.UserAgent, e.Code = m.text(userAgent), int(m.object(responseStatus).Get("code").Int())
 	who := m.object(impersonatedUser)
 	if who.Get("username").Str == "" {
 		who = m.object(user)
@@ -194,14 +192,10 @@ func (e *Event) setObject(ref gjson.Result) {
 	}
 }
 
-var paths = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
-
-// setObjectFromURI reads a path as the API server does.
 func (e *Event) setObjectFromURI() {
-	path, _, _ := strings.Cut(e.URI, "?")
-	// With POST, the server's code does not go on to parse a list's options.
-	if info, err := paths.NewRequestInfo(&http.Request{Method: http.MethodPost, URL: &url.URL{Path: path}}); err == nil && info.IsResourceRequest {
-		e.Group, e.Resource, e.Subresource, e.Namespace, e.Name = info.APIGroup, info.Resource, info.Subresource, info.Namespace, info.Name
+	if c := traffic.ParseCall(http.MethodPost, e.URI); c.Resource != "" {
+		c.Verb = e.Verb
+		e.Call = c
 	}
 }
 

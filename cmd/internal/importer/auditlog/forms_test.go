@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/cpload/kubectl-cpload/internal/traffic"
 )
 
 func mustCollect(t *testing.T, text string) []Event {
@@ -103,7 +105,7 @@ func gkeEntry(method, name string) string {
 }
 
 func TestEntriesOfGKE(t *testing.T) {
-	for entry, want := range map[[2]string]Event{
+	for entry, call := range map[[2]string]traffic.Call{
 		{"io.k8s.core.v1.pods.get", "core/v1/namespaces/a/pods/b"}:             {Verb: "get", Resource: "pods", Namespace: "a", Name: "b"},
 		{"io.k8s.core.v1.pods.list", "core/v1/pods"}:                           {Verb: "list", Resource: "pods"},
 		{"io.k8s.core.v1.namespaces.delete", "core/v1/namespaces/a"}:           {Verb: "delete", Resource: "namespaces", Namespace: "a", Name: "a"},
@@ -113,6 +115,7 @@ func TestEntriesOfGKE(t *testing.T) {
 		{"io.k8s.get", "apis/apps/v1"}:                                         {Verb: "get"},
 	} {
 		got := mustCollect(t, gkeEntry(entry[0], entry[1]))
+		want := Event{Call: call}
 		want.Form, want.ID, want.Stage, want.User, want.UserAgent = GKE, "2", "ResponseComplete", "ann", "tool"
 		want.Received, want.URI = time.Date(2025, 6, 1, 9, 0, 0, 0, time.UTC), got[0].URI
 		if !reflect.DeepEqual(got, []Event{want}) {
@@ -120,7 +123,7 @@ func TestEntriesOfGKE(t *testing.T) {
 		}
 	}
 	entry := gkeEntry("io.k8s.core.v1.pods.get", "core/v1/pods/b")
-	if got := mustCollect(t, strings.Replace(entry, `"status":{}`, `"status":{"code":5}`, 1)); !got[0].Failed {
+	if got := mustCollect(t, strings.Replace(entry, `"status":{}`, `"status":{"code":5}`, 1)); got[0].Code != 404 {
 		t.Errorf("a gRPC code of 5 is no failure: %+v", got)
 	}
 	if got := mustCollect(t, strings.Replace(entry, `"k8s.io"`, `"container.googleapis.com"`, 1)); len(got) > 0 {

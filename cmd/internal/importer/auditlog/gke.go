@@ -2,6 +2,7 @@ package auditlog
 
 import (
 	"cmp"
+	"net/http"
 	"strings"
 )
 
@@ -13,7 +14,9 @@ func (m *members) readGKE(e *Event) (lacks string) {
 	e.Form, e.ID = GKE, cmp.Or(operation.Get("id").Str, m.text(gkeInsertID))
 	e.Verb = method[strings.LastIndexByte(method, '.')+1:]
 	e.User, e.UserAgent = payload.Get("authenticationInfo.principalEmail").Str, payload.Get("requestMetadata.callerSuppliedUserAgent").Str
-	e.Failed = payload.Get("status.code").Int() != 0 // a gRPC code
+	if code := payload.Get("status.code").Int(); code != 0 {
+		e.Code = cmp.Or(gkeCodes[code], http.StatusInternalServerError)
+	}
 
 	rest, core := strings.CutPrefix(name, "core/")
 	switch {
@@ -45,4 +48,10 @@ func (m *members) readGKE(e *Event) (lacks string) {
 		return "timestamp in RFC 3339 form"
 	}
 	return ""
+}
+
+// gkeCodes has the HTTP status for the gRPC codes that are a client's doing.
+var gkeCodes = map[int64]int{
+	3: http.StatusBadRequest, 5: http.StatusNotFound, 6: http.StatusConflict, 7: http.StatusForbidden,
+	8: http.StatusTooManyRequests, 10: http.StatusConflict, 16: http.StatusUnauthorized,
 }

@@ -16,6 +16,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/cpload/kubectl-cpload/internal/traffic"
 )
 
 func must[T any](v T, err error) T {
@@ -36,14 +38,14 @@ func witness(t *testing.T, lines []string) (events []Event) {
 		if err := json.Unmarshal([]byte(line), &a); err != nil {
 			t.Fatal(err)
 		}
-		e := Event{ID: string(a.AuditID), Stage: string(a.Stage), Verb: a.Verb, URI: a.RequestURI, User: a.User.Username, Groups: a.User.Groups,
+		e := Event{ID: string(a.AuditID), Stage: string(a.Stage), Call: traffic.Call{Verb: a.Verb, URI: a.RequestURI}, User: a.User.Username, Groups: a.User.Groups,
 			UserAgent: a.UserAgent, Received: a.RequestReceivedTimestamp.UTC(), StageTime: a.StageTimestamp.UTC()}
 		if o := a.ObjectRef; o != nil {
 			e.Group, e.Resource = o.APIGroup, o.Resource
 			e.Subresource, e.Namespace, e.Name = o.Subresource, o.Namespace, o.Name
 		}
 		if a.ResponseStatus != nil {
-			e.Failed = a.ResponseStatus.Code >= 400
+			e.Code = int(a.ResponseStatus.Code)
 		}
 		events = append(events, e)
 	}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/cpload/kubectl-cpload/cmd/internal/importer"
 	"github.com/cpload/kubectl-cpload/internal/filekind"
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
+	"github.com/cpload/kubectl-cpload/internal/traffic"
 	"github.com/cpload/kubectl-cpload/profiles"
 	"github.com/cpload/kubectl-cpload/profiles/compose"
 )
@@ -47,7 +47,7 @@ type converter struct {
 	pool     *connections
 	profile  profiles.Profile
 	sets     []setKey // of profile.Spec.Objects
-	setNames importer.Names
+	setNames traffic.Names
 	comments compose.Comments
 	notes    []string
 }
@@ -62,7 +62,7 @@ func Import(source string, data []byte) (*Imported, error) {
 		return nil, filekind.Explain(err, source, data, filekind.Kperf)
 	}
 	group, prefix, unknown := decode(doc)
-	c := &converter{runners: group.Count, setNames: importer.Names{}, comments: compose.Comments{"": {"Imported from kperf."}}}
+	c := &converter{runners: group.Count, setNames: traffic.Names{}, comments: compose.Comments{"": {"Imported from kperf."}}}
 	c.group(group, prefix)
 	if err := doc.Err(c.Problems); err != nil {
 		return nil, err

@@ -1,9 +1,10 @@
-package audit
+package traffic
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/cpload/kubectl-cpload/cmd/internal/importer"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/profiles"
 	"github.com/cpload/kubectl-cpload/profiles/compose"
@@ -27,63 +27,78 @@ const (
 )
 
 // ErrNothing means that no request is left to make a profile of.
-var ErrNothing = errors.New("the log holds no request that a profile can send")
+var ErrNothing = errors.New("no request that a profile can send")
 
-// Result is a profile and an account of it.
-type Result struct {
-	// Text is the profile, as commented YAML.
-	Text []byte
-	// Summary says, in lines, what the profile stands for and what it does not. It is set with an error too.
-	Summary []string
-	// Warnings say what the log itself lacks.
+// Options say how to make a profile of a table.
+type Options struct {
+	// Command follows "import" in the command that makes the profile. Source is a noun for where the table came from, such as "log".
+	Command, Source string
+	// Top is the most groups to keep, at least 1.
+	Top                    int
+	Anonymize, Impersonate bool
+	// Duration is the profile's length. Zero means the table's, up to five minutes.
+	Duration time.Duration
+	// Warnings say what the source lacks.
 	Warnings []string
 }
 
-// Finish ends the import.
-func (im *Importer) Finish() (Result, error) {
-	im.dedup.flush(im.dedup.old)
-	im.dedup.flush(im.dedup.young)
-	// The load lasts from the first request to the last, unless the log is mostly of watches.
-	if t := &im.timeline; im.logged.any && (!t.any || t.length() < im.logged.length()/2) {
-		t.widen(im.logged.from)
-		t.widen(im.logged.to)
-	}
-	im.timeline.widen(im.timeline.from)
-	im.timeline.widen(im.timeline.from + second)
+// Draft is a profile that may still be changed, and an account of it.
+type Draft struct {
+	Profile  profiles.Profile
+	Comments compose.Comments
+	// Summary says, in lines, what the profile stands for and what it does not. It is set with ErrNothing too.
+	Summary []string
+}
 
-	groups := im.busiestGroups()
-	result := Result{Summary: im.summary(groups), Warnings: im.warnings()}
+// Text is the profile as commented YAML. The error says that it is more than a profile may hold.
+func (d *Draft) Text() ([]byte, error) { return compose.Write(&d.Profile, d.Comments) }
+
+// Draft makes a profile that sends the table's traffic to generated objects.
+func (t *Table) Draft(options Options) (*Draft, error) {
+	t.settle()
+	w := writer{
+		Table: t, options: options, leftOut: maps.Clone(t.dropped),
+		comments: compose.Comments{}, sets: map[*kind]string{}, groupNames: Names{"setup": true},
+	}
+	for _, r := range t.rows {
+		if r.leftOut != "" {
+			w.leftOut[r.leftOut] += r.Count
+		}
+	}
+	groups := w.busiestGroups()
+	draft := &Draft{Summary: w.summary(groups), Comments: w.comments}
 	if len(groups) == 0 {
-		return result, ErrNothing
+		return draft, fmt.Errorf("the %s holds %w", options.Source, ErrNothing)
 	}
-	w := writer{Importer: im, comments: compose.Comments{}, sets: map[*kind]string{}, groupNames: importer.Names{"setup": true}}
 	w.spec.Drain = 10 * time.Second
-	w.spec.Namespaces = min(max(im.namespaces.count(), 1), maxNamespaces)
-	if seen := im.namespaces.count(); seen > maxNamespaces {
-		w.notes = append(w.notes, fmt.Sprintf("The log's namespaces, about %s, are cut to %d.", humanize.Comma(int64(seen)), maxNamespaces))
+	w.spec.Namespaces = min(max(w.namespaces.count(), 1), maxNamespaces)
+	if seen := w.namespaces.count(); seen > maxNamespaces {
+		w.notes = append(w.notes, fmt.Sprintf("The %s's namespaces, about %s, are cut to %d.", options.Source, humanize.Comma(int64(seen)), maxNamespaces))
 	}
-	w.addStages(im.fitStages(groups))
+	w.addStages(w.fitStages(groups))
 	w.mergeWatchedOnly(groups)
 	w.addSets(groups)
 	w.addGroups(groups)
-	result.Summary = append(result.Summary, w.notes...)
-	w.comments[""] = append([]string{"Made by kubectl cpload import audit. It works only on objects that it generates."}, result.Summary...)
-	for _, warning := range result.Warnings {
+	draft.Summary = append(draft.Summary, w.notes...)
+	w.comments.Addf("", "Made by kubectl cpload import %s. It works only on objects that it generates.", options.Command)
+	w.comments[""] = append(w.comments[""], draft.Summary...)
+	for _, warning := range options.Warnings {
 		w.comments.Addf("", "Warning: %s.", warning)
 	}
-	var err error
-	result.Text, err = compose.Write(&profiles.Profile{Metadata: profiles.Metadata{Name: "from-audit"}, Spec: w.spec}, w.comments)
-	return result, err
+	draft.Profile = profiles.Profile{Metadata: profiles.Metadata{Name: "from-" + options.Command}, Spec: w.spec}
+	return draft, nil
 }
 
 // writer builds the profile.
 type writer struct {
-	*Importer
+	*Table
+	options    Options
+	leftOut    map[Reason]int64
 	spec       profiles.Spec
 	comments   compose.Comments
 	notes      []string
 	sets       map[*kind]string
-	groupNames importer.Names
+	groupNames Names
 	// watchedOnly stands for the stood-in kinds that are only watched, of which there are watchedOnlyKinds.
 	watchedOnly      *kind
 	watchedOnlyKinds int
@@ -129,13 +144,13 @@ func (w *writer) mergeWatchedOnly(groups []*group) {
 	}
 	w.watchedOnly = newKind(schema.GroupResource{Resource: "only-watched"})
 	for _, g := range groups {
-		var kept []openWatches
+		var kept []*line
 		for _, l := range g.watches {
 			if l.kind.standIn && !requested[l.kind] {
-				merged[l.kind], l.kind, l.open = true, w.watchedOnly, math.Round(l.open)
+				merged[l.kind], l.kind, l.Resource, l.open = true, w.watchedOnly, "", math.Round(l.open)
 			}
-			if at := slices.IndexFunc(kept, func(k openWatches) bool { return k.shape == l.shape }); at >= 0 {
-				into := &kept[at]
+			if at := slices.IndexFunc(kept, func(k *line) bool { return k.Form == l.Form }); at >= 0 {
+				into := kept[at]
 				into.open, into.n, into.timed, into.timeouts = into.open+l.open, into.n+l.n, into.timed+l.timed, into.timeouts+l.timeouts
 			} else {
 				kept = append(kept, l)
@@ -161,12 +176,12 @@ func (w *writer) addSets(groups []*group) {
 	for _, g := range groups {
 		for _, l := range g.requests {
 			use(l.kind)
-			if l.verb == profiles.Update || l.verb == profiles.Patch || l.verb == profiles.Apply {
+			if l.Verb == profiles.Update || l.Verb == profiles.Patch || l.Verb == profiles.Apply {
 				writes[l.kind] += peak * g.rate * float64(l.n) / float64(g.sent)
 			}
 			if g.pages[l] > 0 {
-				listed := (float64(g.pages[l])/float64(l.n) + 0.5) * float64(l.limit)
-				if !l.allNamespaces {
+				listed := (float64(g.pages[l])/float64(l.n) + 0.5) * float64(l.Limit)
+				if !l.AllNamespaces {
 					listed *= float64(w.spec.Namespaces)
 				}
 				paged[l.kind] = max(paged[l.kind], listed)
@@ -180,9 +195,10 @@ func (w *writer) addSets(groups []*group) {
 		return
 	}
 	most := min(maxObjects, maxAllObjects/len(kinds)/100*100)
-	w.comments.Addf("spec.objects", "A count is the names seen in the log, or what the pages of its lists imply; at least %d and one second "+
-		"of writes, and at most %s. A log does not show objects that nobody named, nor sizes: each size is a guess.", minObjects, humanize.Comma(int64(most)))
-	names, standIns, asTheyAre := importer.Names{}, w.watchedOnlyKinds, 0
+	w.comments.Addf("spec.objects", "A count is the names seen in the %s, or what the pages of its lists imply; at least %d and one second "+
+		"of writes, and at most %s. It does not show objects that nobody named, nor sizes: each size is a guess.",
+		w.options.Source, minObjects, humanize.Comma(int64(most)))
+	names, standIns, asTheyAre := Names{}, w.watchedOnlyKinds, 0
 	for i, k := range kinds {
 		set := profiles.ObjectSet{Name: slug(k.Resource), Resource: k.String(), Size: k.size()}
 		set.Count = nearest(min(max(float64(k.names.count()), paged[k], writes[k], minObjects), float64(most)))
@@ -215,13 +231,13 @@ func (w *writer) addGroups(groups []*group) {
 	var members, watches float64
 	narrowed := false
 	for _, g := range groups {
-		members += float64(g.members.count())
+		members += float64(max(g.members.count(), 1))
 		for _, l := range g.watches {
-			watches, narrowed = watches+l.open, narrowed || l.selectivity != everything
+			watches, narrowed = watches+l.open, narrowed || l.Selectivity != Everything
 		}
-		narrowed = narrowed || slices.ContainsFunc(g.requests, func(l *line) bool { return l.selectivity != everything })
+		narrowed = narrowed || slices.ContainsFunc(g.requests, func(l *line) bool { return l.Selectivity != Everything })
 	}
-	w.comments.Addf("spec.clients", "A weight is a number of requests in the log.")
+	w.comments.Addf("spec.clients", "A weight is a number of requests in the %s.", w.options.Source)
 	if narrowed {
 		w.comments.Addf("spec.clients", "Selectors are replaced: one for a single object or node by one that matches nothing, any other by one that matches a tenth.")
 	}
@@ -235,11 +251,13 @@ func (w *writer) addGroups(groups []*group) {
 }
 
 func (w *writer) addGroup(g *group, rank int, share float64) {
-	name, about := g.name(), fmt.Sprintf("User %q, agent %q: ", g.user, g.agent)
+	name, about := g.name(), fmt.Sprintf("User %q, agent %q: ", g.User, g.Agent)
 	switch {
 	case w.options.Anonymize:
 		name, about = fmt.Sprint("group-", rank), ""
-	case g.own:
+	case g.User == "" && !g.Own:
+		about = ""
+	case g.Own:
 		about = "A group of kubectl cpload: "
 	}
 	out := profiles.Group{Name: w.groupNames.Take(name), Count: max(nearest(float64(g.members.count())*share), 1), QPS: -1, Gzip: true, HTTP2: true}
@@ -250,18 +268,18 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 	out.Rate = profiles.Rate(figure.Round(g.rate, 3))
 	for _, l := range g.requests {
 		r := profiles.Request{
-			Verb: l.verb, Objects: w.sets[l.kind], Path: l.path, Weight: float64(l.n),
-			Read: l.read, Limit: int(l.limit), Subresource: l.subresource, DryRun: l.dryRun,
+			Verb: l.Verb, Objects: w.sets[l.kind], Path: l.Path, Weight: float64(l.n),
+			Read: l.Read, Limit: int(l.Limit), Subresource: l.Subresource, DryRun: l.DryRun,
 		}
-		if l.verb == profiles.List {
+		if l.Verb == profiles.List {
 			r.Selection = l.selection()
 		}
-		if l.verb == profiles.List && l.limit > 0 {
+		if l.Verb == profiles.List && l.Limit > 0 {
 			r.Pages = 1 + nearest(float64(g.pages[l])/float64(l.n))
 		}
-		if l.verb == profiles.DeleteCollection {
+		if l.Verb == profiles.DeleteCollection {
 			at := compose.Item(compose.Item("spec.clients", len(w.spec.Clients))+".requests", len(out.Requests))
-			w.comments.Addf(at, "The log does not say how many objects each deleted. The limit sets that.")
+			w.comments.Addf(at, "The %s does not say how many objects each deleted. The limit sets that.", w.options.Source)
 		}
 		out.Requests = append(out.Requests, r)
 	}
@@ -269,7 +287,7 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 	for _, l := range g.watches {
 		open := max(nearest(l.open*share), 1)
 		each := nearest(float64(open) / float64(out.Count))
-		standing := profiles.Watch{Objects: w.sets[l.kind], Count: each, Bookmarks: l.bookmarks, Selection: l.selection()}
+		standing := profiles.Watch{Objects: w.sets[l.kind], Count: each, Bookmarks: l.Bookmarks, Selection: l.selection()}
 		if l.timed*2 > l.n {
 			standing.Timeout = time.Duration(nearest(min(l.timeouts/float64(l.timed), time.Hour.Seconds()))) * time.Second
 		}
@@ -280,10 +298,10 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 			rest.Watches = append(rest.Watches, standing)
 		}
 	}
-	about += humanize.Comma(g.covered) + " of the log's requests."
+	about += humanize.Comma(g.covered) + " of the " + w.options.Source + "'s requests."
 	if len(out.Requests)+len(out.Watches) > 0 {
 		w.appendGroup(out, about)
-		rest.Name, about = w.groupNames.Take(importer.Clip(out.Name, importer.MaxName-len("-watches"))+"-watches"), "The watches of the group above that do not divide evenly among its clients."
+		rest.Name, about = w.groupNames.Take(Clip(out.Name, MaxName-len("-watches"))+"-watches"), "The watches of the group above that do not divide evenly among its clients."
 	}
 	if rest.Count = 1; len(rest.Watches) > 0 {
 		w.appendGroup(rest, about)

@@ -1,8 +1,9 @@
-package audit
+package traffic
 
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -22,7 +23,7 @@ const (
 type group struct {
 	*client
 	requests []*line
-	watches  []openWatches
+	watches  []*line
 	// pages is the number of later pages of each list.
 	pages map[*line]int64
 	// sent counts the requests; covered adds pages and the openings of watches.
@@ -33,91 +34,108 @@ type group struct {
 	idle []bool
 }
 
-// openWatches is how many watches of one shape were open, on average.
-type openWatches struct {
-	*line
-	open float64
+// line is the requests that a profile sends in one form for one client.
+type line struct {
+	Form
+	kind *kind // nil for a get of a path
+	n    int64
+	// The rest is for watches. timeouts is in seconds, summed over those that were timed.
+	open, timeouts float64
+	timed          int64
 }
 
-func (l *line) order() string {
-	return fmt.Sprint(l.kind, l.path, l.verb, l.read, l.limit, l.selectivity, l.subresource, l.dryRun, l.allNamespaces, l.bookmarks)
+// lines merges a client's rows by the form in which they are sent, and sorts them with the commonest first.
+func (w *writer) lines(c *client) []*line {
+	merged := map[Form]*line{}
+	for _, r := range c.rows {
+		if r.leftOut != "" || r.Count == 0 && r.Open == 0 {
+			continue
+		}
+		k := w.kinds[r.Resource]
+		form := r.sendable(k)
+		if merged[form] == nil {
+			merged[form] = &line{Form: form, kind: k}
+		}
+		l := merged[form]
+		l.n, l.open, l.timed, l.timeouts = l.n+r.Count, l.open+w.OpenWatches(r), l.timed+r.timed, l.timeouts+r.timeouts
+	}
+	return slices.SortedFunc(maps.Values(merged), func(a, b *line) int {
+		if a.n != b.n {
+			return cmp.Compare(b.n, a.n)
+		}
+		return cmp.Compare(fmt.Sprint(a.Form), fmt.Sprint(b.Form))
+	})
 }
 
 // busiestGroups returns the busiest groups, and accounts for every request that is not in them.
-func (im *Importer) busiestGroups() []*group {
+func (w *writer) busiestGroups() []*group {
 	var groups []*group
-	for _, c := range im.clients {
-		if g := im.newGroup(c, min(maxLines, maxSeries/im.options.Top)); g.covered > 0 {
+	for _, c := range w.clients {
+		if g := w.newGroup(c, min(maxLines, maxSeries/w.options.Top)); g.covered > 0 || len(g.watches) > 0 {
 			groups = append(groups, g)
 		}
 	}
 	slices.SortFunc(groups, func(a, b *group) int {
-		return cmp.Or(cmp.Compare(b.covered, a.covered), cmp.Compare(a.user, b.user), cmp.Compare(a.agent, b.agent))
+		return cmp.Or(cmp.Compare(b.covered, a.covered), cmp.Compare(a.User, b.User), cmp.Compare(a.Agent, b.Agent))
 	})
-	kept := min(len(groups), im.options.Top)
+	kept := min(len(groups), w.options.Top)
 	for _, g := range groups[kept:] {
-		im.leftOut[quietGroup] += g.covered
+		w.leftOut[quietGroup] += g.covered
 	}
 	return groups[:kept]
 }
 
-func (im *Importer) newGroup(c *client, mostLines int) *group {
+func (w *writer) newGroup(c *client, mostLines int) *group {
 	g := &group{client: c, pages: map[*line]int64{}}
-	var lines []*line
-	for _, l := range c.lines {
-		if l.n > 0 {
-			lines = append(lines, l)
-		}
-	}
-	slices.SortFunc(lines, func(a, b *line) int {
-		if a.n != b.n {
-			return cmp.Compare(b.n, a.n)
-		}
-		return cmp.Compare(a.order(), b.order())
-	})
+	lines := w.lines(c)
 	for _, l := range lines {
 		switch {
-		case l.verb == page:
-		case l.verb == watch:
-			if open := l.opened.passed(im.timeline.span) - l.closed.passed(im.timeline.span); open >= 0.5 {
-				g.watches, g.covered = append(g.watches, openWatches{l, open}), g.covered+l.n
+		case l.LaterPage:
+		case l.Verb == Watch:
+			if l.open >= 0.5 {
+				g.watches, g.covered = append(g.watches, l), g.covered+l.n
 			} else {
-				im.leftOut[briefWatch] += l.n
+				w.leftOut[briefWatch] += l.n
 			}
 		case len(g.requests) < mostLines:
 			g.requests, g.sent, g.covered = append(g.requests, l), g.sent+l.n, g.covered+l.n
 		default:
-			im.leftOut[rareShape] += l.n
+			w.leftOut[rareShape] += l.n
 		}
 	}
 	for _, l := range lines {
-		if l.verb != page {
+		if !l.LaterPage {
 			continue
 		}
 		if at := slices.IndexFunc(g.requests, l.continues); at >= 0 {
 			g.pages[g.requests[at]] += l.n
 			g.covered += l.n
 		} else {
-			im.leftOut[strayPage] += l.n
+			w.leftOut[strayPage] += l.n
 		}
 	}
 	return g
 }
 
 func (l *line) continues(list *line) bool {
-	return list.verb == profiles.List && list.limit > 0 && list.limit == l.limit && list.kind == l.kind && list.allNamespaces == l.allNamespaces && list.selectivity == l.selectivity
+	return list.Verb == profiles.List && list.Limit > 0 && list.Limit == l.Limit && list.kind == l.kind &&
+		list.AllNamespaces == l.AllNamespaces && list.Selectivity == l.Selectivity
 }
 
-// stage is a stretch of the log.
+// stage is a stretch of the traffic.
 type stage struct{ seconds, scale float64 }
 
-// fitStages divides the log into stages, and sets the groups' rates so that rate times scale gives
+// fitStages divides the traffic into stages, and sets the groups' rates so that rate times scale gives
 // each group and each stage the requests that it had. The scales average 1 over time.
-func (im *Importer) fitStages(groups []*group) []stage {
-	t := &im.timeline
+func (w *writer) fitStages(groups []*group) []stage {
+	t := &w.timeline
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return g.sent == 0 })
 	whole, series := float64(t.length())/float64(second), 0
-	if len(groups) == 0 {
+	// Without the times of arrival, the traffic is taken to be steady.
+	if len(groups) == 0 || slices.ContainsFunc(groups, func(g *group) bool { return t.sum(&g.arrived, 0, t.size()) == 0 }) {
+		for _, g := range groups {
+			g.rate, g.idle = float64(g.sent)/whole, []bool{false}
+		}
 		return []stage{{whole, 1}}
 	}
 	var rows []*bins

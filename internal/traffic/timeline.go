@@ -1,4 +1,4 @@
-package audit
+package traffic
 
 import (
 	"math"
@@ -9,7 +9,8 @@ import (
 // Times are microseconds since 1970, the precision of an audit log.
 const (
 	second = int64(time.Second / time.Microsecond)
-	never  = int64(1) << 60
+	// Never is later than any time.
+	Never = int64(1) << 60
 )
 
 // span runs from the earliest to the latest time that it was given.

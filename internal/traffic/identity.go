@@ -1,4 +1,4 @@
-package audit
+package traffic
 
 import (
 	"cmp"
@@ -7,25 +7,27 @@ import (
 	"unicode"
 )
 
-// identity is what the clients of one group share.
-type identity struct {
-	// user has a * for the part in which the clients differ.
-	user, agent string
-	// own marks a group of kubectl cpload, whose name is in agent.
-	own bool
+// Who sent requests. It is empty where the source does not say.
+type Who struct {
+	// User may have a * for the part in which alike clients differ.
+	User, Agent string
+	// Own marks a group of kubectl cpload, whose name is in Agent.
+	Own bool
 }
 
 // perInstance matches the end of a name that has one value for each pod, machine or replica.
 var perInstance = regexp.MustCompile(`(-[b-df-hj-np-tv-z24-9]{6,10}-[b-df-hj-np-tv-z24-9]{5}|\bi-[0-9a-f]{8,17}|` +
 	`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d+([-.]\d+)*)$`)
 
-func identify(user, agent string) identity {
+// Identify gives the same Who for the replicas, nodes and versions of one program.
+func Identify(user, agent string) Who {
+	user, agent = Clip(user, maxText), Clip(agent, maxText)
 	if rest, ok := strings.CutPrefix(agent, "kubectl-cpload/"); ok && strings.HasSuffix(rest, ")") {
 		if _, group, ok := strings.Cut(rest[:len(rest)-1], " ("); ok {
-			return identity{agent: group, own: true}
+			return Who{Agent: group, Own: true}
 		}
 	}
-	return identity{user: withoutInstance(user), agent: program(agent)}
+	return Who{User: withoutInstance(user), Agent: program(agent)}
 }
 
 func withoutInstance(user string) string {
@@ -51,19 +53,19 @@ func program(agent string) string {
 }
 
 // name proposes a name for the group.
-func (id identity) name() string {
-	if id.own {
-		return id.agent
+func (id Who) name() string {
+	if id.Own {
+		return id.Agent
 	}
-	user := strings.TrimRight(id.user, ":*-")
+	user := strings.TrimRight(id.User, ":*-")
 	user = user[strings.LastIndexByte(user, ':')+1:]
-	name, part, _ := strings.Cut(id.agent, "/")
+	name, part, _ := strings.Cut(id.Agent, "/")
 	switch {
-	case strings.HasSuffix(id.user, ":*"):
+	case strings.HasSuffix(id.User, ":*"):
 		return slug(cmp.Or(name, user))
 	case part != "":
 		return slug(user + "-" + part)
-	case strings.HasPrefix(id.user, "system:") || user == name:
+	case strings.HasPrefix(id.User, "system:") || user == name:
 		return slug(user)
 	}
 	return slug(user + "-" + name)
@@ -75,14 +77,10 @@ func slug(text string) string {
 	}), "-")
 }
 
-// globs matches any of the patterns, in which * stands for any text and ? for one character. It is nil for none.
-func globs(patterns []string) *regexp.Regexp {
-	if len(patterns) == 0 {
-		return nil
+// Caller is a user's name as a list of callers has it: the nodes are one, and every other is apart.
+func Caller(user string) string {
+	if strings.HasPrefix(user, "system:node:") {
+		return "system:node:*"
 	}
-	wildcards, each := strings.NewReplacer(`\*`, ".*", `\?`, "."), make([]string, len(patterns))
-	for i, pattern := range patterns {
-		each[i] = wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?")))
-	}
-	return regexp.MustCompile(`(?s)^(` + strings.Join(each, "|") + `)$`)
+	return Clip(user, maxText)
 }
