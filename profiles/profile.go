@@ -67,6 +67,10 @@ type ObjectSet struct {
 	Template Manifest `yaml:"template,omitempty"`
 	// TemplateFile is shorthand for the Template in that file, relative to the profile. Parse reads it and leaves it empty.
 	TemplateFile string `yaml:"templateFile,omitempty"`
+	// Shape takes the place of a Template.
+	Shape Shape `yaml:"shape,omitempty"`
+	// KeepStatus gives the standing objects the template's status.
+	KeepStatus bool `yaml:"keepStatus,omitempty"`
 	// KeepKeys are the template's labels and annotations that a run leaves under their own names.
 	KeepKeys []string `yaml:"keepKeys,omitempty"`
 	// Await times each write until the object has got somewhere.
@@ -157,6 +161,8 @@ type Request struct {
 	Body Body `yaml:"body,omitempty"`
 	// DryRun has the server admit a write and store nothing.
 	DryRun bool `yaml:"dryRun,omitempty"`
+	// Unchanged has an apply repeat what the object already holds.
+	Unchanged bool `yaml:"unchanged,omitempty"`
 	// Conditional has updates carry the latest version known, without waiting for each other, so that they contend.
 	Conditional bool `yaml:"conditional,omitempty"`
 }
@@ -164,9 +170,12 @@ type Request struct {
 // Subject is the set that the request goes to, or else its path.
 func (r Request) Subject() string { return r.Objects + r.Path }
 
+// Stores reports whether the request is meant to change what the server has stored.
+func (r Request) Stores() bool { return r.Verb.Class() == ClassMutating && !r.DryRun && !r.Unchanged }
+
 // UsesPool reports whether the request works on a set's pool, and leaves its standing objects alone.
 func (r Request) UsesPool() bool {
-	return !r.DryRun && (r.Verb == Create || r.Verb == Delete || r.Verb == DeleteCollection)
+	return r.Stores() && (r.Verb == Create || r.Verb == Delete || r.Verb == DeleteCollection)
 }
 
 // Watch is Count standing watches for each client of a group.

@@ -18,6 +18,7 @@ var (
 	scopes       = []Scope{NamespaceScope, ClusterScope}
 	patchTypes   = []PatchType{MergePatch, StrategicPatch, JSONPatch}
 	subresources = []Subresource{Status, Scale}
+	shapes       = []Shape{Realistic}
 	presets      = []Preset{UpstreamSLO}
 
 	syncModes      = []SyncMode{SyncList, SyncWatchList}
@@ -33,6 +34,7 @@ var schema = strictyaml.NewSchema(
 	strictyaml.Enum(reads...),
 	strictyaml.Enum(scopes...),
 	strictyaml.Enum(patchTypes...),
+	strictyaml.Enum(shapes...),
 	strictyaml.Enum(presets...),
 	strictyaml.Enum(subresources...),
 	strictyaml.Enum(syncModes...),

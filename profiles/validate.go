@@ -119,6 +119,8 @@ func (c *checker) objectSet(path string, set ObjectSet) {
 		const message = "applies only to generated objects; remove it, or remove existing: true"
 		c.require(set.Size == 0, path+".size", message)
 		c.require(set.Template == "", path+".template", message)
+		c.require(set.Shape == "", path+".shape", message)
+		c.require(!set.KeepStatus, path+".keepStatus", message)
 		c.require(set.Pool == 0, path+".pool", message)
 		c.require(len(set.KeepKeys) == 0, path+".keepKeys", message)
 		c.require(len(set.Await) == 0, path+".await", message)
@@ -135,6 +137,11 @@ func (c *checker) objectSet(path string, set ObjectSet) {
 	c.require(len(set.Names) == 0, path+".names", "applies only with existing: true; generated objects are named after their run")
 	c.require(set.Namespace == "", path+".namespace",
 		"applies only with existing: true; to generate objects in a namespace of yours, run with -n")
+	if set.Shape != "" {
+		oneOf(c, path+".shape", set.Shape, shapes)
+		c.require(set.Template == "", path+".shape", "excludes a template; keep one or the other")
+	}
+	c.require(!set.KeepStatus || set.Template != "", path+".keepStatus", "needs a template with a status")
 	for i, key := range set.KeepKeys {
 		c.require(len(validation.IsQualifiedName(key)) == 0, item(path+".keepKeys", i), "%s is not the key of a label or an annotation, such as team", strictyaml.Quote(key))
 	}

@@ -47,6 +47,10 @@ func (c *checker) request(path string, r Request) {
 	only("path", r.Path != "", r.Verb == Get, "get")
 	only("body", r.Body != "", r.Verb == Patch, "patch")
 	only("dryRun", r.DryRun, !reading && r.Verb != DeleteCollection, "create, update, patch, apply and delete")
+	only("unchanged", r.Unchanged, r.Verb == Apply, "apply")
+	if r.Unchanged {
+		c.unchanged(path+".unchanged", r)
+	}
 	only("conditional", r.Conditional, r.Verb == Update, "update")
 	if r.Subresource == Scale {
 		only("subresource", true, r.Verb == Get || r.Verb == Patch, "get and patch, when it is scale")
@@ -87,6 +91,19 @@ func (c *checker) request(path string, r Request) {
 	case set.Count == 0 && r.Verb != List && r.Verb != Create && !r.UsesPool():
 		c.Addf(path+".objects", "%s needs an object, but the set %s has count 0; raise it", r.Verb, strictyaml.Quote(set.Name))
 	}
+}
+
+// unchanged refuses an apply that would have another request's change to undo.
+func (c *checker) unchanged(path string, apply Request) {
+	c.require(apply.Subresource == "", path, "excludes subresource; keep one or the other")
+	numbered := strings.Contains(string(c.sets[apply.Objects].Template), "$(write.number)")
+	undone := slices.ContainsFunc(c.spec.Clients, func(g Group) bool {
+		return slices.ContainsFunc(g.Requests, func(r Request) bool {
+			return r.Objects == apply.Objects && r.Stores() && r.Subresource != Status && (r.Body != "" || r.Verb == Apply && numbered)
+		})
+	})
+	c.require(!undone, path, "other requests change the fields of %s, and this would change them back; give it a set of its own",
+		strictyaml.Quote(apply.Objects))
 }
 
 func (c *checker) selection(path string, s Selection) {

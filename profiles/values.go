@@ -90,6 +90,12 @@ const (
 	JSONPatch      PatchType = "json"
 )
 
+// Shape is how much a generated object is like one in a real cluster. Empty is the least that a server accepts.
+type Shape string
+
+// Realistic has the fields, the status and the field managers of an object in use.
+const Realistic Shape = "realistic"
+
 // Preset names a ready set of thresholds.
 type Preset string
 

@@ -169,6 +169,21 @@ func (c *Client) Create(ctx context.Context, at Place, name string, object []byt
 	return stored, err
 }
 
+// Patch says how an object is patched, and by which field manager.
+type Patch struct {
+	Type                 types.PatchType
+	Subresource, Manager string
+}
+
+// Patch returns the stored object. An apply is forced.
+func (c *Client) Patch(ctx context.Context, object string, how Patch, body []byte) ([]byte, error) {
+	request := c.Request(http.MethodPatch, object).Suffix(how.Subresource).SetHeader("Content-Type", string(how.Type))
+	if how.Type == types.ApplyYAMLPatchType {
+		request.Param("force", "true")
+	}
+	return sendForObject(ctx, request.Param("fieldManager", how.Manager).Body(body))
+}
+
 // DeleteOptions overrides the default of Jobs, which would add a finalizer and orphan their pods.
 // With a uid, it spares a namesake.
 func DeleteOptions(uid types.UID, dryRun bool) []byte {

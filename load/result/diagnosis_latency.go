@@ -174,7 +174,7 @@ func (d diagnosis) slowStorage(storm string, largeLists bool) seriesRule {
 // callsStore reports whether the series' requests can make an etcd operation.
 func (d diagnosis) callsStore(s Series, operation ServerTiming) bool {
 	cached := d.all(s, func(r profiles.Request) bool { return r.Read == profiles.Cached })
-	stores := s.Class == profiles.ClassMutating && !d.all(s, func(r profiles.Request) bool { return r.DryRun })
+	stores := s.Class == profiles.ClassMutating && !d.all(s, func(r profiles.Request) bool { return !r.Stores() })
 	switch operation.Name {
 	case "create":
 		return stores && s.Verb == profiles.Create

@@ -14,7 +14,7 @@ import (
 
 func kperfSample(t *testing.T, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("..", "..", "internal", "importer", "kperf", "testdata", name))
+	data, err := os.ReadFile(filepath.Join("..", "..", "cmd", "internal", "importer", "kperf", "testdata", name))
 	must(t, err)
 	return string(data)
 }
@@ -104,4 +104,12 @@ func TestKperfFileSaysHowToImportIt(t *testing.T) {
 			plugin.Start(t, plugin.Command{Args: args, Stdin: kperfSample(t, name)}).Exits(2).Says("kubectl cpload import kperf")
 		}
 	}
+}
+
+func TestImportKperfReadsOnePage(t *testing.T) {
+	_, audit := runKperf(t, `
+loadProfile:
+  version: 1
+  spec: {rate: 0, total: 20, conns: 1, client: 1, requests: [{shares: 1, quorumList: {version: v1, resource: namespaces, limit: 1}}]}`)
+	equalCounts(t, "lists", countBy(sentBy("main", audit), readOf), map[string]int{"/api/v1/namespaces?limit=1": 20})
 }

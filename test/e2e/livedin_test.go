@@ -44,6 +44,7 @@ func TestOnALivedInCluster(t *testing.T) {
 	t.Run("so does a copy of each of its objects", c.copies)
 	t.Run("so do the labels of its pods, written by hand", c.writtenLabels)
 	t.Run("writes to every kind succeed beside their controllers", c.everyKind)
+	t.Run("realistic shapes leave it alone too", c.shapes)
 	t.Run("a Job stays inert when a queue resumes it", c.resumedJob)
 	t.Run("quotas", c.quotas)
 	t.Run("rollouts stay within what the plan said", c.rollouts)

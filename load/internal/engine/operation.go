@@ -92,6 +92,9 @@ func (op *operation) address(g profiles.Group) (accept, contentType string) {
 		contentType = patchMedia[r.PatchType]
 	case profiles.Apply:
 		query, contentType = url.Values{"fieldManager": {kube.FieldManager}, "force": {"true"}}, applyMedia
+		if r.Unchanged {
+			query.Set("fieldManager", objects.UnchangedManager)
+		}
 	case profiles.Delete:
 		op.kinds = append(op.kinds, "Status")
 	case profiles.DeleteCollection:

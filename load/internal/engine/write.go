@@ -24,11 +24,11 @@ func (c *call) write() record.Outcome {
 		return c.gaveUp(result.UnsentPool)
 	}
 	followers := set.followers
-	if op.DryRun {
+	if !op.Stores() {
 		followers = nil
 	}
 	r := c.request(op.writePath(batch))
-	r.Meta = !op.DryRun && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil || set.ledger != nil && set.Unstamped)
+	r.Meta = op.Stores() && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil || set.ledger != nil && set.Unstamped)
 	writes := make([]objects.Write, len(batch))
 	unsure := false // whether the objects may not be as we last knew them
 	outcome := c.withRetries(func() *client.Failure {
@@ -71,7 +71,7 @@ func (c *call) acquire() (batch []objects.Object, ok bool) {
 		take = set.Spares.Fresh
 	case op.UsesPool():
 		take = set.Spares.Take
-	case set.Exclusive():
+	case set.Exclusive() && !op.Unchanged:
 		take = set.Take
 	default:
 		return []objects.Object{set.Pick(c.pick)}, true
@@ -93,7 +93,7 @@ func (c *call) release(batch []objects.Object, written, unsure bool) {
 	for _, o := range batch {
 		created := written && op.Verb == profiles.Create
 		switch {
-		case o.Pooled && op.DryRun:
+		case o.Pooled && op.DryRun, op.Unchanged:
 		case o.Pooled && !written && unsure:
 			set.Spares.Discard(o)
 		case created && set.tracker != nil: // nothing may delete it before that

@@ -63,6 +63,11 @@ type blueprint struct {
 	spec     *Spec
 	template *variables.Template
 	renames  renames
+	// copied says that the template is a stored object.
+	copied bool
+	// finishes follow the create of a standing object. status and unchanged are the bodies of two of them, or nil.
+	finishes          []finish
+	status, unchanged *variables.Template
 	// text is what payloads are cut from.
 	text string
 }
@@ -77,14 +82,17 @@ type particulars struct {
 
 // Design works out how the set's objects are made. seed fixes their payloads.
 func (s *Spec) Design(seed uint64) error {
-	draft, renamed, err := s.draft()
+	if err := s.checkShape(); err != nil {
+		return err
+	}
+	draft, renamed, copied, err := s.draft()
 	if err != nil {
 		return fmt.Errorf("its template is malformed: %w", err)
 	}
 	if s.Size > maxAnnotationPayload && s.payloadPath() != dataPayloadPath {
 		return errors.New("its size is over 250Ki, the most that fits in an annotation; lower it, or put the bulk in a template")
 	}
-	s.blueprint = &blueprint{spec: s, template: compile(draft), renames: renamed}
+	s.blueprint = &blueprint{spec: s, template: compile(draft), renames: renamed, copied: copied}
 	if s.Type.String() == definitions {
 		if s.group = gjson.GetBytes(draft, "spec.group").Str; s.group == "" || strings.Contains(s.suffix(0), "$(") {
 			return errors.New("a definition needs a template with a spec.group, in which only parameters and $(object.index) may stand")
@@ -101,7 +109,7 @@ func (s *Spec) Design(seed uint64) error {
 			return fmt.Errorf("its template is not a valid %s: %w%s", s.Type.Kind, err, typeHint(s.blueprint.template, err))
 		}
 	}
-	return nil
+	return s.designFinishes(draft)
 }
 
 // Sample returns an object like those that a run will make.
@@ -109,9 +117,13 @@ func (s *Spec) Sample() []byte {
 	return s.blueprint.make(sampleOf(0))
 }
 
-// Fingerprint differs between sets whose templates, or the parameters in them, do.
+// Fingerprint differs between sets whose shapes, templates, or the parameters in them, do.
 func (s *Spec) Fingerprint() string {
-	sum := sha256.Sum256(s.blueprint.fill(compile([]byte(s.Template)), sampleOf(0)))
+	made := append(s.blueprint.fill(compile([]byte(s.Template)), sampleOf(0)), s.Shape...)
+	if s.KeepStatus {
+		made = append(made, "status"...)
+	}
+	sum := sha256.Sum256(made)
 	return hex.EncodeToString(sum[:8])
 }
 

@@ -52,17 +52,22 @@ var metadataFields = []string{
 }
 
 // draft returns the template, made harmless where it can be, with the run's own marks as variables.
-func (s *Spec) draft() ([]byte, renames, error) {
+func (s *Spec) draft() (template []byte, renamed renames, copied bool, err error) {
 	d := &draft{json: []byte(cmp.Or(string(s.Template), defaultTemplate(s.Type)))}
+	if s.Shape != "" {
+		s.fillOut(d)
+	}
 	var pasted metav1.ObjectMeta
 	if err := json.Unmarshal([]byte(cmp.Or(d.get("metadata").Raw, "{}")), &pasted); err != nil {
-		return nil, nil, fmt.Errorf("metadata: %w", err)
+		return nil, nil, false, fmt.Errorf("metadata: %w", err)
 	}
 	// A copy of a stored object brings that object's identity.
-	copied := pasted.UID != "" || pasted.ResourceVersion != "" || !pasted.CreationTimestamp.IsZero() || len(pasted.OwnerReferences) > 0
+	copied = pasted.UID != "" || pasted.ResourceVersion != "" || !pasted.CreationTimestamp.IsZero() || len(pasted.OwnerReferences) > 0
 	meta, _ := json.Marshal(metav1.ObjectMeta{Labels: pasted.Labels, Annotations: pasted.Annotations, Finalizers: pasted.Finalizers})
 	written := d.get("metadata")
-	d.remove("status")
+	if !s.KeepStatus || s.hasStatusPath() { // otherwise it is a field like any other
+		d.remove("status")
+	}
 	d.putJSON("metadata", string(meta))
 	written.ForEach(func(key, value gjson.Result) bool {
 		if key.Str != "" && !slices.Contains(metadataFields, key.Str) { // it stays, for the server to refuse
@@ -73,10 +78,10 @@ func (s *Spec) draft() ([]byte, renames, error) {
 	if copied {
 		s.dropAllocated(d)
 	}
-	renamed := s.rename(d, copied)
+	renamed = s.rename(d, copied)
 	s.mark(d)
 	s.fitKind(d, copied)
-	return d.json, renamed, d.err
+	return d.json, renamed, copied, d.err
 }
 
 func (s *Spec) mark(d *draft) {
@@ -126,10 +131,8 @@ func (s *Spec) fitKind(d *draft, copied bool) {
 	if s.RolloutsHeld {
 		s.holdRollouts(d)
 	}
-	if s.Template == "" {
-		for _, pod := range []string{"spec", "template.spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec"} {
-			s.stateRequests(d, pod)
-		}
+	if pod, holdsPod := podPaths[s.Type.String()]; holdsPod && s.Template == "" {
+		s.stateRequests(d, pod+"spec")
 	}
 }
 

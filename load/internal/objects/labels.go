@@ -68,7 +68,8 @@ func (s *Spec) rename(d *draft, copied bool) renames {
 		paths = append([]string{labelsPath, annotationsPath}, paths...)
 	}
 	foreign := func(key string) bool {
-		return !strings.HasPrefix(key, "cpload/") && !strings.Contains(key, renamedDomain+"/") && !slices.Contains(s.KeepKeys, key) && !slices.Contains(requiredKeys, key)
+		ours := strings.HasPrefix(key, "cpload/") || strings.Contains(key, ".cpload/")
+		return !ours && !slices.Contains(s.KeepKeys, key) && !slices.Contains(requiredKeys, key)
 	}
 	done := renames{}
 	for _, path := range paths {

@@ -22,7 +22,7 @@ func (s *Spec) RollsOut(requests []profiles.Request) bool {
 		var written []byte
 		var err error
 		switch {
-		case r.DryRun || r.Subresource != "":
+		case !r.Stores() || r.Subresource != "":
 			return false
 		case r.Verb == profiles.Apply:
 			written = s.blueprint.make(later)

@@ -35,6 +35,8 @@ type Spec struct {
 	// Unstamped says that some writes to its standing objects leave no stamp in them: those to a subresource, and a behaviour's.
 	Unstamped bool
 
+	// Reapplied says that it gets applies that change nothing, which are not among the Verbs.
+	Reapplied bool
 	// AllowUnsafe leaves in the template what could start its containers.
 	AllowUnsafe bool
 	// RolloutsHeld keeps changes to a workload's pod template from leaving revisions behind.

@@ -77,6 +77,8 @@ func (wr *Writer) Body(w *Write) (body []byte, err error) {
 	switch {
 	case w.Deletes():
 		return deleteOptions[r.DryRun], nil
+	case r.Unchanged:
+		return s.blueprint.fill(s.blueprint.unchanged, s.particulars(w.Object, Stamp{})), nil
 	case wr.patch != nil:
 		return s.blueprint.fill(wr.patch, s.particulars(w.Object, w.Stamp)), nil
 	case r.Subresource == profiles.Status:
@@ -111,6 +113,9 @@ func typed(r kube.Resource, manifest []byte) (runtime.Object, error) {
 
 func (s *Set) statusBody(r profiles.Request, w *Write, stored []byte) ([]byte, error) {
 	status := statusFor(s.Type, w.Stamp)
+	if r.Verb == profiles.Update || r.PatchType == profiles.JSONPatch || r.PatchType == profiles.MergePatch {
+		status = s.withKeptStatus(w.Object, status)
+	}
 	switch {
 	case r.Verb == profiles.Update:
 		return sjson.SetRawBytes(stored, "status", []byte(status))

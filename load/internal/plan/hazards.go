@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,7 @@ func (p *Plan) checkHazards(context.Context, *kube.Client) error {
 		if set.States = forms; set.AsNodes || set.Nodes > 0 { // node agents' objects are our own design
 			continue
 		}
+		reason = cmp.Or(reason, set.StatusHazard())
 		for i, form := range forms {
 			if reason == "" {
 				if reason = hazardOf(set, form); reason != "" && i > 0 {

@@ -122,7 +122,7 @@ func (k kept) difference(is keptSet, was *keptSet) string {
 	case is.Size != was.Size:
 		return fmt.Sprintf("the size is %d bytes, and was %d", is.Size, was.Size)
 	case is.Template != was.Template:
-		return "the template, or a parameter in it, has changed"
+		return "the shape or the template, or a parameter in it, has changed"
 	}
 	return ""
 }

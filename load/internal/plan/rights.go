@@ -35,6 +35,11 @@ func (p *Plan) ownUses(set *objects.Spec, guest bool) (uses []use) {
 		add(set.Nodes > 0, "create") // to replace the pods that a cluster collects
 	} else {
 		add(!set.Existing, "create", "delete")
+		for _, subresource := range set.Finishes() {
+			if p.Reuse == "" || subresource == "" {
+				uses = append(uses, use{verb: "patch", subresource: subresource})
+			}
+		}
 		add(set.Versioned() || p.Reuse != "" && !set.Existing, "get")
 	}
 	for _, u := range p.uses[set] {

@@ -41,9 +41,10 @@ func (p *Plan) listUses() {
 				continue
 			}
 			set := p.Set(r.Objects)
-			if changesCount := r.Verb == profiles.Create || r.Verb == profiles.Delete; !changesCount || !r.DryRun {
+			if changesCount := r.Verb == profiles.Create || r.Verb == profiles.Delete; !r.Unchanged && (!changesCount || !r.DryRun) {
 				set.Verbs[r.Verb] = true
 			}
+			set.Reapplied = set.Reapplied || r.Unchanged
 			set.Contended = set.Contended || r.Conditional
 			add(r.Objects, use{group: group, subresource: string(r.Subresource), scope: r.Scope, request: &r}, apiVerb(r))
 		}
@@ -111,7 +112,7 @@ type weigh func(profiles.Request) float64
 // stored weighs the requests with one of some verbs by the objects that each changes.
 func stored(verbs ...profiles.Verb) weigh {
 	return func(r profiles.Request) float64 {
-		if r.DryRun || !slices.Contains(verbs, r.Verb) {
+		if !r.Stores() || !slices.Contains(verbs, r.Verb) {
 			return 0
 		}
 		return float64(max(r.Limit, 1))
