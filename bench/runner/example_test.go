@@ -94,10 +94,20 @@ func ExampleRunner_Sweep() {
 }
 
 func ExampleRunner_Search() {
-	talkative := runner.Runner{Say: func(news string) { log.Print(news) }}
-	search, err := talkative.Search(context.Background(), runner.Setup{Target: oncore.Target(core.DefaultConfig()), Profile: brief("read-heavy")}, runner.Bounds{MaxRate: 2000})
+	// One seat that takes 100 ms serves ten reads a second, and refuses the rest.
+	small := core.DefaultConfig()
+	small.FlowControl.Mode, small.FlowControl.MaxRequestsInflight, small.ServiceTime.Read = "max-inflight", 1, 100*time.Millisecond
+	profile, err := profiles.Parse("reads", []byte(`{apiVersion: cpload/v1, kind: LoadProfile, spec: {duration: 500ms,
+  objects: [{name: maps, resource: configmaps}],
+  clients: [{name: readers, qps: -1, rate: 4, arrivals: uniform, requests: [{verb: get, objects: maps}]}]}}`))
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(search.Outcome(), search.Reason)
+	search, err := new(runner.Runner).Search(context.Background(),
+		runner.Setup{Target: oncore.Target(small), Profile: profile}, runner.Bounds{MaxRate: 64, Precision: 100})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(search.GaveWay, *search.Low <= 10 && 10 <= *search.High)
+	// Output: rejections true
 }

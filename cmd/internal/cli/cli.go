@@ -108,6 +108,7 @@ limits. The load goes to a cluster, or to the core, a small API server inside th
 		a.runCommand(), a.getCommand(), a.reportCommand(), a.mergeCommand(), a.compareCommand(), a.abCommand(), a.searchCommand(), a.sweepCommand(), a.trendCommand(),
 		a.profilesCommand(), a.importCommand(), a.serveCommand(), a.etcdCommand(), a.cleanupCommand(), a.versionCommand(), a.workerCommand(),
 	)
+	arrange(root)
 	registerCompletions(root)
 	return root
 }

@@ -58,3 +58,35 @@ func flagSections(flags *pflag.FlagSet) string {
 	}
 	return strings.Join(sections, "\n\n")
 }
+
+// jobs are the headings of the root's help, each with its commands.
+var jobs = []struct {
+	title    string
+	commands []string
+}{
+	{"Look, and describe a load:", []string{"top", "import", "profiles"}},
+	{"Send it:", []string{"run", "get", "search", "sweep", "ab", "cleanup"}},
+	{"Read and judge results:", []string{"report", "compare", "trend", "merge"}},
+	{"Run the core:", []string{"serve", "etcd"}},
+}
+
+// arrange groups the root's commands by job, and makes a mistyped one an error, after `help` too.
+func arrange(root *cobra.Command) {
+	for _, job := range jobs {
+		root.AddGroup(&cobra.Group{ID: job.title, Title: job.title})
+		for _, cmd := range root.Commands() {
+			if slices.Contains(job.commands, cmd.Name()) {
+				cmd.GroupID = job.title
+			}
+		}
+	}
+	root.Args, root.RunE = cobra.ArbitraryArgs, needsSubcommand
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // it was just added
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if cmd, rest, _ := root.Find(args); cmd.HasSubCommands() && len(rest) > 0 {
+			return needsSubcommand(cmd, rest)
+		}
+		return nil
+	}
+}

@@ -40,6 +40,10 @@ func (f *outputFlags) add(cmd *cobra.Command, kind bench.Document) {
 	f.set.StringVar(&f.file, "out", "", "also save the result, as JSON, in this `file`")
 }
 
+var reportExtensions = map[string]report.Format{
+	".html": report.HTML, ".htm": report.HTML, ".md": report.Markdown, ".csv": report.CSV, ".xml": report.JUnit, ".hlog": report.HLog,
+}
+
 // check fails before any load if the document could not be delivered.
 func (f *outputFlags) check() error {
 	if err := report.Check(f.kind, report.Format(f.format)); err != nil {
@@ -53,6 +57,9 @@ func (f *outputFlags) check() error {
 	}
 	if f.file == "" {
 		return refuseEmpty(f.set, "out")
+	}
+	if format, isReport := reportExtensions[strings.ToLower(filepath.Ext(f.file))]; isReport {
+		return usagef("--out saves JSON, which %[1]s would not open as; write -o %[2]s > %[1]s, and name a .json file to keep the result too", f.file, format)
 	}
 	if err := outfile.Check(f.file); err != nil {
 		return fmt.Errorf("--out: %w; choose a file in a folder that exists and that you may write to", err)

@@ -19,6 +19,12 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	}
 	var unknown *pflag.NotExistError
 	if errors.As(err, &unknown) {
+		if words := cmd.Flags().Args(); cmd.HasSubCommands() && len(words) > 0 {
+			return needsSubcommand(cmd, words) // the flag is that of the command that was meant
+		}
+		if name := unknown.GetSpecifiedName(); (name == "rate" || name == "concurrency") && cmd.Flags().Lookup("scale") != nil {
+			return fmt.Errorf("%w; a profile has its own rates and concurrencies, and --scale multiplies them all", err)
+		}
 		if near, ok := nearestFlag(cmd.Flags(), unknown.GetSpecifiedName()); ok {
 			return fmt.Errorf("%w; did you mean --%s?", err, near)
 		}
@@ -63,7 +69,12 @@ func needsSubcommand(cmd *cobra.Command, args []string) error {
 	}
 	var names []string
 	for _, sub := range cmd.Commands() {
-		names = append(names, sub.Name())
+		if sub.IsAvailableCommand() {
+			names = append(names, sub.Name())
+		}
+	}
+	if near := strictyaml.Nearest(args[0], names); near != "" {
+		return fmt.Errorf("%s has no command %q; did you mean %s?", cmd.CommandPath(), args[0], near)
 	}
 	return fmt.Errorf("%s has no command %q; it has %s", cmd.CommandPath(), args[0], strings.Join(names, ", "))
 }

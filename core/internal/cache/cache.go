@@ -7,6 +7,14 @@
 //
 // Store keys are "resource/namespace/name" or "resource/name". Resources need
 // no registration. History and watchers are sharded by namespace; objects are not.
+//
+// A watcher that falls behind its history has its stream closed, and gets the 410 when it resumes. So does a watch that
+// starts before the last event that its history dropped. A history that is empty and unwatched is removed, and since a new
+// one may be replacing it, that gives a 410 for anything before the last event that a removed one dropped. An event wakes
+// only the watchers that it concerns, so an idle watcher never falls behind.
+//
+// Past MaxBytes the oldest events of any history go. The snapshots of paged lists may hold as much again in old versions.
+// Current objects are not counted, and one that has been read as JSON keeps that JSON until it changes.
 package cache
 
 import (

@@ -256,6 +256,6 @@ func (r *Recorder) Fill(run *result.Run, loaded time.Duration, endpoints []strin
 	}
 	if late := max(r.lateness.Percentile(99), total.latency[partSchedule].Percentile(99)); late > result.MaxLateness {
 		run.Warn(result.WarnFellBehind, "the generator fell behind: its own lateness has a p99 of %s, over %s; lower the load or give it more CPU",
-			late.Round(time.Millisecond), result.MaxLateness)
+			(late + time.Millisecond - 1).Truncate(time.Millisecond), result.MaxLateness) // up, so that it never reads as the limit
 	}
 }
