@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/pause"
@@ -31,6 +32,8 @@ type Session struct {
 	fixture *fixture.Fixture
 	// othersEnd is when the other shards are done with the objects, if only the clock can tell.
 	othersEnd time.Time
+	// server is its latest scrape.
+	server atomic.Pointer[result.ServerSample]
 
 	mu sync.Mutex
 	// notes holds the events and warnings that the caller has added.
@@ -199,8 +202,12 @@ func (s *Session) newMonitor(e *engine.Engine) scrape.Monitors {
 	var options scrape.Options
 	if p := s.plan; !p.Hosted() && s.part.Index <= 0 { // one reading of the server is enough
 		options = scrape.Options{Metrics: !p.NoScrape, Interval: p.ScrapeInterval, ProfileDir: p.ProfileDir, ProfilePrefix: s.ID()}
-		options.Sampled = func(stage string, bytes int64) {
-			e.Observe(profiles.ServerPeakMemory, "the server's memory", stage, float64(bytes))
+		options.EveryStage = slices.ContainsFunc(p.Profile.Spec.Thresholds, func(t profiles.Threshold) bool { return t.Abort && t.Sets(profiles.OfServer) })
+		options.Sampled = func(stage string, sample result.ServerSample) {
+			s.server.Store(&sample)
+			if sample.MemoryBytes != nil {
+				e.Observe(profiles.ServerPeakMemory, "the server's memory", stage, float64(*sample.MemoryBytes))
+			}
 		}
 	}
 	return scrape.NewMonitors(s.fixture.Client, s.fixture.Replicas, s.plan.Stages, options)
@@ -220,6 +227,7 @@ func (s *Session) reportProgress(e *engine.Engine, report func(result.Progress))
 				report(result.Progress{Phase: result.SettingUp, Done: s.fixture.Done.Load(), Total: steps, WaitingFor: e.WaitingFor()})
 			} else if elapsed-last.Elapsed >= progressInterval/2 {
 				last = e.Progress(last)
+				last.Server = s.server.Load()
 				report(last)
 			}
 		}

@@ -184,3 +184,17 @@ func TestVerifyTellsOfWritesThatTheServerIgnores(t *testing.T) {
 		})
 	}
 }
+
+func TestTheTimelineTellsGroupsApart(t *testing.T) {
+	scenario(t, "two groups", func(t *testing.T) {
+		server := &fakeServer{intercept: func(r *http.Request, n int) (*http.Response, error) {
+			if strings.HasSuffix(r.UserAgent(), "(slow)") {
+				return takes(50*time.Millisecond)(r, n)
+			}
+			return takes(5*time.Millisecond)(r, n)
+		}}
+		run := server.run(t, "duration: 2s, objects: [{name: o, resource: cm}], clients: [{name: slow, "+even+
+			"rate: 4, requests: [{verb: get, objects: o}]}, {name: quick, "+even+"rate: 10, requests: [{verb: get, objects: o}]}]")
+		check.Equal(t, "the second second", fmt.Sprint(run.Timeline[1].Groups), "[{quick 10 5} {slow 4 50}]")
+	})
+}

@@ -108,7 +108,14 @@ func ranOut(s *bench.Search) string {
 		return ""
 	}
 	used := *server.CPUSeconds / server.Seconds
-	return "The server was using " + figure.ThreeDigits(used) + " CPUs."
+	if server.CPULimit == nil {
+		return "The server was using " + figure.ThreeDigits(used) + " CPUs."
+	}
+	share := fmt.Sprintf("%s of its %s", figure.ThreeDigits(used), figure.Counted(*server.CPULimit, "CPU"))
+	if used >= 0.8*float64(*server.CPULimit) {
+		return "The server ran out of CPU: it used " + share + "."
+	}
+	return "No queue, webhook or store stands out, and the server used " + share + ". See whether its machine had more to give."
 }
 
 // loadCurve shows the steps by load, each numbered by when it ran.

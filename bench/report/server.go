@@ -49,7 +49,8 @@ func server(all *result.Run, runs []result.Run) page.Section {
 			}
 		}
 		t.Add(cells(s.Stage, host(s.Endpoint)), costCells(s),
-			cells(known(s.Etcd, meanTime), known(slowest, meanTime), known(s.TerminatedWatchers, figure.Count), known(s.DatabaseBytes, figure.Size)))
+			cells(known(s.Etcd, meanTime), known(slowest, meanTime), known(s.TerminatedWatchers, figure.Count), known(s.DatabaseBytes, figure.Size))).
+			Notes = []string{when(slowest != nil, "the slowest webhook is "+cmp.Or(slowest, new(result.ServerTiming)).Name)}
 	}
 	t.DropEmpty(slices.Concat([]string{"endpoint"}, headings(costColumns), headings(details))...)
 	if len(t.Columns) == 1 { // it has only the stages' names

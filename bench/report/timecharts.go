@@ -26,6 +26,10 @@ func withoutSliver(timeline []result.Interval) []result.Interval {
 	last.Failed += sliver.Failed
 	last.Unsent += sliver.Unsent
 	last.Rejections = addRejections(last.Rejections, sliver.Rejections)
+	last.Groups = slices.Clone(last.Groups)
+	for _, g := range sliver.Groups {
+		last.AddGroup(g)
+	}
 	last.Latency = result.MergeHistograms(last.Latency, sliver.Latency)
 	return out
 }
@@ -132,6 +136,21 @@ func overTime(run result.Run) []chart.Drawing {
 		c.Series[2].Shape = chart.Line
 		c.Y = chart.Fit("of the requests that ended then", c.Series, millisTick)
 		charts = append(charts, c.Draw())
+	}
+	var achieved, means sampled
+	for _, in := range intervals {
+		_, seconds := measuredPart(run.Stages, in)
+		for _, g := range when(seconds > 0, in.Groups) {
+			at, rate := in.StartSeconds+in.Seconds/2, float64(g.Succeeded)/seconds
+			achieved.add(g.Clients, at, rate, figure.Rate(rate))
+			means.add(g.Clients, at, g.MeanMs, figure.Millis(g.MeanMs))
+		}
+	}
+	if len(achieved.series) > 1 {
+		for i := range achieved.series { // a line would bridge the seconds in which a group had no success
+			achieved.series[i].Shape, means.series[i].Shape = chart.Dots, chart.Dots
+		}
+		charts = slices.Concat(charts, achieved.draw(run, "Achieved, by group", bench.PerSecond), means.draw(run, "Mean latency of successes, by group", bench.Milliseconds))
 	}
 	if bars := rejectionBars(run.Stages, intervals); len(bars) > 0 {
 		c := timeChart(run)

@@ -200,6 +200,9 @@ func mergeIntervals(same []Interval) Interval {
 		sum.Failed += in.Failed
 		sum.Unsent += in.Unsent
 		fold.AddCounts(sum.Rejections, in.Rejections)
+		for _, g := range in.Groups {
+			sum.AddGroup(g)
+		}
 	}
 	sum.Latency = MergeHistograms(latencies...)
 	return sum

@@ -36,6 +36,19 @@ type Progress struct {
 	// Rejections and WatchEvents count from the start of the load.
 	Rejections  Rejections
 	WatchEvents int64
+	// Groups has the same Rate and P99 for each group of which a request has ended, by name.
+	Groups []GroupProgress
+	// Server is the latest scrape of the server's metrics, or nil.
+	Server *ServerSample
+}
+
+// GroupProgress is one group's part of a Progress.
+type GroupProgress struct {
+	Clients string
+	Rate    float64
+	P99     time.Duration
+	// Failed counts from the start of the load.
+	Failed int64
 }
 
 // Ended is how one measured request ended.

@@ -206,4 +206,24 @@ type Interval struct {
 	Unsent       int64      `json:"unsent"`
 	Rejections   Rejections `json:"rejections"`
 	Latency      Histogram  `json:"latency"` // as Latency.Total
+	// Groups divides the successes, by name. It is empty in a run of one group, or of more than a chart could tell apart.
+	Groups []GroupInterval `json:"groups,omitempty"`
+}
+
+// GroupInterval is one group's successes in an Interval.
+type GroupInterval struct {
+	Clients   string  `json:"clients"`
+	Succeeded int64   `json:"succeeded"`
+	MeanMs    float64 `json:"meanMs"`
+}
+
+// AddGroup counts some more of a group's successes.
+func (in *Interval) AddGroup(more GroupInterval) {
+	i, known := slices.BinarySearchFunc(in.Groups, more.Clients, func(g GroupInterval, name string) int { return cmp.Compare(g.Clients, name) })
+	if !known {
+		in.Groups = slices.Insert(in.Groups, i, GroupInterval{Clients: more.Clients})
+	}
+	g := &in.Groups[i]
+	g.Succeeded += more.Succeeded
+	g.MeanMs += (more.MeanMs - g.MeanMs) * float64(more.Succeeded) / float64(max(g.Succeeded, 1))
 }

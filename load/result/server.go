@@ -16,6 +16,8 @@ type ServerStage struct {
 	Webhooks           []ServerTiming `json:"webhooks,omitzero"`
 	TerminatedWatchers *int64         `json:"terminatedWatchers,omitempty"`
 	CPUSeconds         *float64       `json:"cpuSeconds,omitempty"`
+	// CPULimit is how many CPUs the server may use at once: its GOMAXPROCS.
+	CPULimit *int64 `json:"cpuLimit,omitempty"`
 	// MemoryBytes (resident) and DatabaseBytes (the largest) are as of the second scrape.
 	MemoryBytes   *int64 `json:"memoryBytes,omitempty"`
 	DatabaseBytes *int64 `json:"databaseBytes,omitempty"`

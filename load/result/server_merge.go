@@ -26,6 +26,7 @@ func MergeServers(parts ...ServerStage) (sum ServerStage) {
 		sum.TerminatedWatchers = addKnown(sum.TerminatedWatchers, s.TerminatedWatchers)
 		sum.MemoryBytes, sum.DatabaseBytes = maxKnown(sum.MemoryBytes, s.MemoryBytes), maxKnown(sum.DatabaseBytes, s.DatabaseBytes)
 		sum.StartMemoryBytes, sum.PeakMemoryBytes = maxKnown(sum.StartMemoryBytes, s.StartMemoryBytes), maxKnown(sum.PeakMemoryBytes, s.PeakMemoryBytes)
+		sum.CPULimit = maxKnown(sum.CPULimit, s.CPULimit)
 		sum.Etcd = addTimings(sum.Etcd, s.Etcd)
 		sum.EtcdOperations, sum.Webhooks = append(sum.EtcdOperations, s.EtcdOperations...), append(sum.Webhooks, s.Webhooks...)
 		sum.Samples = append(sum.Samples, s.Samples...)

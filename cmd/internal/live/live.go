@@ -1,4 +1,4 @@
-// Package live shows a run's progress on one line.
+// Package live shows a run's progress: on one line and, in a terminal, with a line below it for each group and for the server.
 package live
 
 import (
@@ -30,7 +30,7 @@ type Line struct {
 	width           int
 
 	mu      sync.Mutex
-	drawn   bool      // the terminal's current line is ours
+	drawn   int       // how many of the terminal's last lines are ours
 	printed time.Time // when the last plain line was written
 }
 
@@ -48,11 +48,12 @@ func (l *Line) Update(p result.Progress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.terminal {
-		fmt.Fprint(l.w, eraseLine+l.fitted(fields(p, l.width >= 80)))
-		l.drawn = true
+		lines := fold.Map(append([][]styled.Text{fields(p, l.width >= 80)}, details(p)...), l.fitted)
+		fmt.Fprint(l.w, l.eraser()+strings.Join(lines, "\n"))
+		l.drawn = len(lines)
 	} else if time.Since(l.printed) >= plainEvery {
 		l.printed = time.Now()
-		fmt.Fprintln(l.w, strings.Join(fold.Map(fields(p, false), func(t styled.Text) string { return t.Paint(false) }), gutter))
+		fmt.Fprintln(l.w, strings.Join(fold.Map(append(fields(p, false), server(p)...), func(t styled.Text) string { return t.Paint(false) }), gutter))
 	}
 }
 
@@ -60,10 +61,50 @@ func (l *Line) Update(p result.Progress) {
 func (l *Line) Clear() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.drawn {
-		fmt.Fprint(l.w, eraseLine)
-		l.drawn = false
+	if l.drawn > 0 {
+		fmt.Fprint(l.w, l.eraser())
+		l.drawn = 0
 	}
+}
+
+// eraser leaves the cursor at the start of the first line that is ours.
+func (l *Line) eraser() string {
+	return eraseLine + strings.Repeat(ansi.CursorUp(1)+eraseLine, max(l.drawn-1, 0))
+}
+
+// details has a line for each group, and one for the server.
+func details(p result.Progress) (lines [][]styled.Text) {
+	for _, g := range p.Groups {
+		failed := styled.Caution.Unless0(g.Failed)
+		failed.Raw += " failed"
+		lines = append(lines, []styled.Text{
+			styled.Faint.Of(fmt.Sprintf("  %-16s", styled.Shorten(g.Clients, 16))), styled.Plain.Of(fmt.Sprintf("%9s", figure.Rate(g.Rate))),
+			styled.Plain.Of(fmt.Sprintf("p99 %-7s", latency(g.P99))), failed,
+		})
+	}
+	if figures := server(p); len(figures) > 0 {
+		figures[0].Raw = "  " + figures[0].Raw
+		lines = append(lines, figures)
+	}
+	return lines
+}
+
+func server(p result.Progress) []styled.Text {
+	if p.Server == nil || p.Server.MemoryBytes == nil {
+		return nil
+	}
+	text := "server " + figure.Size(*p.Server.MemoryBytes)
+	if cpus := p.Server.CPUs; cpus != nil {
+		text += ", " + figure.ThreeDigits(*cpus) + " CPUs"
+	}
+	return []styled.Text{styled.Faint.Of(text)}
+}
+
+func latency(d time.Duration) string {
+	if d == 0 {
+		return figure.Unmeasured
+	}
+	return figure.Millis(float64(d) / float64(time.Millisecond))
 }
 
 // fitted drops whole fields from the end, so that no figure is cut. It leaves
@@ -111,10 +152,6 @@ func fields(p result.Progress, withTrack bool) []styled.Text {
 		out = append(out, styled.Plain.Of(p.Elapsed.Truncate(time.Second).String()))
 	}
 
-	p99 := figure.Unmeasured
-	if p.P99 > 0 {
-		p99 = figure.Millis(float64(p.P99) / float64(time.Millisecond))
-	}
 	rejected := styled.Caution.Unless0(p.Rejections.Total())
 	rejected.Raw += " rejected"
 	if causes := figure.LargestFirst(p.Rejections); len(causes) == 1 {
@@ -122,7 +159,7 @@ func fields(p result.Progress, withTrack bool) []styled.Text {
 	} else if len(causes) > 1 {
 		rejected.Raw += " (top: " + string(causes[0]) + ")"
 	}
-	out = append(out, styled.Strong.Of(figure.Rate(p.Rate)), styled.Plain.Of("p99 "+p99), rejected, styled.Faint.Of(figure.Count(p.Outstanding)+" open"))
+	out = append(out, styled.Strong.Of(figure.Rate(p.Rate)), styled.Plain.Of("p99 "+latency(p.P99)), rejected, styled.Faint.Of(figure.Count(p.Outstanding)+" open"))
 	if p.WatchEvents > 0 {
 		out = append(out, styled.Faint.Of(figure.Counted(p.WatchEvents, "event")))
 	}

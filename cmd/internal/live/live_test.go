@@ -64,3 +64,21 @@ func TestLiveNeverWraps(t *testing.T) {
 		}
 	}
 }
+
+func TestATerminalShowsEachGroupAndTheServer(t *testing.T) {
+	var out strings.Builder
+	line := New(&out, true, 100, false)
+	line.Update(result.Progress{
+		Phase: result.Loading, Groups: []result.GroupProgress{{Clients: "a\x1b[2J", Rate: 5, P99: time.Second}, {Clients: "flood", Failed: 7}},
+		Server: &result.ServerSample{MemoryBytes: new(int64(1 << 30)), CPUs: new(1.5)},
+	})
+	rows := strings.Split(out.String(), "\n")
+	if len(rows) != 4 || strings.Contains(rows[1], "\x1b") || !strings.Contains(rows[1], "5.00/s  p99 1.00s") ||
+		!strings.Contains(rows[2], "7 failed") || rows[3] != "  server 1.00 GiB, 1.50 CPUs" {
+		t.Errorf("got %q", rows)
+	}
+	out.Reset()
+	if line.Clear(); strings.Count(out.String(), "\x1b[A") != 3 {
+		t.Errorf("it erases with %q", out.String())
+	}
+}

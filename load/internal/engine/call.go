@@ -153,7 +153,7 @@ func (c *call) withdraw() {
 // finish records the call's end, and returns when that was on the run's clock.
 func (c *call) finish(outcome record.Outcome) time.Duration {
 	e := c.group.engine
-	s := record.Sample{Endpoint: c.client.endpoint, Due: c.due.Sub(e.start), End: time.Since(e.start), Outcome: outcome, Parts: c.parts}
+	s := record.Sample{Clients: c.group.Name, Endpoint: c.client.endpoint, Due: c.due.Sub(e.start), End: time.Since(e.start), Outcome: outcome, Parts: c.parts}
 	if c.series == nil && c.waitsForAnswers {
 		c.carryOver(s.Due, s.End)
 	}

@@ -82,7 +82,7 @@ type Engine struct {
 func New(ctx context.Context, p *plan.Plan, f *fixture.Fixture, part shard.Part, listener Listener) *Engine {
 	e := &Engine{
 		plan: p, stages: p.Stages, fixture: f, part: part, shared: p.Shard != nil || part.Empty(), listener: listener,
-		clock: &objects.Clock{Origin: time.Now(), Part: part}, recorder: record.New(p.Stages, p.Profile.Spec.Drain, len(p.Endpoints)),
+		clock: &objects.Clock{Origin: time.Now(), Part: part}, recorder: record.New(p.Stages, p.Profile.Spec.Drain, len(p.Endpoints), len(p.Profile.Spec.Clients)),
 		upkeep: newUpkeep(), sets: map[string]*set{}, sleep: alarm.Sleep,
 	}
 	e.guards = newGuards(e)

@@ -273,7 +273,7 @@ func (e *Engine) checkGuards() {
 	}
 }
 
-// Observe takes a reading of a metric in a measured stage. what names it in a sentence.
+// Observe takes a reading of a metric in a stage. what names it in a sentence.
 func (e *Engine) Observe(metric profiles.Metric, what, stage string, value float64) {
 	for _, g := range e.guards {
 		for _, l := range g.Limits() {

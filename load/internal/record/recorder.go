@@ -57,9 +57,35 @@ type Recorder struct {
 	firstWarning string
 
 	// These serve Progress, and cover unmeasured stages too.
-	rejections      result.Rejections
-	window          result.Accumulator
-	windowSucceeded int64
+	rejections result.Rejections
+	window     window
+	groups     map[string]*window
+}
+
+// window is the requests that have ended since the last Progress.
+type window struct {
+	latency   result.Accumulator
+	succeeded int64
+	// failed counts from the start.
+	failed int64
+}
+
+func (w *window) add(s *Sample) {
+	if s.Succeeded() {
+		w.succeeded++
+	} else {
+		w.failed++
+	}
+	if s.Timed() {
+		w.latency.Record(s.Total())
+	}
+}
+
+// take returns the figures, and begins the next window.
+func (w *window) take(length time.Duration) (rate float64, p99 time.Duration) {
+	rate, p99 = float64(w.succeeded)/length.Seconds(), w.latency.Percentile(99)
+	*w = window{failed: w.failed}
+	return rate, p99
 }
 
 type buffer struct {
@@ -69,12 +95,13 @@ type buffer struct {
 	_        [64]byte // keeps two buffers out of one cache line
 }
 
-// New takes the number of replicas that the run was given, which may be zero.
-func New(stages schedule.Schedule, drain time.Duration, endpoints int) *Recorder {
+// New takes the number of replicas that the run was given, which may be zero, and that of its groups.
+func New(stages schedule.Schedule, drain time.Duration, endpoints, groups int) *Recorder {
 	return &Recorder{
-		stages: stages, buffers: make([]buffer, 2*runtime.GOMAXPROCS(0)), timeline: newTimeline(stages.Duration() + drain),
+		stages: stages, buffers: make([]buffer, 2*runtime.GOMAXPROCS(0)), timeline: newTimeline(stages.Duration()+drain, groups),
 		series: map[Key]*Series{}, endpoints: make([]tally, endpoints),
 		flows: map[[3]string]*result.FlowStats{}, causes: map[result.Cause]*result.CauseDetail{}, rejections: result.Rejections{},
+		groups: map[string]*window{},
 	}
 }
 
@@ -200,11 +227,12 @@ func (r *Recorder) noteCause(f *client.Failure) {
 }
 
 func (r *Recorder) addSample(s *Sample) {
-	if s.Succeeded() {
-		r.windowSucceeded++
-	}
-	if s.Timed() {
-		r.window.Record(s.Total())
+	r.window.add(s)
+	if r.timeline.byGroup {
+		if r.groups[s.Clients] == nil {
+			r.groups[s.Clients] = new(window)
+		}
+		r.groups[s.Clients].add(s)
 	}
 	if s.Series == nil {
 		return
@@ -219,13 +247,17 @@ func (r *Recorder) addSample(s *Sample) {
 }
 
 // Progress fills in the part of p that covers the window since the last call.
-func (r *Recorder) Progress(p *result.Progress, window time.Duration) {
+func (r *Recorder) Progress(p *result.Progress, length time.Duration) {
 	r.flush()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p.Rate, p.P99 = float64(r.windowSucceeded)/window.Seconds(), r.window.Percentile(99)
+	p.Rate, p.P99 = r.window.take(length)
 	p.Rejections = maps.Clone(r.rejections)
-	r.windowSucceeded, r.window = 0, result.Accumulator{}
+	for _, name := range slices.Sorted(maps.Keys(r.groups)) {
+		g := result.GroupProgress{Clients: name, Failed: r.groups[name].failed}
+		g.Rate, g.P99 = r.groups[name].take(length)
+		p.Groups = append(p.Groups, g)
+	}
 }
 
 // Fill moves the figures into run, once every request has ended. loaded is how long load was offered.

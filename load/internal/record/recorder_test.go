@@ -17,7 +17,7 @@ import (
 
 // recorded is the run of a recorder that saw the given calls.
 func recorded(stages schedule.Schedule, calls []callEnd) *result.Run {
-	r, run := New(stages, time.Minute, 0), result.New()
+	r, run := New(stages, time.Minute, 0, 1), result.New()
 	for i, c := range calls {
 		series := r.Series(Key{Clients: c.clients, Verb: profiles.Get, Objects: "o"})
 		r.End(Sample{Series: series, Due: c.end - c.server - c.throttle, End: c.end, Outcome: c.outcome, Parts: Parts{Server: c.server, Throttle: c.throttle}})
@@ -78,7 +78,7 @@ func TestMergingAnySplitEqualsRecordingWhole(t *testing.T) {
 
 func TestALateGeneratorIsInvalid(t *testing.T) {
 	for lateness, want := range map[time.Duration]bool{90 * time.Millisecond: false, 110 * time.Millisecond: true} {
-		r, run := New(schedule.New([]profiles.Stage{{Duration: time.Second, Measure: true}}), 0, 0), result.New()
+		r, run := New(schedule.New([]profiles.Stage{{Duration: time.Second, Measure: true}}), 0, 0, 1), result.New()
 		r.End(Sample{Series: r.Series(Key{}), End: lateness, Outcome: Outcome{Failed: true}})
 		r.Fill(run, time.Second, nil)
 		check.Equal(t, fmt.Sprint("late by ", lateness), run.HasWarning(result.WarnFellBehind), want)

@@ -38,6 +38,7 @@ type Parts struct{ Throttle, Backoff, Pool, Credentials, Server time.Duration }
 
 // Sample is one request, from its due time to its end.
 type Sample struct {
+	Clients  string
 	Series   *Series
 	Endpoint int
 	Due, End time.Duration

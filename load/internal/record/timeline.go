@@ -21,6 +21,8 @@ type timeline struct {
 	all  []*interval
 	// compressed is how many of them Compress has dealt with.
 	compressed int
+	// byGroup says that the intervals tell the groups apart.
+	byGroup bool
 }
 
 type interval struct {
@@ -28,7 +30,12 @@ type interval struct {
 	latency result.Accumulator
 }
 
-func newTimeline(longest time.Duration) timeline { return timeline{step: Step(longest)} }
+// maxGroups is how many groups a chart or a terminal can tell apart.
+const maxGroups = 12
+
+func newTimeline(longest time.Duration, groups int) timeline {
+	return timeline{step: Step(longest), byGroup: groups > 1 && groups <= maxGroups}
+}
 
 // at puts whatever comes after the planned end, as when this process was stopped, in a last interval.
 func (t *timeline) at(moment time.Duration) *interval {
@@ -51,6 +58,9 @@ func (t *timeline) add(s *Sample) {
 		in.Failed++
 	default:
 		in.Succeeded++
+		if t.byGroup {
+			in.AddGroup(result.GroupInterval{Clients: s.Clients, Succeeded: 1, MeanMs: s.Total().Seconds() * 1000})
+		}
 	}
 	if s.Timed() {
 		in.latency.Record(s.Total())

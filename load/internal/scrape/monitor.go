@@ -39,8 +39,9 @@ type Options struct {
 	Interval time.Duration
 	// ProfileDir is a folder for pprof profiles, whose names start with ProfilePrefix. Empty takes none.
 	ProfileDir, ProfilePrefix string
-	// Sampled is told the server's memory at each scrape of a measured stage.
-	Sampled func(stage string, memoryBytes int64)
+	// Sampled is told of each scrape of a measured stage, and with EveryStage of the others too.
+	Sampled    func(stage string, sample result.ServerSample)
+	EveryStage bool
 }
 
 // monitor follows one server through one run.
@@ -120,7 +121,7 @@ func (m *monitor) follow(ctx, loading, sampling context.Context) {
 			m.stage, m.first = i, now
 		}
 		m.last, m.samples, m.restarted = reading{}, nil, false
-		if !stage.Measure {
+		if !stage.Measure && !m.options.EveryStage {
 			continue
 		}
 		m.note(m.first)
@@ -165,8 +166,8 @@ func (m *monitor) note(now reading) {
 	m.restarted = m.restarted || m.last.scrape != nil && !now.follows(m.last.scrape)
 	sample := sampleOf(now, m.last, m.start)
 	m.last, m.samples = now, append(m.samples, sample)
-	if sample.MemoryBytes != nil && m.options.Sampled != nil {
-		m.options.Sampled(m.stages[m.stage].Name, *sample.MemoryBytes)
+	if m.options.Sampled != nil {
+		m.options.Sampled(m.stages[m.stage].Name, sample)
 	}
 }
 

@@ -36,6 +36,7 @@ const (
 	metricTerminated  = "apiserver_terminated_watchers_total"
 	metricDatabase    = "apiserver_storage_size_bytes"
 	metricCPU         = "process_cpu_seconds_total"
+	metricCPULimit    = "go_sched_gomaxprocs_threads"
 	metricMemory      = "process_resident_memory_bytes"
 	metricRequests    = "apiserver_request_total"
 	metricObjective   = "apiserver_request_sli_duration_seconds_bucket"
@@ -49,7 +50,7 @@ var cumulative = map[string]bool{
 	metricUtilization + "_sum": true, metricUtilization + "_count": true,
 	metricEtcd + "_sum": true, metricEtcd + "_count": true,
 	metricWebhook + "_sum": true, metricWebhook + "_count": true,
-	metricSeats: false, metricSeatLimit: false, metricDatabase: false, metricMemory: false, metricStart: false,
+	metricSeats: false, metricSeatLimit: false, metricDatabase: false, metricMemory: false, metricStart: false, metricCPULimit: false,
 }
 
 // bulky are the series that are read only at a stage's ends. They count from the start too, but

@@ -24,6 +24,7 @@ func serverStage(name string, seconds float64, before, after scrape) result.Serv
 	stage.EtcdOperations, stage.Webhooks = s.timings(metricEtcd, "operation"), s.timings(metricWebhook, "name")
 	stage.TerminatedWatchers = optional[int64](s.sumBy(metricTerminated, ""), "")
 	stage.CPUSeconds = optional[float64](s.sumBy(metricCPU, ""), "")
+	stage.CPULimit = optional[int64](s.sumBy(metricCPULimit, ""), "")
 	stage.MemoryBytes = optional[int64](s.sumBy(metricMemory, ""), "")
 	stage.StartMemoryBytes = optional[int64](before.sumBy(metricMemory, ""), "")
 	stage.Requests, stage.Objective = optional[int64](s.sumBy(metricRequests, ""), ""), s.objective()
