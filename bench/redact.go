@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/cpload/kubectl-cpload/internal/safetext"
-	"github.com/cpload/kubectl-cpload/load/result"
 )
 
 const paramPrefix = "params."
@@ -71,7 +70,7 @@ func (r *Result) redact() map[string]string {
 			}
 		}
 		for i, w := range run.Warnings {
-			if start, status, found := strings.Cut(w.Message, "whose status was "); found && w.Code == result.WarnSetUpUnfinished {
+			if start, status, found := strings.Cut(w.Message, "whose status was "); found && w.Code == "set-up-unfinished" { // only in stored results
 				w.Message = start + "whose status was " + phaseAndConditions(status)
 			}
 			run.Warnings[i].Message = secrets.HideEchoes(w.Message)

@@ -18,6 +18,8 @@ const (
 	lowestScale = 1.0 / 64
 	// lateShare is how much of a load may be left over at the end, beyond what an unloaded target has in flight.
 	lateShare = 0.03
+	// fewInFlight may be so by chance when a load ends, however few requests it has.
+	fewInFlight = 2
 )
 
 // SearchOptions bound a search. Scales are factors on the profile's rates and concurrencies.
@@ -55,9 +57,13 @@ func FindLimit(ctx context.Context, o SearchOptions) (*Search, error) {
 		if !more {
 			break
 		}
-		result, err := o.Run(ctx, scale)
-		if result != nil && len(result.Runs) > 0 {
-			s.add(scale, result)
+		step, err := o.Run(ctx, scale)
+		if step != nil && len(step.Runs) > 0 {
+			empty := step.Runs[0].Totals.Offered == 0 && step.Runs[0].HasWarning(result.WarnNothingSucceeded)
+			if empty && err == nil && len(s.Steps) > 0 && s.Best < 0 {
+				break // a load so low that it sends nothing says nothing of the target
+			}
+			s.add(scale, step)
 			err = cmp.Or(err, s.unmatched())
 		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
@@ -150,13 +156,18 @@ func whatGaveWay(r *Result, unloaded float64) (Limit, string) {
 			symptom, metric = symptom+" ("+broken[0].Note+")", measure.Find(profiles.Failed)
 		}
 		if broken[0].Timing != "" {
-			return LimitTiming, symptom
+			if backlog := backlogOf(r); backlog != "" {
+				return LimitBacklog, symptom + ": " + backlog
+			}
+			return cmp.Or(Limit(metric.GivesWay), LimitTiming), symptom
 		}
 	case run.Status != result.Complete:
 		symptom, metric = "nothing succeeded", measure.Find(profiles.Failed)
 	case measure.TooMany(lost, judged):
 		symptom, metric = fmt.Sprintf("%.1f%% of the requests did not succeed", measure.PercentOf(lost, judged)), measure.Find(profiles.Failed)
-	case float64(totals.SucceededLate)/offered > lateShare+min(unloaded/run.MeasuredSeconds, 0.1):
+	case backlogOf(r) != "":
+		return LimitBacklog, backlogOf(r)
+	case totals.SucceededLate > fewInFlight && float64(totals.SucceededLate)/offered > lateShare+min(unloaded/run.MeasuredSeconds, 0.1):
 		symptom = fmt.Sprintf("only %.1f%% of the offered rate was achieved", measure.PercentOf(totals.Succeeded-totals.SucceededLate, totals.Offered))
 	default:
 		return "", ""

@@ -111,6 +111,7 @@ func narrowing(t profiles.Threshold) string {
 	var parts []string
 	for _, by := range [][2]string{
 		{"clients", t.Clients}, {"verb", string(t.Verb)}, {"class", string(t.Class)}, {"stage", t.Stage}, {"objects", t.Objects}, {"timing", t.Timing},
+		{"after", t.After},
 	} {
 		if by[1] != "" {
 			parts = append(parts, by[0]+" "+by[1])

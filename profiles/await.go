@@ -17,6 +17,8 @@ type Await struct {
 	// For is as in kubectl wait: condition=TYPE[=STATUS], jsonpath={PATH}[=VALUE] or delete.
 	For     string        `yaml:"for" bare:"true"`
 	Timeout time.Duration `yaml:"timeout" default:"1m"`
+	// Transient says that objects pass through the state. Otherwise one that leaves it, and does not come back, is unfinished.
+	Transient bool `yaml:"transient,omitempty"`
 }
 
 // Goal is an Await's For, taken apart. With neither Condition nor JSONPath, it is the object's deletion.
@@ -45,15 +47,29 @@ func (a Await) Goal() (Goal, error) {
 			return goal, nil
 		}
 	case kind == "jsonpath":
-		// The path ends at the first = outside its brackets, since a filter has its own.
-		end := strings.LastIndexAny(rest, "}]") + 1
-		tail, value, given := strings.Cut(rest[end:], "=")
-		path := strings.Trim(unquote(rest[:end]+tail), "{}")
-		if goal := (Goal{JSONPath: "{." + strings.TrimLeft(path, "$.") + "}", Value: unquote(value)}); path != "" && given == (goal.Value != "") {
+		path, value, given := cutPath(rest)
+		path = strings.TrimPrefix(strings.TrimPrefix(strings.Trim(unquote(path), "{}"), "$"), ".")
+		if goal := (Goal{JSONPath: "{." + path + "}", Value: unquote(value)}); path != "" && given == (goal.Value != "") {
 			return goal, nil
 		}
 	}
 	return Goal{}, errors.New(strictyaml.Quote(a.For) + " is not something to wait for; write condition=Ready, jsonpath={.status.phase}=Running or delete")
+}
+
+// cutPath cuts at the first = outside brackets, since a filter has its own. The value may hold anything, brackets too.
+func cutPath(text string) (path, value string, given bool) {
+	depth := 0
+	for i, r := range text {
+		switch {
+		case r == '{' || r == '[':
+			depth++
+		case r == '}' || r == ']':
+			depth--
+		case r == '=' && depth <= 0:
+			return text[:i], text[i+1:], true
+		}
+	}
+	return text, "", false
 }
 
 // usualName is that of an await that has none.
@@ -95,4 +111,18 @@ func (c *checker) awaits(path string, set ObjectSet) {
 		}
 		c.name(at+".name", a.Name, names[:i])
 	}
+}
+
+// timedAfter refuses a threshold on a kind of write after which its await is never timed.
+func (c *checker) timedAfter(path string, t Threshold, set ObjectSet) {
+	for _, a := range set.Await {
+		if goal, err := a.Goal(); err == nil && a.Name == t.Timing && t.After != "" {
+			c.require(goal.Deleted() == (t.After == "delete"), path, "the await %s is never timed after a %s", strictyaml.Quote(a.Name), t.After)
+		}
+	}
+}
+
+// SelectsAwait reports whether the threshold covers an await of a set, after a kind of write.
+func (t Threshold) SelectsAwait(objects, name, after string) bool {
+	return t.Objects == objects && t.Timing == name && (t.After == "" || t.After == after)
 }

@@ -19,6 +19,8 @@ type Threshold struct {
 	// Timing turns p50 to max into limits on a timing of the Clients' behaviours or, with Objects, on an await of that set.
 	Objects string `yaml:"objects,omitempty"`
 	Timing  string `yaml:"timing,omitempty"`
+	// After narrows an await to one kind of write: create, change or delete.
+	After string `yaml:"after,omitempty"`
 
 	// Preset names a ready set of limits. Parse expands it and leaves it empty.
 	Preset Preset `yaml:"preset,omitempty" bare:"true"`
@@ -37,6 +39,8 @@ type Threshold struct {
 	Achieved *Percent `yaml:"achieved,omitempty"`
 	// ServerPeakMemory limits the resident memory that the server reports.
 	ServerPeakMemory *Bytes `yaml:"serverPeakMemory,omitempty"`
+	// BacklogGrowth is how fast an await's backlog may grow. Without it, growth beyond chance fails the threshold's other limits.
+	BacklogGrowth *Rate `yaml:"backlogGrowth,omitempty"`
 
 	// Abort stops the load as soon as a limit is clearly broken.
 	Abort bool `yaml:"abort,omitempty"`
@@ -58,6 +62,7 @@ const (
 	MissedEvents     Metric = "missedEvents"
 	Achieved         Metric = "achieved"
 	ServerPeakMemory Metric = "serverPeakMemory"
+	BacklogGrowth    Metric = "backlogGrowth"
 )
 
 // Origin is what a limit is about, which decides how it may be narrowed.
@@ -66,7 +71,7 @@ type Origin int
 // The origins.
 const (
 	OfRequests Origin = iota
-	// OfTiming is a percentile in a threshold that names a timing.
+	// OfTiming is a limit in a threshold that names a timing.
 	OfTiming
 	OfWatches
 	OfServer
@@ -85,6 +90,8 @@ const (
 	BrakeOnRejected
 	// BrakeOnReading stops at the first reading above the limit.
 	BrakeOnReading
+	// BrakeOnOverdue counts the awaited objects that are late, against the share of the whole run's that is allowed.
+	BrakeOnOverdue
 )
 
 // Limit is one of a threshold's limits.
@@ -107,6 +114,9 @@ type Limit struct {
 // limitRules returns every limit that a threshold can have, with t's value if it has one.
 func limitRules(t Threshold) []Limit {
 	latency := func(metric Metric, percentile float64, value *time.Duration) Limit {
+		if t.Objects != "" {
+			return duration(value, Limit{Metric: metric, Of: OfTiming, Percentile: percentile, Brake: BrakeOnOverdue})
+		}
 		if t.Timing != "" {
 			return duration(value, Limit{Metric: metric, Of: OfTiming, Percentile: percentile})
 		}
@@ -124,6 +134,7 @@ func limitRules(t Threshold) []Limit {
 		count(t.MissedEvents, Limit{Metric: MissedEvents, Of: OfWatches}),
 		share(t.Achieved, Limit{Metric: Achieved, Of: OfRequests, AtLeast: true}),
 		size(t.ServerPeakMemory, Limit{Metric: ServerPeakMemory, Of: OfServer, Brake: BrakeOnReading}),
+		perSecond(t.BacklogGrowth, Limit{Metric: BacklogGrowth, Of: OfTiming}),
 	}
 }
 
@@ -167,6 +178,10 @@ func share(value *Percent, l Limit) Limit {
 
 func count(value *int64, l Limit) Limit {
 	return withValue(l, value, math.MaxInt64, figure.Number, func(n int64) string { return strconv.FormatInt(n, 10) })
+}
+
+func perSecond(value *Rate, l Limit) Limit {
+	return withValue(l, value, math.MaxInt32, figure.PerSecond, func(r Rate) string { return strconv.FormatFloat(float64(r), 'f', -1, 64) + "/s" })
 }
 
 func size(value *Bytes, l Limit) Limit {

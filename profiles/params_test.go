@@ -110,6 +110,8 @@ func TestAwaitsAreWrittenAsForKubectlWait(t *testing.T) {
 		"--for=condition=Ready=false":        {Condition: "Ready", Value: "false"},
 		"jsonpath={.status.phase}=Running":   {JSONPath: "{.status.phase}", Value: "Running"},
 		"jsonpath='{.status.phase}'=Running": {JSONPath: "{.status.phase}", Value: "Running"},
+		"jsonpath={.data.k}=[done]":          {JSONPath: "{.data.k}", Value: "[done]"},
+		"jsonpath={..k}={a=b}":               {JSONPath: "{..k}", Value: "{a=b}"},
 		"jsonpath=.status.podIP":             {JSONPath: "{.status.podIP}"},
 		`jsonpath={.status.conditions[?(@.type=="A")].status}=True`: {JSONPath: `{.status.conditions[?(@.type=="A")].status}`, Value: "True"},
 	} {

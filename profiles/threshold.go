@@ -70,6 +70,7 @@ func (c *checker) timing(path string, t Threshold) {
 			c.Addf(path, "the set %s awaits nothing; give it an await", strictyaml.Quote(t.Objects))
 		} else {
 			c.refers(path, "await", t.Timing, set.awaitNames())
+			c.timedAfter(path, t, set)
 		}
 	case len(names) == 0:
 		c.Addf(path, "no selected group has a behaviour that is timed; for what a set awaits, name the set with objects")
@@ -105,11 +106,15 @@ func (c *checker) limits(path string, t Threshold) {
 	anyLimit := func(Limit) bool { return true }
 	c.require(t.Preset != "" || len(t.Limits()) > 0, path, "sets no limit; add %s or preset", strings.Join(limitNames(anyLimit), ", "))
 	c.require(t.Objects == "" || t.Timing != "", subfield(path, "objects"), "needs timing, the name of an entry under the set's await")
+	c.require(t.Objects != "" || t.After == "" && t.BacklogGrowth == nil, path, "after and backlogGrowth are for an await; name it with objects and timing")
+	if t.After != "" {
+		oneOf(c, subfield(path, "after"), t.After, []string{"create", "change", "delete"})
+	}
 	c.narrowing(path, t)
 	cannotAbort := func(l Limit) bool { return l.Brake == NoBrake }
 	canAbort := limitNames(func(l Limit) bool { return !cannotAbort(l) })
 	c.require(!t.Abort || !slices.ContainsFunc(t.Limits(), cannotAbort), subfield(path, "abort"),
-		"works only with %s, which are known while the load runs, and not with a timing", figure.Some(canAbort, len(canAbort)))
+		"works only with %s, which are known while the load runs, and not with a behaviour's timing", figure.Some(canAbort, len(canAbort)))
 	for _, l := range t.Limits() {
 		l.checkRange(c, subfield(path, string(l.Metric)))
 	}
@@ -126,7 +131,7 @@ func (c *checker) narrowing(path string, t Threshold) {
 	only(OfServer, !byRequest && t.Clients == "", "only by stage")
 	if t.Timing != "" {
 		c.require(t.Preset == "" && !slices.ContainsFunc(t.Limits(), func(l Limit) bool { return l.Of != OfTiming }), path,
-			"a timing takes only p50, p90, p99, p999 and max; give the other limits a threshold of their own")
+			"a timing takes only p50, p90, p99, p999 and max, and an await backlogGrowth; give the other limits a threshold of their own")
 		c.require(!byRequest && t.Stage == "" && (t.Clients == "" || t.Objects == ""), path,
 			"a timing is narrowed either by clients, for a behaviour, or by objects, for an await, and by nothing else")
 	}

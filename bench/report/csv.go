@@ -143,7 +143,7 @@ func awaitRecord(l result.Lifecycle, found bool) []string {
 	if !found {
 		return make([]string, len(awaitHeadings))
 	}
-	return slices.Concat([]string{l.Name, string(l.After), csvInt(l.Expected), csvInt(l.Unfinished)},
+	return slices.Concat([]string{l.Name, string(l.After), csvInt(l.Expected), when(l.Unfinished > 0 || l.Uncounted.Count == 0, csvInt(l.Unfinished))},
 		csvMillis(l.Latency, l.Latency.P50Ms, l.Latency.P99Ms), csvMillis(l.Lag, l.Lag.P99Ms))
 }
 

@@ -142,6 +142,12 @@ func (j *junitReport) result(name string, r *bench.Result) {
 			detail += "; " + w.Message
 		}
 		for _, l := range run.Lifecycle {
+			if l.Uncounted.Count > 0 {
+				detail += fmt.Sprintf("; %s: %s could not be counted", awaitName(l), figure.Count(l.Uncounted.Count))
+			}
+			if l.Expected == 0 {
+				continue
+			}
 			times := measure.OfLifecycle(l)
 			detail += fmt.Sprintf("; %s %s after a %s: p50 %s, p99 %s, %s of %s unfinished", l.Objects, l.Name, l.After,
 				percentile(times, measure.P50), percentile(times, measure.P99), figure.Count(l.Unfinished), figure.Count(l.Expected))

@@ -18,7 +18,14 @@ const awaitAside = "from sending a write until a watch showed the condition"
 var awaitColumns = slices.Concat(page.Names("objects", "until", "after"), page.Figures("writes", "unfinished"), spreadColumns)
 
 func awaitCells(l result.Lifecycle) []cell {
-	return slices.Concat(cells(l.Objects, l.Name, string(l.After), figure.Count(l.Expected)), []cell{bad.Unless0(l.Unfinished)}, spread(measure.OfLifecycle(l)))
+	return slices.Concat(cells(l.Objects, l.Name, string(l.After), figure.Count(l.Expected)), []cell{unfinishedCell(l)}, spread(measure.OfLifecycle(l)))
+}
+
+func unfinishedCell(l result.Lifecycle) cell {
+	if l.Unfinished == 0 && l.Uncounted.Count > 0 {
+		return caution.Of(unmeasured)
+	}
+	return bad.Unless0(l.Unfinished)
 }
 
 func awaitName(l result.Lifecycle) string {
@@ -36,19 +43,12 @@ func slowestAwait(all *result.Run) (result.Lifecycle, bool) {
 }
 
 func lifecycles(all *result.Run, runs []result.Run) page.Section {
-	s := page.Section{Title: "Awaited", Aside: awaitAside + "; lag is the watch's own delay", Table: page.NewTable(awaitColumns, page.Figures("lag p50", "backlog"))}
-	peaks := map[string]*int64{}
-	for _, run := range runs {
-		for _, l := range run.Lifecycle {
-			for _, b := range l.Backlog {
-				peaks[awaitName(l)] = new(max(*cmp.Or(peaks[awaitName(l)], new(int64)), b.Waiting))
-			}
-		}
-	}
+	s := page.Section{Title: "Awaited", Aside: awaitAside + "; lag is the watch's own delay", Table: page.NewTable(awaitColumns, page.Figures("lag p50"))}
 	for _, l := range all.Lifecycle {
-		s.Table.Add(awaitCells(l), cells(reading(l.Lag, l.Lag.P50Ms), known(peaks[awaitName(l)], figure.Count))).Notes = []string{
+		s.Table.Add(awaitCells(l), cells(reading(l.Lag, l.Lag.P50Ms))).Notes = []string{join("; ",
 			when(l.Relisted > 0, "for "+figure.Count(l.Relisted)+", the time is an upper bound, from a list after a 410"),
-		}
+			when(l.Uncounted.Count > 0, figure.Count(l.Uncounted.Count)+" could not be counted: "+l.Uncounted.Reason),
+		)}
 	}
 	s.Charts = func() []chart.Drawing {
 		charts := spectrum("Time to the condition", "unfinished ones at the time waited", fold.Map(all.Lifecycle, func(l result.Lifecycle) curve { return curve{awaitName(l), l.Latency} }))
@@ -64,6 +64,26 @@ func lifecycles(all *result.Run, runs []result.Run) page.Section {
 		return charts
 	}
 	return s
+}
+
+func keepingUp(all *result.Run, runs []result.Run) page.Section {
+	peaks := map[string]*int64{}
+	for _, run := range runs {
+		for _, l := range run.Lifecycle {
+			for _, b := range l.Backlog {
+				peaks[awaitName(l)] = new(max(*cmp.Or(peaks[awaitName(l)], new(int64)), b.Waiting))
+			}
+		}
+	}
+	t := page.NewTable(page.Names("objects", "until", "after"), page.Figures("written", "reached", "backlog growth", "peak backlog"))
+	for _, l := range all.Lifecycle {
+		if l.Expected > 0 {
+			growth := cells(known(l.BacklogGrowthPerSecond, figure.Rate), known(peaks[awaitName(l)], figure.Count))
+			growth[0].Tone = when(l.FallingBehind, bad)
+			t.Add(cells(l.Objects, l.Name, string(l.After), known(l.WrittenPerSecond(), figure.Rate), known(l.ReachedPerSecond, figure.Rate)), growth)
+		}
+	}
+	return page.Section{Title: "Keeping up", Aside: "whether objects got there as fast as they were written", Table: t}
 }
 
 func stragglers(all *result.Run) page.Section {

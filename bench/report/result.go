@@ -26,7 +26,7 @@ func resultPage(r *bench.Result) *page.Page {
 		p.Field("Shard", caution.Of(fmt.Sprintf("%d/%d: only a part of the load; merge the shards to judge it", shard.Index, shard.Count)))
 	}
 	p.Add(violations("", all), diagnosis(r.Runs), warnings(all.Warnings), thresholds("", r.Thresholds),
-		requests(all), latency(all), lifecycles(all, r.Runs), stragglers(all), endpoints(all), consistency(all), behaviours(all))
+		requests(all), latency(all), lifecycles(all, r.Runs), keepingUp(all, r.Runs), stragglers(all), endpoints(all), consistency(all), behaviours(all))
 	for i, run := range r.Runs {
 		p.Add(timeline(when(len(r.Runs) > 1, fmt.Sprintf("run %d of %d", i+1, len(r.Runs))), run, when(i > 0, page.Appendix)))
 	}

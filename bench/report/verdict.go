@@ -94,8 +94,11 @@ func unjudged(r *bench.Result, all *result.Run) (found []string) {
 	add(w.Missed, w.Expected, "event", "never arrived")
 	add(w.Rejections.Total(), w.Attempts, "watch", "failed")
 	for _, l := range all.Lifecycle {
-		if !covered(profiles.OfTiming, func(t profiles.Threshold) bool { return t.Objects == l.Objects && t.Timing == l.Name }) {
+		if !covered(profiles.OfTiming, func(t profiles.Threshold) bool { return t.SelectsAwait(l.Objects, l.Name, string(l.After)) }) {
 			add(l.Unfinished, l.Expected, string(l.After), "of "+l.Objects+" never reached "+l.Name)
+			if l.FallingBehind {
+				found = append(found, "the backlog of "+awaitName(l)+" kept growing")
+			}
 		}
 	}
 	for _, b := range all.Behaviours {

@@ -44,7 +44,8 @@ func replicas(text func(string) string) *bench.Result {
 	run.Lifecycle = []result.Lifecycle{{
 		Objects: text("dbs"), Name: text("ready"), After: result.AfterCreate, Expected: 100, Reached: 90, Unfinished: 10, Relisted: 2,
 		Latency: result.MergeHistograms(steps(90, 400*time.Millisecond), waited), Waited: waited, Lag: steps(100, 4*time.Millisecond),
-		Backlog:    []result.Backlog{{AtSeconds: 1, Waiting: 4}, {AtSeconds: 9, Waiting: 13}},
+		Backlog:          []result.Backlog{{AtSeconds: 1, Waiting: 4}, {AtSeconds: 9, Waiting: 13}},
+		ReachedPerSecond: new(9.0), BacklogGrowthPerSecond: new(1.0),
 		Stragglers: []result.Straggler{{Object: text("ns-0/db-9"), Status: text("Ready=False (NoDisk), phase=Pending")}},
 	}}
 	run.Consistency = &result.Consistency{

@@ -103,6 +103,7 @@ var faultTable = map[profiles.Metric]string{
 	"watchLagP99":         "xxxxxxx",
 	"missedEvents":        "x-xxxxx",
 	"unfinished":          "x-xxxxx",
+	"backlogGrowth":       "x-xxxxx",
 	"serverCPUPerRequest": "x-xxxxx",
 	"serverPeakMemory":    "x-xxxxx",
 }
@@ -111,7 +112,7 @@ const faultProfile = `{apiVersion: cpload/v1, kind: LoadProfile, spec: {duration
   objects: [{name: o, resource: configmaps, count: 5, await: [{name: made, for: "jsonpath={.metadata.uid}", timeout: 5s}]}],
   clients: [{name: g, qps: -1, rate: 20, arrivals: uniform, timeout: 5s, watches: [{objects: o}], requests: [{verb: get, objects: o}, {verb: create, objects: o}]}],
   thresholds: [{p50: 1500ms, p90: 1500ms, p99: 1500ms, p999: 1500ms, max: 1500ms, watchLagP99: 1500ms, missedEvents: 0, serverPeakMemory: 100Gi},
-    {objects: o, timing: made, p50: 1500ms}]}}`
+    {objects: o, timing: made, p50: 1500ms, backlogGrowth: 5/s}]}}`
 
 // runUnder makes a run during which one request in five still gets through, so that there are survivors to be misled by.
 // Watches are ended when the load begins, and then never get through.

@@ -37,6 +37,7 @@ func Diagnose(profile *profiles.Profile, run *Run) []Finding {
 		{d.worst(d.slowWebhook), lists, d.worst(d.slowStorage(storm, lists.Code != ""))},
 		{d.apfRejection(), d.inflightRejection(), d.queueRejection(), d.worst(d.queueing), d.worst(d.throttling)},
 		{{Finding: d.droppedWatchers()}},
+		{d.fallingBehind()},
 	}
 	findings := []Finding{}
 	for _, line := range ranked {

@@ -25,15 +25,12 @@ const (
 // The warning codes that leave a run valid, but say that its figures show less than they seem to.
 const (
 	// WarnRunsMissing, on a result's last run, says that fewer runs were made than were asked for.
-	WarnRunsMissing          = "runs-missing"
-	WarnStall                = "stall"
-	WarnTwoLeaders           = "two-leaders"
-	WarnIdleEndpoint         = "idle-endpoint"
-	WarnNothingAwaited       = "nothing-awaited"
-	WarnNoObservedGeneration = "no-observed-generation"
-	WarnSetUpUnfinished      = "set-up-unfinished"
-	WarnObjectsVanished      = "objects-vanished"
-	WarnWritesIgnored        = "writes-ignored"
+	WarnRunsMissing     = "runs-missing"
+	WarnStall           = "stall"
+	WarnTwoLeaders      = "two-leaders"
+	WarnIdleEndpoint    = "idle-endpoint"
+	WarnObjectsVanished = "objects-vanished"
+	WarnWritesIgnored   = "writes-ignored"
 )
 
 // invalidating starts with the reason that explains the most.

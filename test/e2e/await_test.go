@@ -34,10 +34,7 @@ const operatorDelay = 300 * time.Millisecond
 // ignores picks by their spec.index. A Ready stays in place while the next generation is being worked on.
 func operate(t *testing.T, c *cluster.Cluster, kind string, observes bool, ignores func(index int64) bool) {
 	t.Helper()
-	c.DefineWithStatus(t, kind)
-	client := dynamic.NewForConfigOrDie(c.Config(cluster.Admin))
-	resource := schema.GroupVersionResource{Group: cluster.CustomGroup, Version: "v1", Resource: strings.ToLower(kind) + "s"}
-	reconcile := func(o *unstructured.Unstructured) {
+	control(t, c, kind, func(o *unstructured.Unstructured, set func(string)) {
 		status := `"conditions":[{"type":"Ready","status":"True"}],"phase":"Up"`
 		if index, _, _ := unstructured.NestedInt64(o.Object, "spec", "index"); ignores(index) {
 			status = `"phase":"OutOfDisk","url":"postgres://app:LEAK4param@db/app","rootPassword":"LEAK8operator"`
@@ -45,11 +42,16 @@ func operate(t *testing.T, c *cluster.Cluster, kind string, observes bool, ignor
 		if observes {
 			status += fmt.Sprintf(`,"observedGeneration":%d`, o.GetGeneration())
 		}
-		time.AfterFunc(operatorDelay, func() { // the object may be gone by then
-			_, _ = client.Resource(resource).Namespace(o.GetNamespace()).
-				Patch(t.Context(), o.GetName(), types.MergePatchType, []byte(`{"status":{`+status+`}}`), metav1.PatchOptions{}, "status")
-		})
-	}
+		time.AfterFunc(operatorDelay, func() { set(status) })
+	})
+}
+
+// control defines a kind, and calls reconcile for each generation of its objects, one at a time.
+func control(t *testing.T, c *cluster.Cluster, kind string, reconcile func(o *unstructured.Unstructured, setStatus func(fields string))) {
+	t.Helper()
+	c.DefineWithStatus(t, kind)
+	client := dynamic.NewForConfigOrDie(c.Config(cluster.Admin))
+	resource := schema.GroupVersionResource{Group: cluster.CustomGroup, Version: "v1", Resource: strings.ToLower(kind) + "s"}
 	// A server ends the watches that were opened while the definition was still settling.
 	first, err := client.Resource(resource).List(t.Context(), metav1.ListOptions{})
 	must(t, err)
@@ -60,7 +62,10 @@ func operate(t *testing.T, c *cluster.Cluster, kind string, observes bool, ignor
 		for event := range events.ResultChan() {
 			if o, ok := event.Object.(*unstructured.Unstructured); ok && event.Type != watch.Deleted && handled[o.GetUID()] < o.GetGeneration() {
 				handled[o.GetUID()] = o.GetGeneration()
-				reconcile(o)
+				reconcile(o, func(fields string) { // the object may be gone by then
+					_, _ = client.Resource(resource).Namespace(o.GetNamespace()).
+						Patch(t.Context(), o.GetName(), types.MergePatchType, []byte(`{"status":{`+fields+`}}`), metav1.PatchOptions{}, "status")
+				})
 			}
 		}
 	}()
@@ -107,8 +112,8 @@ func TestAwaitTimesAnOperatorAndCountsWhatItNeverReadies(t *testing.T) {
 		equal(t, name, [4]int{l.Expected, l.Reached, l.Unfinished, l.Latency.Count}, [4]int{50, 45, 5, 50})
 		tookTheOperatorsTime(t, l)
 	}
-	// The unfinished ones were waited for only 2 s, and still break a limit of 5 s.
-	equal(t, "the p50 and the p99 held", [2]bool{result.Thresholds[0].Passed, result.Thresholds[1].Passed}, [2]bool{true, false})
+	// The unfinished ones were waited for only 2 s, and still break a limit of 5 s. They are more than the 1% that a p50 allows.
+	equal(t, "the p50 and the p99 held", [2]bool{result.Thresholds[0].Passed, result.Thresholds[1].Passed}, [2]bool{false, false})
 	for _, text := range []string{"-p9", "OutOfDisk"} {
 		equal(t, "the summary names "+text, strings.Contains(p.Stdout(), text), true)
 	}
@@ -133,12 +138,103 @@ func TestAwaitDoesNotTakeTheReadyOfTheGenerationBefore(t *testing.T) {
 	equal(t, "deletions", timing(t, r, "deleted", "delete").Reached, 10)
 }
 
-func TestAwaitGivesNoFigureForChangesWithoutAnObservedGeneration(t *testing.T) {
+const (
+	isReady    = `"conditions":[{"type":"Ready","status":"True"}]`
+	isNotReady = `"conditions":[{"type":"Ready","status":"False"}]`
+)
+
+func TestAnAwaitThatWasNotShownToHoldFailsItsThreshold(t *testing.T) {
 	c := newest(t)
-	operate(t, c, "Queue", false, func(int64) bool { return false })
-	r := run(t, c.Endpoint, awaited("Queue", 10, `{for: condition=Ready}`, changes))
-	equal(t, "timings", len(r.Lifecycle), 0)
-	equal(t, "warned", strings.Contains(fmt.Sprint(r.Warnings), "no-observed-generation"), true)
+	type object = *unstructured.Unstructured
+	const patch = "{spec: {size: $(write.number)}}"
+	for kind, test := range map[string]struct {
+		reconcile func(object, func(string))
+		body      string
+		// want is the changes that are unfinished and uncounted, and the creates that are unfinished.
+		want [3]int
+	}{
+		"Silent": {func(_ object, set func(string)) { set(isReady) }, patch, [3]int{0, 4, 0}},
+		"Broken": {func(o object, set func(string)) {
+			set(map[bool]string{true: isReady, false: isNotReady}[o.GetGeneration() == 1])
+		}, patch, [3]int{4, 0, 0}},
+		"Unchanged": {func(_ object, set func(string)) { set(isReady) }, "{spec: {}}", [3]int{0, 4, 0}},
+	} {
+		control(t, c, kind, test.reconcile)
+		result := cpload(t, c.Endpoint, awaited(kind, 4, `{for: condition=Ready, timeout: 2s}`, `
+  duration: 1s
+  clients:
+    - {name: makers, STEADY, rate: 4, requests: [{verb: create, objects: dbs}]}
+    - {name: users, STEADY, rate: 4, requests: [{verb: patch, objects: dbs, body: `+test.body+`}]}
+  thresholds: [{objects: dbs, timing: ready, p99: 5s}, {objects: dbs, timing: ready, after: create, p99: 5s}]`), "run", "-", "--yes", "-o", "json").Exits(3).Result()
+		changed := timing(t, result.Runs[0], "ready", "change")
+		equal(t, kind, [3]int{changed.Unfinished, changed.Uncounted.Count, timing(t, result.Runs[0], "ready", "create").Unfinished}, test.want)
+		equal(t, kind+": all writes, and creates alone, held", [2]bool{result.Thresholds[0].Passed, result.Thresholds[1].Passed}, [2]bool{false, true})
+	}
+}
+
+func TestAnObjectThatDoesNotStayReadyIsUnfinished(t *testing.T) {
+	c := newest(t)
+	control(t, c, "Fickle", func(_ *unstructured.Unstructured, set func(string)) {
+		set(isReady)
+		time.AfterFunc(operatorDelay, func() { set(isNotReady) })
+	})
+	r := cpload(t, c.Endpoint, awaited("Fickle", 0, `{for: condition=Ready, timeout: 2s}, {name: once, for: condition=Ready, transient: true}`, `
+  duration: 2s
+  clients: [{name: users, STEADY, rate: 4, requests: [{verb: create, objects: dbs}]}]
+  thresholds: [{objects: dbs, timing: ready, p99: 5s}]`), "run", "-", "--yes", "-o", "json").Exits(3).Result().Runs[0]
+	equal(t, "unfinished, and reached in passing", [2]int{timing(t, r, "ready", "create").Unfinished, timing(t, r, "once", "create").Reached}, [2]int{8, 8})
+}
+
+func TestABacklogThatKeepsGrowingFailsItsThreshold(t *testing.T) {
+	c := newest(t)
+	var free time.Time
+	control(t, c, "Slow", func(_ *unstructured.Unstructured, set func(string)) { // 5 a second, whatever the server takes
+		free = slices.MaxFunc([]time.Time{free, time.Now()}, time.Time.Compare).Add(200 * time.Millisecond)
+		time.AfterFunc(time.Until(free), func() { set(isReady) })
+	})
+	file := filepath.Join(t.TempDir(), "result.json")
+	p := cpload(t, c.Endpoint, awaited("Slow", 0, `{for: condition=Ready}`, `
+  duration: 4s
+  clients: [{name: users, STEADY, rate: 10, requests: [{verb: create, objects: dbs}]}]
+  thresholds: [{objects: dbs, timing: ready, p99: 30s}]`), "run", "-", "--yes", "--out", file).Exits(3)
+	l := timing(t, plugin.ReadResult(t, file).Runs[0], "ready", "create")
+	between(t, "reached a second", l.ReachedPerSecond, 4.5, 5.5)
+	between(t, "the backlog's growth", l.BacklogGrowthPerSecond, 4.5, 5.5)
+	equal(t, "found", strings.Contains(p.Stdout(), "The controller did not keep up"), true)
+}
+
+func TestAThresholdOnAnAwaitStopsALoadThatNoOperatorTakes(t *testing.T) {
+	c := newest(t)
+	c.DefineWithStatus(t, "Orphan")
+	profile := awaited("Orphan", 0, `{for: condition=Ready, timeout: 200ms}`, `
+  duration: 200ms
+  clients: [{name: users, STEADY, rate: 10, requests: [{verb: create, objects: dbs}]}]`)
+	r := cpload(t, c.Endpoint, profile, "run", "-", "--yes", "--duration", "1m", "-o", "json",
+		"--threshold", "objects=dbs,timing=ready,after=create,p99=100ms,abort=true").Exits(3).Result().Runs[0]
+	between(t, "seconds until it stopped", r.MeasuredSeconds, 0.6, 10)
+}
+
+func TestAWritesNumberIsNewOnKeptObjects(t *testing.T) {
+	c := newest(t)
+	operate(t, c, "Kept", true, func(int64) bool { return false })
+	profile := awaited("Kept", 1, `{for: condition=Ready, timeout: 5s}`, `
+  duration: 1s
+  clients: [{name: users, STEADY, rate: 1, requests: [{verb: patch, objects: dbs, body: {spec: {size: $(write.number)}}}]}]`)
+	id := run(t, c.Endpoint, profile, "--keep").ID
+	defer func() { cpload(t, c.Endpoint, "", "cleanup", "--run-id", id, "--yes").Exits(0) }()
+	equal(t, "changes", timing(t, run(t, c.Endpoint, profile, "--reuse", id), "ready", "change").Reached, 1)
+}
+
+func TestARepeatDoesNotWaitForAControllerManagerThatIsNotThere(t *testing.T) {
+	c := newest(t)
+	k := newKubectl(t, cluster.Newest, c.Kubeconfig(t))
+	k.says(t, "create serviceaccount default -n default", "", "serviceaccount/default created")
+	defer k.says(t, "delete serviceaccount default -n default -o name", "", "serviceaccount/default")
+	p := cpload(t, c.Endpoint, `
+  duration: 200ms
+  objects: [{name: config, resource: configmaps, count: 1}]
+  clients: [{name: users, STEADY, rate: 10, requests: [{verb: get, objects: config}]}]`, "run", "-", "--yes", "--repeat", "2").Exits(0)
+	equal(t, "it waited", strings.Contains(p.Stderr(), "Waiting for the cluster"), false)
 }
 
 func TestAwaitOutlivesA410(t *testing.T) {

@@ -126,6 +126,7 @@ var Catalogue = []Metric{
 		Name: Unfinished, Unit: figure.Percentage, Benchmark: "unfinished-%", parts: oneTiming,
 		Read: func(s Selection) Reading { return s.timing.unendedShare(s.timing.Expected()) },
 	},
+	{Name: profiles.BacklogGrowth, Label: "backlog growth", GivesWay: "backlog", againstLimit: backlogGrowth},
 	{
 		Name: "serverCPUPerRequest", Label: "server CPU/request", Heading: "CPU/request", Unit: figure.Milliseconds, Role: Cost,
 		Benchmark: "server-cpu-sec/op", parts: wholeRun, Read: cpuPerRequest,

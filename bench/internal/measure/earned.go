@@ -66,6 +66,9 @@ func (s Selection) earned(r Reading, w Waits, p Percentile, limitMs float64) Rea
 	case s.part == oneTiming && TooMany(w.Unended, w.Expected()):
 		r.Broken = true
 		r.Note = fmt.Sprintf("%s %s, and at most %d%% may", counts(w.Unended, w.Expected()), w.Fate, profiles.UsualFailures)
+	case FallsBehind(s.profile, s.await):
+		r.Broken = true
+		r.Note = s.await.Pace() + ", and it may not unless a threshold sets backlogGrowth"
 	case s.part != oneTiming:
 		for _, g := range s.profile.Spec.Clients {
 			if held := s.heldAgainstTime(g, p); held > limitMs && held > r.Value {

@@ -53,6 +53,8 @@ type Selection struct {
 	requests func() result.Stats
 	watches  func() result.WatchStats
 	timing   Waits
+	// await is nil unless the timing is one.
+	await *result.Lifecycle
 	// profile and series are set for what a threshold covers. The series of a timing are its group's, or the writes to its set.
 	profile *profiles.Profile
 	series  []result.Series
@@ -86,7 +88,7 @@ func Timed(run *result.Run) (parts []Selection) {
 		}
 	}
 	for _, l := range run.Lifecycle {
-		parts = append(parts, Selection{Subject: Subject{Objects: l.Objects, Timing: l.Name, After: l.After}, part: oneTiming, run: run, timing: OfLifecycle(l)})
+		parts = append(parts, Selection{Subject: Subject{Objects: l.Objects, Timing: l.Name, After: l.After}, part: oneTiming, run: run, timing: OfLifecycle(l), await: &l})
 	}
 	return parts
 }
@@ -100,7 +102,7 @@ func Covered(profile *profiles.Profile, run *result.Run, t profiles.Threshold) [
 	}
 	if t.Timing != "" {
 		timings := slices.DeleteFunc(Timed(run), func(s Selection) bool {
-			return s.Timing != t.Timing || s.Objects != t.Objects || !inGroup(s.Clients) || s.timing.Expected()+s.timing.Uncounted.Count == 0
+			return !t.SelectsAwait(s.Objects, s.Timing, string(s.After)) || !inGroup(s.Clients) || s.timing.Expected()+s.timing.Uncounted.Count == 0
 		})
 		for i, timing := range timings {
 			timings[i].profile = profile

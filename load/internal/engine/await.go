@@ -58,10 +58,35 @@ func (e *Engine) tracked() (sets []*set) {
 
 // awaitObjects returns when every object has got there or run out of time.
 func (e *Engine) awaitObjects(ctx context.Context) {
-	for _, s := range e.tracked() {
-		for s.tracker.Expire() > 0 {
-			if !pause.For(ctx, awaitPoll) {
-				return
+	for slices.ContainsFunc(e.tracked(), func(s *set) bool { s.tracker.Expire(); return s.tracker.Pending() }) && pause.For(ctx, awaitPoll) {
+	}
+}
+
+// awaitLastObjects has a limit of its own, because objects that keep leaving their state could be awaited for ever.
+func (e *Engine) awaitLastObjects() {
+	ctx, cancel := context.WithTimeout(e.interrupted, e.plan.Profile.LongestAwait())
+	defer cancel()
+	e.awaitObjects(ctx)
+}
+
+// checkAwaits stops the load once so many objects are late that a threshold with abort: true could no longer hold,
+// if the rest of the load were to bring its share of writes.
+func (e *Engine) checkAwaits() {
+	elapsed, _ := e.Elapsed()
+	if elapsed >= e.stages.Duration() {
+		return
+	}
+	sofar := e.stages.AreaUntil(elapsed)
+	for i, t := range e.plan.Profile.Spec.Thresholds {
+		if !t.Abort || t.Objects == "" || sofar <= 0 {
+			continue
+		}
+		for _, l := range t.Limits() {
+			for _, late := range e.sets[t.Objects].tracker.Overdue(t, l) {
+				if allowed := (1 - l.Percentile/100) * float64(late.Of) * e.stages.Area() / sofar; float64(late.Count) > allowed {
+					e.abort(abortError{AtSeconds: elapsed.Seconds(), Threshold: i, Metric: string(l.Metric), Evidence: fmt.Sprintf(
+						"%d of %d %s had not reached %s within %s of a %s", late.Count, late.Of, t.Objects, t.Timing, l.Text, late.After)})
+				}
 			}
 		}
 	}

@@ -63,6 +63,8 @@ type call struct {
 	due, deadline time.Time
 	// stageName is that of the stage in which it was due. It is set only if there are guards.
 	stageName string
+	// ahead is the pacer's, and zero in a closed loop.
+	ahead time.Duration
 	// waitsForAnswers marks a sender that offers nothing more until this call has ended.
 	waitsForAnswers bool
 

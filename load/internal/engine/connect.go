@@ -20,6 +20,9 @@ import (
 func (e *Engine) Connect(ctx context.Context) error {
 	defer e.waitingFor.Store(nil)
 	e.waitingFor.Store(new("the objects to be as awaited"))
+	if e.plan.Reuse != "" {
+		e.clock.Pass(e.fixture.LastStamp)
+	}
 	if err := e.awaitSetUp(ctx); err != nil {
 		return err
 	}

@@ -143,7 +143,7 @@ func (e *Engine) Run(start time.Time) {
 		g.metered.close()
 	}
 	e.awaitWatchers()
-	e.awaitObjects(e.interrupted)
+	e.awaitLastObjects()
 	if !e.part.Empty() { // a host's load lasts until its shards are done
 		e.Finish()
 	}

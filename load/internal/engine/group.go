@@ -102,6 +102,7 @@ func (g *group) openLoop(calls *sync.WaitGroup) {
 			return
 		}
 		c := g.newCall(n, by, due, stage)
+		c.ahead = pace.ahead
 		if full := g.outstanding.Load() >= backlog; full {
 			g.outstanding.Add(1)
 			c.finish(record.Outcome{Unsent: result.UnsentBacklog})

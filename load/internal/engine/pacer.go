@@ -19,10 +19,14 @@ type pacer struct {
 	position float64
 	stage    int
 	before   float64 // expected arrivals in the stages before stage
+
+	// ahead is how far chance has put the latest arrival ahead of the rate, and gap is the draw that led to the next.
+	ahead time.Duration
+	gap   float64
 }
 
 func newPacer(stages schedule.Schedule, rate float64, arrivals profiles.Arrivals, seed uint64) *pacer {
-	p := &pacer{stages: stages, rate: rate}
+	p := &pacer{stages: stages, rate: rate, gap: 1}
 	if arrivals == profiles.Poisson {
 		p.random = rand.New(rand.NewPCG(seed, 0))
 		p.position = p.random.ExpFloat64()
@@ -41,7 +45,9 @@ func (p *pacer) next() (time.Duration, int, bool) {
 			if p.random == nil {
 				p.position++
 			} else {
-				p.position += p.random.ExpFloat64()
+				p.ahead += time.Duration((1 - p.gap) * float64(s.Duration) / max(expected, 1))
+				p.gap = p.random.ExpFloat64()
+				p.position += p.gap
 			}
 			return s.Start + s.Reach(within/p.rate), p.stage, true
 		}

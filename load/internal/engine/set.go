@@ -43,7 +43,7 @@ func (e *Engine) newSet(of *objects.Set) *set {
 		s.followers = append(s.followers, s.ledger)
 	}
 	if len(s.Await) > 0 {
-		s.tracker = lifecycle.New(of, e.clock)
+		s.tracker = lifecycle.New(of, e.clock, e.plan.Profile.Spec.Thresholds)
 		s.followers = append(s.followers, s.tracker)
 	}
 	if e.plan.Verify {

@@ -46,6 +46,7 @@ func (e *Engine) supervise(running context.Context) {
 		sampled = moment
 		if e.loading.Err() == nil && late <= leastPause {
 			e.checkGuards()
+			e.checkAwaits()
 		}
 	}
 }

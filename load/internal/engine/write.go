@@ -35,6 +35,7 @@ func (c *call) write() record.Outcome {
 		for i, o := range batch {
 			// A watcher finds no stamp on a write to a subresource, so nothing must wait for one.
 			writes[i] = objects.Write{Verb: op.Verb, Object: o, Timed: c.series != nil, Stamp: c.group.engine.clock.Stamp(c.series != nil && op.Subresource == "")}
+			writes[i].Changes, writes[i].Ahead = op.writer.Changes, c.ahead
 		}
 		var err error
 		if r.Body, err = op.writer.Body(&writes[0]); err != nil {

@@ -1,14 +1,14 @@
 package lifecycle
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
-	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
+
+var changes = []result.Change{result.AfterCreate, result.AfterChange, result.AfterDelete}
 
 type tallyKey struct {
 	goal  int
@@ -20,6 +20,9 @@ type tally struct {
 	result.Lifecycle
 	latency, waited, lag result.Accumulator
 	waiting              int64
+	pace                 pace
+	// tried counts the measured writes, meant those of them that should have begun a wait, and accepted those that succeeded.
+	tried, meant, accepted int64
 }
 
 func (t *Tracker) tallyOf(goal int, after result.Change) *tally {
@@ -38,23 +41,40 @@ func (t *tally) recordLag(d time.Duration) {
 	}
 }
 
-func (t *tally) note(how ending, took time.Duration, listed bool, straggler func() result.Straggler) {
+func (t *tally) try(w objects.Write, after result.Change, accepted bool) {
+	if t.tried++; w.Changes || after != result.AfterChange {
+		t.meant++
+	}
+	if accepted {
+		t.accepted++
+	}
+}
+
+func (t *tally) note(w *wait, how ending, listed bool, straggler func() result.Straggler) {
 	if t == nil {
 		return
 	}
-	if t.waiting--; how == withdrawn {
+	switch t.waiting--; {
+	case how == withdrawn, w.left && how == reached:
 		return
+	case how == uncounted:
+		t.Uncounted.Add(result.Uncounted{Count: 1, Reason: "the status has no observedGeneration, and stayed as it was; set one, or judge only after: create"})
+		return
+	case w.left:
+		t.Reached--
+	default:
+		t.Expected++
+		t.latency.Record(w.took)
 	}
-	t.Expected++
-	t.latency.Record(took)
 	if how == reached {
+		t.pace.reached(w.point, w.sent, w.took)
 		if t.Reached++; listed {
 			t.Relisted++
 		}
 		return
 	}
 	t.Unfinished++
-	t.waited.Record(took)
+	t.waited.Record(w.took)
 	if len(t.Stragglers) < result.MaxStragglers {
 		t.Stragglers = append(t.Stragglers, straggler())
 	}
@@ -64,16 +84,16 @@ func (t *Tracker) straggler(o objects.Object, tr *track) result.Straggler {
 	return result.Straggler{Object: t.set.KeyOf(o), Status: credentials.Sample(tr.status)}
 }
 
-// setUp is how the objects that set-up made have fared.
+// setUp is the objects that set-up made and that never reached a goal.
 type setUp struct {
-	lastReached time.Duration
-	unfinished  int
-	example     result.Straggler
+	unfinished int64
+	example    result.Straggler
 }
 
-func (s *setUp) note(how ending, at time.Duration, straggler func() result.Straggler) {
+func (t *Tracker) noteInSetUp(w *wait, how ending, at time.Duration, straggler func() result.Straggler) {
+	s := &t.setUp[w.goal]
 	if how == reached {
-		s.lastReached = at
+		t.setUpReached = at
 	} else if s.unfinished++; s.unfinished == 1 {
 		s.example = straggler()
 	}
@@ -112,25 +132,37 @@ func (t *Tracker) Fill(run *result.Run) {
 			}
 		}
 	}
-	for i, g := range t.goals {
-		for _, after := range []result.Change{result.AfterCreate, result.AfterChange, result.AfterDelete} {
-			switch tally := t.tallies[tallyKey{i, after}]; {
-			case tally == nil:
-			case tally.Expected == 0:
-				if t.tallies[tallyKey{i, result.AfterCreate}] == nil {
-					run.Warn(result.WarnNothingAwaited, "objects %q: no write raised a generation, so %q was never timed; give a patch a body that changes the spec", t.set.Name, g.Name)
-				}
-			case after == result.AfterChange && !g.observes:
-				run.Warn(result.WarnNoObservedGeneration, "objects %q: the status never gave an observedGeneration for %q, so it cannot be told from the one before a change, "+
-					"and changes are not timed; after %d of %d, it did not hold at all", t.set.Name, g.Name, tally.Unfinished, tally.Expected)
-			default:
-				tally.Latency, tally.Waited, tally.Lag = tally.latency.Histogram(), tally.waited.Histogram(), tally.lag.Histogram()
+	for i := range t.goals {
+		if s := t.setUp[i]; s.unfinished > 0 {
+			created := t.tallyOf(i, result.AfterCreate)
+			created.Uncounted.Add(result.Uncounted{Count: s.unfinished, Reason: "they were made in set-up, which is not timed, and never got there"})
+			created.Stragglers = append(created.Stragglers[:min(len(created.Stragglers), result.MaxStragglers-1)], s.example)
+		}
+		for _, after := range changes {
+			if tally := t.tallies[tallyKey{i, after}]; tally != nil && tally.finish(run.MeasuredSeconds, t.tallies[tallyKey{i, result.AfterCreate}] == nil) {
 				run.Lifecycle = append(run.Lifecycle, tally.Lifecycle)
 			}
 		}
 	}
-	if s := t.setUp; s.unfinished > 0 {
-		run.Warn(result.WarnSetUpUnfinished, "objects %q: the load began with %s of set-up's still unmet, such as %s, whose status was %s",
-			t.set.Name, figure.Counted(s.unfinished, "await"), s.example.Object, cmp.Or(s.example.Status, "empty"))
+}
+
+// finish reports whether there is anything to show. Writes that were not meant as changes count only if they are all that the await had.
+func (t *tally) finish(seconds float64, alone bool) bool {
+	t.Latency, t.Waited, t.Lag = t.latency.Histogram(), t.waited.Histogram(), t.lag.Histogram()
+	idle := t.meant
+	if alone && idle == 0 {
+		idle = t.tried
 	}
+	switch {
+	case t.Expected > 0 && seconds > 0:
+		inTime := max(t.Reached-t.pace.late, 0)
+		t.ReachedPerSecond, t.BacklogGrowthPerSecond = new(float64(inTime)/seconds), new(float64(t.Expected-inTime)/seconds)
+		t.FallingBehind = inTime < t.Expected && t.pace.fallingBehind()
+	case t.Expected+t.Uncounted.Count > 0:
+	case t.accepted == 0:
+		t.Uncounted = result.Uncounted{Count: idle, Reason: "none of the writes succeeded"}
+	default:
+		t.Uncounted = result.Uncounted{Count: idle, Reason: "no write raised a generation; patch a field of the spec that the schema keeps, or judge only after: create"}
+	}
+	return t.Expected+t.Uncounted.Count > 0
 }

@@ -19,6 +19,8 @@ type goal struct {
 	path *jsonpath.JSONPath
 	// observes says that some status has named its generation where this goal looks: one condition may, and another not.
 	observes bool
+	// flips says that the state has been seen not to hold after a change, without such a generation.
+	flips bool
 }
 
 // Check refuses an await whose JSONPath kubectl would refuse.
@@ -65,7 +67,7 @@ func (g *goal) judge(object gjson.Result) (v verdict) {
 	return v
 }
 
-// matches follows kubectl: with a value, the path must lead to exactly one thing, which is written as that value.
+// matches follows kubectl: with a value, the path must lead to exactly one plain thing, which is written as that value.
 func (g *goal) matches(object string) bool {
 	var tree unstructured.Unstructured
 	if json.Unmarshal([]byte(object), &tree.Object) != nil {
@@ -75,5 +77,10 @@ func (g *goal) matches(object string) bool {
 	if err != nil || len(found) == 0 || len(found[0]) == 0 {
 		return false
 	}
-	return g.Value == "" || len(found[0]) == 1 && strings.TrimSpace(fmt.Sprint(found[0][0].Interface())) == g.Value
+	switch value := found[0][0].Interface().(type) {
+	case map[string]any, []any:
+		return g.Value == ""
+	default:
+		return g.Value == "" || len(found[0]) == 1 && strings.TrimSpace(fmt.Sprint(value)) == g.Value
+	}
 }

@@ -13,16 +13,19 @@ const pod = `{"metadata":{"generation":3},"status":{"observedGeneration":3,"phas
 
 func TestAGoalHoldsAsItWouldForKubectlWait(t *testing.T) {
 	for text, want := range map[string]verdict{
-		"condition=scheduled":              {true, 3},
-		"condition=Ready":                  {false, 2},
-		"condition=Ready=false":            {true, 2},
-		"condition=Absent":                 {false, 3},
-		"jsonpath={.status.phase}=Running": {true, 3},
-		"jsonpath={.status.phase}=running": {false, 3},
-		"jsonpath={.status.restarts}=0":    {true, 3},
-		"jsonpath={.status.ips}":           {true, 3},
-		"jsonpath={.status.ips[*]}=a":      {false, 3},
-		"jsonpath={.status.absent}":        {false, 3},
+		"condition=scheduled":                                            {true, 3},
+		"condition=Ready":                                                {false, 2},
+		"condition=Ready=false":                                          {true, 2},
+		"condition=Absent":                                               {false, 3},
+		"jsonpath={.status.phase}=Running":                               {true, 3},
+		"jsonpath={.status.phase}=running":                               {false, 3},
+		"jsonpath={.status.restarts}=0":                                  {true, 3},
+		"jsonpath={.status.ips}":                                         {true, 3},
+		"jsonpath={.status.ips[*]}=a":                                    {false, 3},
+		"jsonpath={.status.ips}=[a b]":                                   {false, 3},
+		"jsonpath={.status.phase}=[done]":                                {false, 3},
+		"jsonpath={..phase}=Running":                                     {true, 3},
+		"jsonpath={.status.absent}":                                      {false, 3},
 		`jsonpath={.status.conditions[?(@.type=="Ready")].status}=False`: {true, 3},
 	} {
 		g, err := newGoal(profiles.Await{For: text})

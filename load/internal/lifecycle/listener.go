@@ -75,6 +75,7 @@ func (l *listener) beingDeleted(before time.Duration) map[objects.Object]bool {
 func (t *Tracker) see(o objects.Object, raw []byte, s state) {
 	object := gjson.ParseBytes(raw)
 	s.generation = object.Get("metadata.generation").Int()
+	s.terminating = object.Get("metadata.deletionTimestamp").Exists()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !o.Pooled {
@@ -100,6 +101,9 @@ func (t *Tracker) see(o objects.Object, raw []byte, s state) {
 }
 
 func (t *Tracker) apply(o objects.Object, tr *track, s state) {
+	if tr.last = s; s.deleted || s.terminating {
+		t.letGo(tr)
+	}
 	if tr.inFlight > 0 {
 		tr.early = append(tr.early, s)
 	}

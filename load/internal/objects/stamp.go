@@ -60,5 +60,19 @@ func (c *Clock) Stamp(measured bool) Stamp {
 	return Stamp{ID: uint64(c.Part.Nth(int(c.stamps.Add(1)))), Sent: c.Now(), Measured: measured, epoch: c.Epoch}
 }
 
+// Pass makes every later stamp's ID higher than that of a stamp which an earlier run has left, so that $(write.number) is new.
+// It is for set-up, and not safe for concurrent use.
+func (c *Clock) Pass(id uint64) {
+	c.stamps.Store(max(c.stamps.Load(), id/uint64(max(c.Part.Count, 1))+1))
+}
+
+// StampID returns the ID of any run's stamp, or 0.
+func StampID(text string) uint64 {
+	_, rest, _ := strings.Cut(text, ".")
+	first, _, _ := strings.Cut(rest, ".")
+	id, _ := strconv.ParseUint(first, 10, 48)
+	return id
+}
+
 // Made reports whether a stamp is from this process, and so whether its time is on this clock.
 func (c *Clock) Made(s Stamp) bool { return c.Part.Owns(int(s.ID & math.MaxInt64)) }

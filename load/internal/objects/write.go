@@ -3,8 +3,10 @@ package objects
 import (
 	"bytes"
 	"cmp"
+	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -23,6 +25,10 @@ type Write struct {
 	Stamp Stamp
 	// Timed says that it is in a measured stage. Its Stamp says so only if a watcher will find that in the object.
 	Timed bool
+	// Changes says that the profile means it to change the spec, whether or not it then does.
+	Changes bool
+	// Ahead is how far chance has put its group's arrivals ahead of their rate.
+	Ahead time.Duration
 	// Upkeep marks one of the pool's, of whose answer nobody is told.
 	Upkeep bool
 	// Base is the version that an update was made against, if any.
@@ -41,11 +47,31 @@ type Writer struct {
 	// protobuf holds only for a create or an update.
 	protobuf bool
 	patch    *variables.Template // nil unless the request is a patch with a fixed form
+	// Changes says that its writes are meant to change the spec.
+	Changes bool
 }
 
 // Writer takes a request that [Spec.Forms] has accepted.
 func (s *Set) Writer(r profiles.Request, asProtobuf bool) *Writer {
-	return &Writer{s, r, asProtobuf, s.patchOf(r)}
+	return &Writer{s, r, asProtobuf, s.patchOf(r), s.changesSpec(r)}
+}
+
+// changesSpec reports whether a request writes something new outside an object's metadata and status.
+func (s *Spec) changesSpec(r profiles.Request) (changes bool) {
+	body := string(r.Body)
+	if r.Verb == profiles.Apply {
+		body = string(s.Template)
+	}
+	gjson.Parse(body).ForEach(func(key, value gjson.Result) bool {
+		field := key.Str
+		if r.PatchType == profiles.JSONPatch && r.Verb == profiles.Patch {
+			field, _, _ = strings.Cut(strings.TrimPrefix(value.Get("path").Str, "/"), "/")
+		}
+		isNew := r.Verb == profiles.Patch || strings.Contains(value.Raw, variables.WriteNumber)
+		changes = isNew && field != "metadata" && field != "status"
+		return !changes
+	})
+	return changes
 }
 
 // patchOf returns a patch's body with the stamp added, where the server will store one.

@@ -75,6 +75,15 @@ func (s Schedule) Area() float64 {
 	return sum
 }
 
+// AreaUntil is the part of Area that lies before t.
+func (s Schedule) AreaUntil(t time.Duration) (sum float64) {
+	for _, stage := range s {
+		spent := min(max(t-stage.Start, 0), stage.Duration)
+		sum += (stage.from + (stage.to-stage.from)*float64(spent)/float64(2*stage.Duration)) * spent.Seconds()
+	}
+	return sum
+}
+
 // At returns the stage that holds t, and false once the last has ended.
 func (s Schedule) At(t time.Duration) (int, bool) {
 	for i := range s {

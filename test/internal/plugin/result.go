@@ -66,10 +66,16 @@ type Run struct {
 
 // Lifecycle is how one await went after one kind of write.
 type Lifecycle struct {
-	Objects, Name, After          string
-	Expected, Reached, Unfinished int
-	Latency, Lag                  Histogram
-	Stragglers                    []struct{ Object, Status string }
+	Objects, Name, After                     string
+	Expected, Reached, Unfinished            int
+	Latency, Lag                             Histogram
+	Stragglers                               []struct{ Object, Status string }
+	ReachedPerSecond, BacklogGrowthPerSecond float64
+	FallingBehind                            bool
+	Uncounted                                struct {
+		Count  int
+		Reason string
+	}
 }
 
 // Worker is the health of one of the processes that shared a run.
