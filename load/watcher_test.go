@@ -66,9 +66,12 @@ func TestWatchers(t *testing.T) {
 	})
 	scenario(t, "a closed stream and then 410 are a restart and an expiry", func(t *testing.T) {
 		var opens atomic.Int64
-		var resumedFrom string
+		var resumedFrom, relist string
 		server := &fakeServer{intercept: func(r *http.Request, _ int) (*http.Response, error) {
-			if !r.URL.Query().Has("watch") {
+			if query := r.URL.Query(); !query.Has("watch") {
+				if query.Del("labelSelector"); r.Method == http.MethodGet {
+					relist = query.Encode()
+				}
 				return nil, nil
 			}
 			switch opens.Add(1) {
@@ -88,6 +91,7 @@ func TestWatchers(t *testing.T) {
 		}}
 		w := server.run(t, watched).Watches[0]
 		check.Equal(t, "resumed from", resumedFrom, "12")
+		check.Equal(t, "the list, as a reflector's", relist, "resourceVersion=12")
 		check.Equal(t, "bookmarks", w.Bookmarks, 1)
 		check.Equal(t, "restarts", w.Restarts, 1)
 		check.Equal(t, "expired", w.Expired, 1)

@@ -17,6 +17,8 @@ type Informers struct {
 	Trim bool `yaml:"trim,omitempty"`
 	// RestartAt are times, from the start of the load, at which all start again with empty caches.
 	RestartAt []time.Duration `yaml:"restartAt,omitempty"`
+	// StartRate is how many clients start in a second. With 0, all start at once.
+	StartRate Rate `yaml:"startRate,omitempty"`
 	Selection `yaml:",inline"`
 }
 
@@ -77,7 +79,15 @@ type NodeAgent struct {
 	LeaseInterval time.Duration `yaml:"leaseInterval" default:"10s"`
 	// StatusInterval is the time between an agent's status patches, which go to its pods in turn.
 	StatusInterval time.Duration `yaml:"statusInterval" default:"10s"`
+	// AllWatches adds what else a kubelet and kube-proxy watch.
+	AllWatches bool `yaml:"allWatches,omitempty"`
+	// Sync and StartRate are as for Informers. An empty Sync is a list.
+	Sync      SyncMode `yaml:"sync,omitempty"`
+	StartRate Rate     `yaml:"startRate,omitempty"`
 }
+
+// NodeWatches is how many watches a node agent holds with AllWatches.
+const NodeWatches = 18
 
 // Discovery has each client learn the whole API again and again, with no cache.
 type Discovery struct {
@@ -93,6 +103,17 @@ const (
 	AggregatedDiscovery DiscoveryMode = "aggregated"
 	LegacyDiscovery     DiscoveryMode = "legacy"
 )
+
+// StartRate returns the slowest rate at which a behaviour starts the group's clients, or 0 if they start at once.
+func (g Group) StartRate() (rate Rate) {
+	if g.Informers != nil {
+		rate = g.Informers.StartRate
+	}
+	if agents := g.NodeAgent; agents != nil && agents.StartRate > 0 && (rate == 0 || agents.StartRate < rate) {
+		rate = agents.StartRate
+	}
+	return rate
+}
 
 // behaves reports whether the group does more than requests and watches.
 func (g Group) behaves() bool {

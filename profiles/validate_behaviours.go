@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/strictyaml"
@@ -22,6 +23,7 @@ func (c *checker) behaviours(path string, g Group) {
 		c.require(b.Resync == 0 || b.Resync >= time.Second, at+".resync", "must be at least 1s, client-go's shortest, or left out")
 		c.moments(at+".restartAt", b.RestartAt)
 		c.require(len(b.RestartAt) == 0 || g.activities() == 1, at+".restartAt", sharedConnection)
+		between(c, at+".startRate", b.StartRate, 0, maxRate)
 		c.selection(at, b.Selection)
 	}
 	if b, at := g.Controller, path+".controller"; b != nil {
@@ -46,6 +48,8 @@ func (c *checker) behaviours(path string, g Group) {
 		between(c, at+".pods", b.Pods, 1, maxPodsOnNode)
 		between(c, at+".leaseInterval", b.LeaseInterval, time.Millisecond, maxWait)
 		between(c, at+".statusInterval", b.StatusInterval, time.Millisecond, maxWait)
+		oneOf(c, at+".sync", cmp.Or(b.Sync, SyncList), syncModes)
+		between(c, at+".startRate", b.StartRate, 0, maxRate)
 	}
 	if b, at := g.Discovery, path+".discovery"; b != nil {
 		oneOf(c, at+".mode", b.Mode, discoveryModes)
@@ -95,7 +99,9 @@ func (g Group) standingWatches() (n float64) {
 	if g.Informers != nil && !g.Informers.Shared {
 		n += float64(g.Informers.Consumers - 1)
 	}
-	if g.NodeAgent != nil {
+	if g.NodeAgent != nil && g.NodeAgent.AllWatches {
+		n += NodeWatches
+	} else if g.NodeAgent != nil {
 		n++
 	}
 	return n + float64(len(g.behaviourSets()))

@@ -25,6 +25,11 @@ func (p *Profile) Warnings() []string {
 					"so the rest will wait in the clients; to load the server instead, raise count or qps, or set qps to -1",
 				g.Name, peak, g.Count, float64(g.QPS), allowed))
 		}
+		if rate := g.StartRate(); rate > 0 && float64(g.Count-1) >= float64(rate)*p.Spec.length().Seconds() {
+			warnings = append(warnings, fmt.Sprintf(
+				"group %q takes %.0f s to start at its startRate, so the load ends before all have, and a limit on sync will fail; run for longer",
+				g.Name, float64(g.Count)/float64(rate)))
+		}
 		for _, r := range g.Requests {
 			used[r.Objects] = true
 			warnings = append(warnings, goTemplating(fmt.Sprintf("a body of group %q", g.Name), string(r.Body))...)

@@ -203,13 +203,13 @@ func (c controlPlane) heyGets(total int) func() float64 {
 // byRound is one contender's figure in each round.
 type byRound []float64
 
-// inRounds interleaves the contenders for at least five rounds, and keeps all that they return.
+// inRounds interleaves the contenders, and keeps all that they return.
 func inRounds[T any](contenders ...func() T) [][]T {
 	results, turns := make([][]T, len(contenders)), make([]func() float64, len(contenders))
 	for i, run := range contenders {
 		turns[i] = func() float64 { results[i] = append(results[i], run()); return 0 }
 	}
-	for len(results[0]) < 5 {
+	for len(results[0]) < *rounds {
 		interleave(turns...)
 	}
 	return results

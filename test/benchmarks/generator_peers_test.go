@@ -113,17 +113,19 @@ func (a arena) vegeta(t *testing.T, d time.Duration, flags ...string) (int, time
 	return report.Requests, attack.cpu
 }
 
-// peer runs this test binary again, as a client-go program.
 func (a arena) peer(t *testing.T, job, encoding string) trial {
+	return func(n int) (int, time.Duration) { return n, a.runPeer(t, job, encoding, n).cpu }
+}
+
+// runPeer runs this test binary again, as a client-go program.
+func (a arena) runPeer(t *testing.T, job, encoding string, n int) usage {
 	self, err := os.Executable()
 	must(t, err)
-	return func(n int) (int, time.Duration) {
-		u := program{path: self, args: []string{"-test.run=^TestPeerProcess$"}, env: []string{
-			fmt.Sprintf("CPLOAD_PEER=%s %s %d", job, encoding, n), "KUBECONFIG=" + a.kubeconfig,
-		}}.run(t, 1)
-		mustSay(t, u, "all succeeded")
-		return n, u.cpu
-	}
+	u := program{path: self, args: []string{"-test.run=^TestPeerProcess$"}, env: []string{
+		fmt.Sprintf("CPLOAD_PEER=%s %s %d", job, encoding, n), "KUBECONFIG=" + a.kubeconfig,
+	}}.run(t, 1)
+	mustSay(t, u, "all succeeded")
+	return u
 }
 
 func TestPeerProcess(t *testing.T) {
@@ -141,7 +143,7 @@ func TestPeerProcess(t *testing.T) {
 	config.QPS, config.DisableCompression = -1, true
 	config.ContentType = map[string]string{"json": runtime.ContentTypeJSON, "protobuf": runtime.ContentTypeProtobuf}[encoding]
 	config.AcceptContentTypes = config.ContentType
-	jobs := map[string]func(context.Context, *rest.Config, int) error{"list": typedLists, "watch": typedEvents}
+	jobs := map[string]func(context.Context, *rest.Config, int) error{"list": typedLists, "watch": typedEvents, "informers": typedInformers}
 	must(t, jobs[job](t.Context(), config, n))
 	fmt.Println("all succeeded")
 }

@@ -92,8 +92,12 @@ func TestSpeedOfGenerator(t *testing.T) {
 }
 
 func newArena(t *testing.T) arena {
+	return arenaOf(t, cluster.Oldest, listed, func() string { return strings.Repeat("x", 1024) })
+}
+
+func arenaOf(t *testing.T, version string, objects int, payload func() string) arena {
 	// Without a path, the server keeps no audit log.
-	c, err := cluster.Start(cluster.Options{Version: "1.32.3", Flags: []string{"--audit-log-path="}})
+	c, err := cluster.Start(cluster.Options{Version: version, Flags: []string{"--audit-log-path="}})
 	must(t, err)
 	t.Cleanup(c.Close)
 	_, err = c.Client.CoreV1().Namespaces().Create(t.Context(),
@@ -101,9 +105,10 @@ func newArena(t *testing.T) arena {
 	must(t, err)
 	var creates errgroup.Group
 	creates.SetLimit(8)
-	for i := range listed {
+	for i := range objects {
 		creates.Go(func() error {
-			_, err := c.Client.CoreV1().ConfigMaps(benchNamespace).Create(t.Context(), kibConfigMap(fmt.Sprint("o-", i)), metav1.CreateOptions{})
+			object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("o-", i)}, Data: map[string]string{"data": payload()}}
+			_, err := c.Client.CoreV1().ConfigMaps(benchNamespace).Create(t.Context(), object, metav1.CreateOptions{})
 			return err
 		})
 	}
@@ -160,7 +165,7 @@ func (a arena) gets(t *testing.T) {
 		marginal(closed(t, a.pluginKubeconfig(t), oneObject, cachedGets), short, long),
 		marginal(closed(t, a.kubeconfig, oneObject, cachedGets, "--transport=client-go"), short, long))
 	ratioRow(t, "CPU for a cached GET, 64 in flight, to hey's", us[0], us[1], 0.5)
-	ratioRow(t, "The same, to h2load's", us[0], us[2], 1.3)
+	ratioRow(t, "The same, to h2load's", us[0], us[2], 1.15)
 	ratioRow(t, "The same with a credential plugin, to hey's", us[3], us[1], 0.5)
 	ratioRow(t, "The same with `--transport client-go`, to hey's", us[4], us[1], 0)
 }
@@ -217,9 +222,9 @@ func (a arena) paced(t *testing.T) {
 	us := inRounds(marginal(ours, short, long), marginal(vegeta, short, long))
 	const what = "CPU for a GET at 2,000/s, to vegeta's"
 	if median(rateErrors) > 5 {
-		row(t, what, "none: this machine did not keep the rate", "at most 0.70", false)
+		row(t, what, "none: this machine did not keep the rate", "at most 0.60", false)
 	} else {
-		ratioRow(t, what, us[0], us[1], 0.7)
+		ratioRow(t, what, us[0], us[1], 0.6)
 	}
 	limitRow(t, "Error in that rate, in percent", rateErrors, 2, 0.5)
 	limitRow(t, "`schedule` p99 at that rate, in ms", lateness, 2, 2)

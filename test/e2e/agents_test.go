@@ -194,9 +194,10 @@ func TestNodeAgentsMatchTheAuditLog(t *testing.T) {
 		// Each agent's last tick may be cut off by the end.
 		b := r.Behaviours[0]
 		between(t, "ticks", attempts["update"]+attempts["patch"]+b.Counts["skipped"], 3*(8+16)-6, 3*(8+16))
-		between(t, "samples of leaseRenewal", b.Timings["leaseRenewal"].Count, attempts["update"]-3, attempts["update"])
-		between(t, "samples of statusPatch", b.Timings["statusPatch"].Count, attempts["patch"]-3, attempts["patch"])
-		between(t, "samples of podLag", b.Timings["podLag"].Count, attempts["patch"]/2, attempts["patch"])
+		// A tick in the last instant may be sent after the load, unmeasured.
+		ticks := attempts["update"] + attempts["patch"] + b.Counts["skipped"]
+		between(t, "samples of both", b.Timings["leaseRenewal"].Count+b.Timings["statusPatch"].Count, ticks, ticks+6)
+		between(t, "samples of podLag", b.Timings["podLag"].Count, attempts["patch"], attempts["patch"]+3)
 		equal(t, "samples of sync", b.Timings["sync"].Count, 3)
 		leavesNothing(t, c, r.ID)
 	})

@@ -24,12 +24,18 @@ type actedFigures struct {
 	Clients       string
 	Counts, Peaks map[string]int
 	Timings       map[string]plugin.Histogram
+	Unfinished    map[string]int
 	Managers      []string
 }
 
 func actedIn(t *testing.T, p *plugin.Process) acted {
 	t.Helper()
-	r := acted{p.Exits(0).Result().Runs[0], map[string]actedFigures{}}
+	return actedWith(t, p, 0)
+}
+
+func actedWith(t *testing.T, p *plugin.Process, exit int) acted {
+	t.Helper()
+	r := acted{p.Exits(exit).Result().Runs[0], map[string]actedFigures{}}
 	var result struct {
 		Runs []struct{ Behaviours []actedFigures }
 	}
@@ -125,6 +131,7 @@ func TestInformersReportWhatGoesWrong(t *testing.T) {
 	), `
   objects: [{name: set, resource: configmaps, count: 5}]
   duration: 4s
+  drain: 1s
   clients:
     - {name: hung, informers: {objects: set, sync: watch-list}}
     - {name: refused, informers: {objects: set, sync: watch-list}}
@@ -145,6 +152,7 @@ func TestControllersReconcileAndRetry(t *testing.T) {
 	actOnBoth(t, `
   objects: [{name: set, resource: configmaps, count: 6}, {name: broken, resource: configmaps, count: 1}]
   stages: [{duration: 1s, scale: 0}, {duration: 1s}, {duration: 2s, scale: 0}]
+  drain: 1s
   clients:
     - {name: writer, rate: 20, STEADY, requests: [{verb: patch, objects: set}]}
     - {name: healthy, count: 2, qps: -1, contentType: protobuf, controller: {objects: set}}
@@ -154,7 +162,9 @@ func TestControllersReconcileAndRetry(t *testing.T) {
 		equal(t, "writes", r.stats("writer", "patch").Succeeded, 20)
 		for group, pending := range map[string]int{"healthy": 0, "stuck": 20} {
 			b := r.by[group]
-			equal(t, group+": changes, samples and pending", [3]int{b.Counts["changes"], b.Timings["reconcile"].Count, b.Counts["pending"]}, [3]int{20, 20, pending})
+			equal(t, group+": changes, samples, pending and unfinished",
+				[4]int{b.Counts["changes"], b.Timings["reconcile"].Count, b.Counts["pending"], b.Unfinished["reconcile"]},
+				[4]int{20, 20 - pending, pending, pending})
 		}
 		updates, healthy := r.stats("healthy", "update"), r.by["healthy"].Counts
 		between(t, "updates", updates.Succeeded, 1, 20)

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -25,8 +27,12 @@ type Behaviour struct {
 	Rate float64
 	// Watches is how many it keeps open, over all clients.
 	Watches int
-	// Run begins with the load. It returns, with its goroutines ended, soon after
-	// ctx does. An error stops the whole run: it is not for a failed request.
+	// Follow, which may be nil, is called before the load. What it returns is told of every write to its set, and is Env.Ledger.
+	Follow func(env *Env) (*Ledger, error)
+	// Drains lets its clients send requests, unmeasured, until Env.Draining ends.
+	Drains bool
+	// Run begins with the load, and ctx ends with it. It returns, with its goroutines ended, once nothing that it
+	// times is under way, or soon after Env.Draining ends. An error stops the whole run: it is not for a failed request.
 	Run func(ctx context.Context, env *Env) error
 }
 
@@ -70,6 +76,10 @@ func Of(g profiles.Group) []Behaviour {
 type Env struct {
 	// Start is when the load began.
 	Start time.Time
+	// Draining ends when the drain does. What has not ended by then is unfinished.
+	Draining context.Context
+	Clock    *objects.Clock
+	Ledger   *Ledger
 	// Clients holds, by number, those of the group's Size clients that are in this process. An election or a fight has all.
 	Clients map[int]Client
 	Size    int
@@ -81,21 +91,18 @@ type Env struct {
 	Seed uint64
 	// NodeName names the group's nth node, which no real one is called.
 	NodeName func(n int) string
-	// Measuring reports whether the current stage is measured.
-	Measuring func() bool
-	// ChangeOf tells which of the run's requests last wrote obj. Other writers leave that as it is.
-	ChangeOf func(obj metav1.Object) Change
+	// Measured reports whether load was offered at a moment, in a measured stage.
+	Measured func(time.Time) bool
 	Figures
 }
 
-// Change is one write by a group's mix of requests. Its ID is 0 for an object as set-up made it.
-type Change struct {
-	ID uint64
-	// Sent means something only if Measured, which a write from another process never is.
-	Sent     time.Time
-	Measured bool
-	// Elsewhere marks a measured write from another process.
-	Elsewhere bool
+// Measuring is Measured for the present.
+func (e *Env) Measuring() bool { return e.Measured(time.Now()) }
+
+// drain is called once the load has ended. It returns when nothing is under way, or the drain is over.
+func (e *Env) drain(underWay func() bool) {
+	for underWay() && pause.For(e.Draining, 10*time.Millisecond) {
+	}
 }
 
 // Client is one simulated client, with its own identity, connection and token bucket.
@@ -110,6 +117,7 @@ type Client interface {
 
 // Set is a session's objects of one resource.
 type Set struct {
+	Source   *objects.Set
 	Resource schema.GroupVersionResource
 	Kind     schema.GroupVersionKind
 	// Protobuf says that the group asked for it, and that the kind has that form.
@@ -134,6 +142,8 @@ type Figures interface {
 	Time(name string, d time.Duration)
 	// Unfinished counts n of a timing that failed or never ended, which are slower than any limit.
 	Unfinished(name string, n int64)
+	// Uncounted counts n of a timing of which it is not known whether they should have ended, or how soon.
+	Uncounted(name string, n int64, reason string)
 	// Manager notes the name of a field manager.
 	Manager(name string)
 	// Event marks the present moment on the run's timeline.

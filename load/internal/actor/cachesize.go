@@ -6,107 +6,101 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 )
 
-// weight is the encoded size of one version of an object, or a sum of them.
-type weight struct {
-	version                    string
-	objects                    int64
-	cached, untrimmed, trimmed int64
+// weight is the encoded size of an object, or of several.
+type weight struct{ objects, untrimmed, trimmed int64 }
+
+func (w *weight) add(other weight, times int64) {
+	w.objects += times * other.objects
+	w.untrimmed += times * other.untrimmed
+	w.trimmed += times * other.trimmed
 }
 
-// cacheSizes adds up the caches of a group's informers.
+func weigh(obj apiObject) weight {
+	w := weight{objects: 1, untrimmed: encodedSize(obj)}
+	trimObject(obj)
+	w.trimmed = encodedSize(obj)
+	return w
+}
+
+// cacheSizes adds up what the caches of a group's informers would hold.
 type cacheSizes struct {
 	figures Figures
+	trim    bool
 
 	mu    sync.Mutex
 	total weight
-	// latest spares all informers but the first the work of encoding a version.
-	latest map[types.UID]weight
-}
-
-// cacheSize is one informer's part in cacheSizes, whose lock guards it.
-type cacheSize struct {
-	all  *cacheSizes
-	trim bool
-	held map[types.UID]weight
-}
-
-func newCacheSizes(figures Figures) *cacheSizes {
-	return &cacheSizes{figures: figures, latest: map[types.UID]weight{}}
-}
-
-func (s *cacheSizes) newCache(trim bool) *cacheSize {
-	return &cacheSize{all: s, trim: trim, held: map[types.UID]weight{}}
-}
-
-func (s *cacheSizes) replace(old, next weight) {
-	s.total.objects += next.objects - old.objects
-	s.total.cached += next.cached - old.cached
-	s.total.untrimmed += next.untrimmed - old.untrimmed
-	s.total.trimmed += next.trimmed - old.trimmed
-	s.report()
 }
 
 func (s *cacheSizes) report() {
+	cached := s.total.untrimmed
+	if s.trim {
+		cached = s.total.trimmed
+	}
 	s.figures.Peak("cachedObjects", s.total.objects)
-	s.figures.Peak("cacheBytes", s.total.cached)
+	s.figures.Peak("cacheBytes", cached)
 	s.figures.Peak("untrimmedBytes", s.total.untrimmed)
 	s.figures.Peak("trimmedBytes", s.total.trimmed)
 }
 
-// transform is a cache.TransformFunc.
-func (c *cacheSize) transform(item any) (any, error) {
-	if obj, ok := item.(apiObject); ok {
-		c.add(obj)
-		if c.trim {
-			trimObject(obj)
-		}
-	}
-	return item, nil
+// cacheSize is the size of one selection's cache, which one informer keeps for all that have that selection.
+// The lock of all guards sum and copies.
+type cacheSize struct {
+	all    *cacheSizes
+	held   map[types.UID]weight
+	sum    weight
+	copies int64
 }
 
-func (c *cacheSize) add(obj apiObject) {
+// addCopy counts one more informer that has synced.
+func (c *cacheSize) addCopy() {
 	c.all.mu.Lock()
 	defer c.all.mu.Unlock()
-	uid, version := obj.GetUID(), obj.GetResourceVersion()
-	// After a watch-list, client-go transforms each object again, when it is already trimmed.
-	if c.held[uid].version == version {
-		return
-	}
-	w := c.all.latest[uid]
-	if w.version != version {
-		w = weigh(obj, c.trim)
-		c.all.latest[uid] = w
-	}
-	c.all.replace(c.held[uid], w)
-	c.held[uid] = w
+	c.copies++
+	c.all.total.add(c.sum, 1)
+	c.all.report()
 }
 
-func (c *cacheSize) remove(item any) {
-	if lost, ok := item.(cache.DeletedFinalStateUnknown); ok {
-		item = lost.Obj
-	}
-	if obj, ok := item.(apiObject); ok {
-		c.all.mu.Lock()
-		defer c.all.mu.Unlock()
-		c.all.replace(c.held[obj.GetUID()], weight{})
-		delete(c.held, obj.GetUID())
-		delete(c.all.latest, obj.GetUID())
-	}
+func (c *cacheSize) objects() int64 {
+	c.all.mu.Lock()
+	defer c.all.mu.Unlock()
+	return c.sum.objects
 }
 
-func weigh(obj apiObject, trim bool) weight {
-	small := copyOf(obj)
-	trimObject(small)
-	w := weight{version: obj.GetResourceVersion(), objects: 1, untrimmed: encodedSize(obj), trimmed: encodedSize(small)}
-	if w.cached = w.untrimmed; trim {
-		w.cached = w.trimmed
+func (c *cacheSize) swap(old, next weight) {
+	c.all.mu.Lock()
+	defer c.all.mu.Unlock()
+	next.add(old, -1)
+	c.sum.add(next, 1)
+	c.all.total.add(next, c.copies)
+	c.all.report()
+}
+
+func (c *cacheSize) put(obj apiObject) {
+	w := weigh(obj)
+	c.swap(c.held[obj.GetUID()], w)
+	c.held[obj.GetUID()] = w
+}
+
+func (c *cacheSize) remove(obj apiObject) {
+	c.swap(c.held[obj.GetUID()], weight{})
+	delete(c.held, obj.GetUID())
+}
+
+func (c *cacheSize) replace(all []apiObject) {
+	var old, next weight
+	for _, w := range c.held {
+		old.add(w, 1)
 	}
-	return w
+	c.held = make(map[types.UID]weight, len(all))
+	for _, obj := range all {
+		c.held[obj.GetUID()] = weigh(obj)
+		next.add(c.held[obj.GetUID()], 1)
+	}
+	c.swap(old, next)
 }
 
 func copyOf(obj apiObject) apiObject {

@@ -63,12 +63,14 @@ func emptyList(set *Set) runtime.Object {
 	return &unstructured.UnstructuredList{}
 }
 
-// informerOptions is, when zero, a list and then a watch of whole objects, with no resync.
-type informerOptions struct {
+// source is what one informer lists and watches. With only the first four, it is a list and then a watch of whole objects.
+type source struct {
+	config    *rest.Config
+	set       *Set
+	namespace string
+	// selectors gives only those.
+	selectors               metav1.ListOptions
 	watchList, metadataOnly bool
-	resync                  time.Duration
-	// loading, if not nil, is told when the server begins to send the whole collection, and whether as a stream.
-	loading func(streamed bool)
 }
 
 // listWatch chooses between list and watch-list for one informer, where client-go's feature gate does for all.
@@ -80,44 +82,56 @@ type listWatch struct {
 // IsWatchListSemanticsUnSupported is what a reflector asks.
 func (lw listWatch) IsWatchListSemanticsUnSupported() bool { return !lw.watchList }
 
-// newInformer takes only the selectors from options.
-func newInformer(config *rest.Config, set *Set, namespace string, options metav1.ListOptions, o informerOptions) (cache.SharedIndexInformer, error) {
-	lister, err := restClient(config, set)
-	watcher, example, list := lister, emptyObject(set), emptyList(set)
-	if o.metadataOnly && err == nil {
-		const form = ";g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
-		example, list = &metav1.PartialObjectMetadata{}, &metav1.PartialObjectMetadataList{}
-		if lister, err = clientFor(metadata.ConfigFor(config), set, form+"List"); err == nil {
-			watcher, err = clientFor(metadata.ConfigFor(config), set, form)
-		}
+// requests builds the lists and watches of a source as client-go's generated clients do.
+type requests struct {
+	source
+	lister, watcher *rest.RESTClient
+	// example and list are empty, and of the types that are decoded.
+	example, list runtime.Object
+}
+
+func (s source) requests() (r requests, err error) {
+	r = requests{source: s, example: emptyObject(s.set), list: emptyList(s.set)}
+	if !s.metadataOnly {
+		r.lister, err = restClient(s.config, s.set)
+		r.watcher = r.lister
+		return r, err
 	}
+	const form = ";g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
+	r.example, r.list = &metav1.PartialObjectMetadata{}, &metav1.PartialObjectMetadataList{}
+	if r.lister, err = clientFor(metadata.ConfigFor(s.config), s.set, form+"List"); err == nil {
+		r.watcher, err = clientFor(metadata.ConfigFor(s.config), s.set, form)
+	}
+	return r, err
+}
+
+func (r requests) get(client *rest.RESTClient, asked metav1.ListOptions) *rest.Request {
+	asked.LabelSelector, asked.FieldSelector = r.selectors.LabelSelector, r.selectors.FieldSelector
+	request := client.Get().NamespaceIfScoped(r.namespace, r.namespace != "").Resource(r.set.Resource.Resource).
+		SpecificallyVersionedParams(&asked, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	// All but the dynamic client say it twice.
+	if _, dynamic := r.example.(*unstructured.Unstructured); asked.TimeoutSeconds != nil && !dynamic {
+		request.Timeout(time.Duration(*asked.TimeoutSeconds) * time.Second)
+	}
+	return request
+}
+
+func (r requests) page(ctx context.Context, asked metav1.ListOptions) (runtime.Object, error) {
+	page := r.list.DeepCopyObject()
+	return page, r.get(r.lister, asked).Do(ctx).Into(page)
+}
+
+func (r requests) watch(ctx context.Context, asked metav1.ListOptions) (watch.Interface, error) {
+	asked.Watch = true
+	return r.get(r.watcher, asked).Watch(ctx)
+}
+
+// newInformer returns client-go's whole informer, for a behaviour that needs the objects.
+func newInformer(s source) (cache.SharedIndexInformer, error) {
+	r, err := s.requests()
 	if err != nil {
 		return nil, err
 	}
-	get := func(client *rest.RESTClient, asked metav1.ListOptions) *rest.Request {
-		asked.LabelSelector, asked.FieldSelector = options.LabelSelector, options.FieldSelector
-		return client.Get().NamespaceIfScoped(namespace, namespace != "").Resource(set.Resource.Resource).
-			SpecificallyVersionedParams(&asked, metav1.ParameterCodec, metav1.SchemeGroupVersion)
-	}
-	source := listWatch{watchList: o.watchList, ListWatch: &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, asked metav1.ListOptions) (runtime.Object, error) {
-			page := list.DeepCopyObject()
-			if err := get(lister, asked).Do(ctx).Into(page); err != nil {
-				return nil, err
-			}
-			if asked.Continue == "" && o.loading != nil {
-				o.loading(false)
-			}
-			return page, nil
-		},
-		WatchFuncWithContext: func(ctx context.Context, asked metav1.ListOptions) (watch.Interface, error) {
-			asked.Watch = true
-			stream, err := get(watcher, asked).Watch(ctx)
-			if err == nil && asked.SendInitialEvents != nil && o.loading != nil {
-				o.loading(true)
-			}
-			return stream, err
-		},
-	}}
-	return cache.NewSharedIndexInformer(source, example, o.resync, cache.Indexers{}), nil
+	from := listWatch{&cache.ListWatch{ListWithContextFunc: r.page, WatchFuncWithContext: r.watch}, s.watchList}
+	return cache.NewSharedIndexInformer(from, r.example, 0, cache.Indexers{}), nil
 }

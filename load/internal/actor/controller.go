@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/objects"
+	"github.com/cpload/kubectl-cpload/load/internal/wire"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -17,18 +18,35 @@ const staleVersion = "1"
 
 func controller(g profiles.Group) Behaviour {
 	spec := *g.Controller
+	// The clients share the objects out, so together they are one follower.
+	var reconciled *follower
 	return Behaviour{
 		Kind: "controller", Watches: g.Count,
-		Uses: []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch", "update"}, WriteRate: math.Inf(1)}},
+		Uses:   []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch", "update"}, WriteRate: math.Inf(1)}},
+		Drains: true,
+		Follow: func(env *Env) (*Ledger, error) {
+			ledger := newLedger(env, spec.Objects, "reconcile", 1, func(o objects.Object) bool {
+				return !o.Pooled && o.N >= spec.Failing && env.Clients[o.N%env.Size] != nil
+			})
+			reconciled = ledger.follow(0, "")
+			return ledger, nil
+		},
 		Run: func(ctx context.Context, env *Env) error {
 			for _, name := range []string{"changes", "reconciles", "retries", "pending"} {
 				env.Count(name, 0)
 			}
 			env.Peak("queueDepth", 0)
-			owed := &backlog{env: env, failing: spec.Failing, objects: map[int]*progress{}}
-			context.AfterFunc(ctx, owed.close)
+			owed := &backlog{env: env, failing: spec.Failing, reconciled: reconciled, objects: map[int]*progress{}}
+			working, stop := context.WithCancel(env.Draining)
+			defer stop()
+			context.AfterFunc(ctx, func() {
+				env.Ledger.seal()
+				env.drain(env.Ledger.owes)
+				stop()
+			})
+			defer env.Ledger.close()
 			defer owed.close()
-			return runLoops(ctx, env, g.Name, spec.Objects, spec.Workers, func(client int, loop *workLoop) reconciler {
+			return runLoops(working, env, g.Name, spec.Objects, spec.Workers, func(client int, loop *workLoop) reconciler {
 				return &recordingController{loop, spec, client, owed}
 			})
 		},
@@ -54,7 +72,7 @@ func (c *recordingController) observe(n int, obj apiObject) {
 }
 
 func (c *recordingController) changeIn(obj apiObject) seenChange {
-	return seenChange{c.env.ChangeOf(obj), obj.GetResourceVersion()}
+	return seenChange{c.env.Clock.Parse(obj.GetAnnotations()[wire.StampAnnotation]), obj.GetResourceVersion()}
 }
 
 func (c *recordingController) noteDepth() {
@@ -106,15 +124,17 @@ func (c *recordingController) reconcile(ctx context.Context, n int, obj apiObjec
 type backlog struct {
 	env     *Env
 	failing int
+	// reconciled times the changes, those that no informer saw included.
+	reconciled *follower
 
 	mu      sync.Mutex
 	objects map[int]*progress
-	closed  bool
 }
 
-// seenChange is a change in a version of its object. Versions give the order: writes need not land in that of their IDs.
+// seenChange is the last of the run's writes in a version of an object; its ID is 0 for one as set-up made it.
+// Versions give the order: writes need not land in that of their IDs.
 type seenChange struct {
-	Change
+	objects.Stamp
 	version string
 }
 
@@ -124,11 +144,10 @@ func (c seenChange) includes(other seenChange) bool {
 
 // progress is one object's.
 type progress struct {
-	noted     bool
-	seen      uint64
-	settled   seenChange
-	settledAt time.Time
-	waiting   []seenChange
+	noted   bool
+	seen    uint64
+	settled seenChange
+	waiting []seenChange
 }
 
 func (b *backlog) of(n int) *progress {
@@ -143,27 +162,18 @@ func (b *backlog) note(n int, change seenChange) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p := b.of(n)
-	if b.closed || p.noted && p.seen == change.ID {
+	if p.noted && p.seen == change.ID {
 		return false
 	}
 	p.noted, p.seen = true, change.ID
-	if change.Elsewhere || change.Measured && !change.Sent.Before(b.env.Start) {
+	if change.Measured {
 		b.env.Count("changes", 1)
-		if p.settled.includes(change) {
-			// A worker reads the cache, which is ahead of the handler.
-			b.time(change, p.settledAt)
-		} else {
+		if !p.settled.includes(change) { // a worker reads the cache, which is ahead of the handler
 			p.waiting = append(p.waiting, change)
 		}
 	}
 	// An object as set-up made it needs nothing.
 	return change.ID != 0 || n < b.failing
-}
-
-func (b *backlog) time(change seenChange, end time.Time) {
-	if !change.Elsewhere {
-		b.env.Time("reconcile", end.Sub(change.Sent))
-	}
 }
 
 func (b *backlog) covers(n int, change seenChange) bool {
@@ -177,30 +187,17 @@ func (b *backlog) settle(n int, upTo seenChange) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p := b.of(n)
-	if b.closed || p.settled.ID == upTo.ID {
+	if p.settled.ID == upTo.ID {
 		return
 	}
-	p.settled, p.settledAt = upTo, time.Now()
-	p.waiting = slices.DeleteFunc(p.waiting, func(change seenChange) bool {
-		if upTo.includes(change) {
-			b.time(change, p.settledAt)
-		}
-		return upTo.includes(change)
-	})
+	p.settled, p.waiting = upTo, slices.DeleteFunc(p.waiting, upTo.includes)
+	b.reconciled.saw(objects.Object{N: n}, upTo.ID, wire.Revision(upTo.version))
 }
 
-// close counts each wait so far, so that a controller that has fallen behind does not look quick.
 func (b *backlog) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.closed = true
-	for n, p := range b.objects {
+	for _, p := range b.objects {
 		b.env.Count("pending", int64(len(p.waiting)))
-		if n >= b.failing {
-			for _, change := range p.waiting {
-				b.time(change, time.Now())
-			}
-		}
-		p.waiting = nil
 	}
 }

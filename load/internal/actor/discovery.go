@@ -23,7 +23,7 @@ func discovery(g profiles.Group) Behaviour {
 		requests += usualGroupVersions
 	}
 	return Behaviour{
-		Kind: "discovery", Rate: float64(g.Count*requests) / spec.Interval.Seconds(),
+		Kind: "discovery", Drains: true, Rate: float64(g.Count*requests) / spec.Interval.Seconds(),
 		Run: func(ctx context.Context, env *Env) error { return runDiscovery(ctx, env, spec) },
 	}
 }
@@ -45,9 +45,9 @@ func runDiscovery(ctx context.Context, env *Env, spec profiles.Discovery) error 
 	for n, client := range clients {
 		all.Go(func() {
 			everyTick(ctx, env, "round", firstTick(env, n, spec.Interval), spec.Interval, func(measured bool) bool {
-				_, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
+				_, lists, err := client.ServerGroupsAndResourcesWithContext(env.Draining)
 				if !measured || ctx.Err() != nil || cutShort(err) {
-					return false
+					return err == nil
 				}
 				env.Count("rounds", 1)
 				env.Peak("resources", countResources(lists))

@@ -106,11 +106,14 @@ func (e *contest) run(ctx context.Context, lease string) error {
 
 	if e.underWay != nil {
 		e.env.Count("unfinished", 1)
-		e.env.Unfinished("failover", 1)
+		e.giveUp(*e.underWay)
 		e.env.Warn("failover-unfinished", fmt.Sprintf("no new leader was ready when the load ended, %s after the stop, "+
 			"so that failover is not timed; run for longer", time.Since(e.underWay.stopped).Round(100*time.Millisecond)))
 	}
 	if stops < len(e.StopLeaderAt) {
+		for _, timing := range []string{"failover", "leaseExpiry", "reconnect", "acquisition", "cacheSync"} {
+			e.env.Uncounted(timing, int64(len(e.StopLeaderAt)-stops), "the load ended with no leader to stop")
+		}
 		e.env.Warn("leader-not-stopped", fmt.Sprintf("only %d of %d stops happened, as the load ended with no leader to stop",
 			stops, len(e.StopLeaderAt)))
 	}
@@ -118,6 +121,18 @@ func (e *contest) run(ctx context.Context, lease string) error {
 		return nil
 	}
 	return context.Cause(running)
+}
+
+// giveUp counts a failover as unfinished, with each of its parts that is not over.
+func (e *contest) giveUp(f failover) {
+	for timing, over := range map[string]bool{
+		"failover": false, "leaseExpiry": time.Now().After(f.expired), "reconnect": !f.reached.IsZero(),
+		"acquisition": !f.acquired.IsZero(), "cacheSync": false,
+	} {
+		if !over {
+			e.env.Unfinished(timing, 1)
+		}
+	}
 }
 
 // stand has c contend until it dies. It stands again after losing the lead, as a restarted process would.
@@ -154,7 +169,7 @@ func (e *contest) lead(term context.Context, c *candidate) error {
 	}
 	set := e.env.Sets[e.Objects]
 	namespace, options := set.Select(profiles.Selection{Scope: profiles.ClusterScope}, 0)
-	informer, err := newInformer(c.client.Config(e.Objects), set, namespace, options, informerOptions{})
+	informer, err := newInformer(source{config: c.client.Config(e.Objects), set: set, namespace: namespace, selectors: options})
 	if err != nil {
 		return err
 	}
@@ -219,6 +234,9 @@ func (e *contest) holds(c *candidate, renewed time.Time) {
 		return
 	}
 	c.acquired, e.leaders = time.Now(), append(e.leaders, c)
+	if e.underWay != nil {
+		e.underWay.acquired = c.acquired
+	}
 	e.env.Peak("leaders", int64(len(e.leaders)))
 	if len(e.leaders) > 1 {
 		e.env.Warn(result.WarnTwoLeaders, fmt.Sprintf("%s took the Lease while %s still believed that it led; "+

@@ -2,23 +2,17 @@ package actor
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
-
 	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/objects"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-const (
-	// downtime lets a transport notice that its connection is closed, so that no new request fails on it.
-	downtime = 50 * time.Millisecond
-	// informerExit bounds the wait for a stopped informer: client-go cannot interrupt the backoff of a watch-list.
-	informerExit = time.Second
-)
+// downtime lets a transport notice that its connection is closed, so that no new request fails on it.
+const downtime = 50 * time.Millisecond
 
 func informers(g profiles.Group) Behaviour {
 	spec := *g.Informers
@@ -27,13 +21,27 @@ func informers(g profiles.Group) Behaviour {
 		perClient, handlers = handlers, perClient
 	}
 	return Behaviour{
-		Kind: "informers", Watches: g.Count * perClient,
+		Kind: "informers", Watches: g.Count * perClient, Drains: true,
 		// A watch-list that is refused falls back to a list.
-		Uses: []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch"}, Scope: spec.Scope}},
+		Uses:   []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch"}, Scope: spec.Scope}},
+		Follow: func(env *Env) (*Ledger, error) { return stalenessOf(spec, env, handlers) },
 		Run: func(ctx context.Context, env *Env) error {
 			return informerGroup{spec, env, perClient, handlers}.run(ctx)
 		},
 	}
+}
+
+func stalenessOf(spec profiles.Informers, env *Env, handlers int) (l *Ledger, err error) {
+	l = newLedger(env, spec.Objects, "staleness", handlers, func(objects.Object) bool { return true })
+	if l.set.Existing { // nothing writes to it
+		return l, nil
+	}
+	if key := l.set.VaryingKey(spec.Selection); key != "" {
+		l.doubt = fmt.Sprintf("the informers select by %s, which differs between the objects or may change; select by cpload/bucket", key)
+		return l, nil
+	}
+	l.covers, err = l.set.Covers(spec.Selection)
+	return l, err
 }
 
 // informerGroup is a group's informers.
@@ -48,13 +56,12 @@ func (g informerGroup) run(ctx context.Context) error {
 	for _, name := range []string{"starts", "relists", "resyncs", "unsynced"} {
 		g.env.Count(name, 0)
 	}
-	newCacheSizes(g.env).report()
+	(&cacheSizes{figures: g.env}).report()
+	defer g.env.Ledger.close()
+	from := g.env.Start
 	for _, at := range g.spec.RestartAt {
-		// Not a deadline, which a request would take for its own and be counted as timed out.
-		life, stop := context.WithCancel(ctx)
-		timer := time.AfterFunc(time.Until(g.env.Start.Add(at)), stop)
-		err := g.live(life)
-		timer.Stop()
+		life, stop := context.WithDeadlineCause(ctx, g.env.Start.Add(at), errRestart)
+		err := g.live(life, from)
 		stop()
 		if err != nil || ctx.Err() != nil {
 			return err
@@ -69,127 +76,71 @@ func (g informerGroup) run(ctx context.Context) error {
 		if !pause.For(ctx, downtime) {
 			return nil
 		}
+		from = time.Now()
 	}
-	return g.live(ctx)
+	return g.live(ctx, from)
 }
 
-// live starts every informer with an empty cache, and returns when ctx has ended.
-func (g informerGroup) live(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer stop()
-	sizes := newCacheSizes(g.env)
-	for n := range g.env.Size * g.perClient {
-		if g.env.Clients[n/g.perClient] == nil {
-			continue
-		}
-		informer, handlers, err := g.build(ctx, n/g.perClient, sizes.newCache(g.spec.Trim))
-		if err != nil {
-			return err
-		}
-		g.env.Count("starts", 1)
-		began := time.Now()
-		running.Go(func() { runInformer(ctx, informer) })
-		running.Go(func() {
-			if !awaitHandlers(ctx, handlers) {
-				g.env.Count("unsynced", 1)
-				g.env.Unfinished("sync", 1)
+// live starts every informer with an empty cache, and returns when life has ended. The last life has the drain too.
+func (g informerGroup) live(life context.Context, from time.Time) error {
+	running, ledger := newFleet(g.env), g.env.Ledger
+	defer running.stop()
+	sizes, byNamespace := &cacheSizes{figures: g.env, trim: g.spec.Trim}, map[string]*cacheSize{}
+	err := startInTurn(life, g.env, from, g.spec.StartRate, func(client int, _ time.Time) error {
+		for k := range g.perClient {
+			i := &informer{source: g.source(client), resync: g.spec.Resync}
+			// Informers of one namespace hold the same objects, so only the first decodes them, to weigh them.
+			size := byNamespace[i.namespace]
+			if size == nil {
+				size = &cacheSize{all: sizes}
+				byNamespace[i.namespace], i.keeper = size, size
 			}
-			g.env.Time("sync", time.Since(began))
-		})
+			g.count(i, size)
+			if !ledger.set.Existing {
+				i.follower = ledger.follow(client*g.perClient+k, i.namespace)
+			}
+			g.env.Count("starts", 1)
+			if err := running.start(i); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	<-ctx.Done()
+	<-life.Done()
+	if errors.Is(context.Cause(life), errRestart) {
+		ledger.restart()
+		return nil
+	}
+	ledger.seal()
+	g.env.drain(func() bool { return running.syncing() || ledger.owes() })
 	return nil
 }
 
-// build gives all of a client's informers the same selection, so that sharing one changes only the cost.
-func (g informerGroup) build(ctx context.Context, client int, size *cacheSize) (cache.SharedIndexInformer, []cache.ResourceEventHandlerRegistration, error) {
-	set, watchList := g.env.Sets[g.spec.Objects], g.spec.Sync == profiles.SyncWatchList
-	namespace, selectors := set.Select(g.spec.Selection, client)
-	var informer cache.SharedIndexInformer
-	informer, err := newInformer(g.env.Clients[client].Config(g.spec.Objects), set, namespace, selectors, informerOptions{
-		watchList: watchList, metadataOnly: g.spec.MetadataOnly, resync: g.spec.Resync,
-		loading: func(streamed bool) {
-			if watchList && !streamed {
-				g.env.Warn("watch-list-off", "a watch-list was refused or is switched off, so client-go sent a list in its place; see the server's WatchList feature gate")
-			}
-			if informer.HasSynced() && g.env.Measuring() {
-				g.env.Count("relists", 1)
-			}
-		},
-	})
-	if err != nil {
-		return nil, nil, err
+// source gives all of a client's informers the same selection, so that sharing one changes only the cost.
+func (g informerGroup) source(client int) source {
+	s := source{
+		config: g.env.Clients[client].Config(g.spec.Objects), set: g.env.Sets[g.spec.Objects],
+		watchList: g.spec.Sync == profiles.SyncWatchList, metadataOnly: g.spec.MetadataOnly,
 	}
-	if err := informer.SetTransform(size.transform); err != nil {
-		return nil, nil, err
-	}
-	handlers := make([]cache.ResourceEventHandlerRegistration, g.handlers)
-	for i := range handlers {
-		consumer := g.consumer(ctx)
-		if i == 0 {
-			consumer.DeleteFunc = size.remove
-		}
-		if handlers[i], err = informer.AddEventHandler(consumer); err != nil {
-			return nil, nil, err
-		}
-	}
-	return informer, handlers, nil
+	s.namespace, s.selectors = s.set.Select(g.spec.Selection, client)
+	return s
 }
 
-func (g informerGroup) consumer(ctx context.Context) cache.ResourceEventHandlerDetailedFuncs {
-	changeOf := func(obj any) Change {
-		if meta, ok := obj.(metav1.Object); ok {
-			return g.env.ChangeOf(meta)
-		}
-		return Change{}
-	}
-	saw := func(change Change) {
-		if change.Measured && ctx.Err() == nil {
-			g.env.Time("staleness", time.Since(change.Sent))
+// count has an informer add to the group's figures.
+func (g informerGroup) count(i *informer, size *cacheSize) {
+	i.loaded = func(first bool) {
+		if first {
+			size.addCopy()
+		} else if g.env.Measuring() {
+			g.env.Count("relists", 1)
 		}
 	}
-	return cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(obj any, initial bool) {
-			if !initial {
-				saw(changeOf(obj))
-			}
-		},
-		UpdateFunc: func(old, obj any) {
-			// Only a resync hands over the cached object itself; a re-list brings a copy.
-			if old == obj && g.env.Measuring() {
-				g.env.Count("resyncs", 1)
-			}
-			if change := changeOf(obj); change.ID != changeOf(old).ID {
-				saw(change)
-			}
-		},
-	}
-}
-
-// awaitHandlers reports whether each had the initial objects before ctx ended.
-func awaitHandlers(ctx context.Context, handlers []cache.ResourceEventHandlerRegistration) bool {
-	for _, handler := range handlers {
-		select {
-		case <-handler.HasSyncedChecker().Done():
-		case <-ctx.Done():
-			return false
+	i.resynced = func() {
+		if g.env.Measuring() {
+			g.env.Count("resyncs", size.objects()*int64(g.handlers))
 		}
-	}
-	return true
-}
-
-// runInformer returns soon after ctx ends. An informer that is left behind sends nothing more.
-func runInformer(ctx context.Context, informer cache.SharedIndexInformer) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		informer.RunWithContext(ctx)
-	}()
-	<-ctx.Done()
-	select {
-	case <-done:
-	case <-time.After(informerExit):
 	}
 }

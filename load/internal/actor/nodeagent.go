@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -29,7 +28,7 @@ const (
 	// heartbeat is the one thing that a status patch sets. Only a readiness gate could
 	// give it a meaning, and the pods have none: phase, readiness and addresses stay as they are.
 	heartbeat corev1.PodConditionType = "cpload/Heartbeat"
-	// A heartbeat carries what its lag is worked out from: this reason, and its time as the message.
+	// A measured heartbeat has this reason. Each has its time as the message.
 	measuredReason = "Measured"
 
 	recreateTimeout, recreatePause = 2 * time.Second, time.Second
@@ -38,8 +37,8 @@ const (
 func nodeAgent(g profiles.Group) Behaviour {
 	spec, leases, pods := *g.NodeAgent, g.Name+"/leases", g.Name+"/pods"
 	renewals, patches := float64(g.Count)/spec.LeaseInterval.Seconds(), float64(g.Count)/spec.StatusInterval.Seconds()
-	return Behaviour{
-		Kind: "nodeAgent", Rate: renewals + patches, Watches: g.Count,
+	b := Behaviour{
+		Kind: "nodeAgent", Rate: renewals + patches, Watches: g.Count, Drains: true,
 		Makes: []Implied{
 			{ObjectSet: profiles.ObjectSet{Name: g.Name + "/nodes", Resource: "nodes", Count: g.Count}, AsNodes: true},
 			{ObjectSet: profiles.ObjectSet{Name: leases, Resource: leaseResource, Count: g.Count}},
@@ -50,8 +49,12 @@ func nodeAgent(g profiles.Group) Behaviour {
 			{Objects: pods, Verbs: []string{"list", "watch"}},
 			{Objects: pods, Subresource: "status", Verbs: []string{"patch"}, WriteRate: patches},
 		},
-		Run: func(ctx context.Context, env *Env) error { return runAgents(ctx, env, spec, leases, pods) },
+		Run: func(ctx context.Context, env *Env) error { return runAgents(ctx, env, spec, g.Name) },
 	}
+	if spec.AllWatches {
+		addNodeWatches(&b, g)
+	}
+	return b
 }
 
 // agent is the client of one node. Its ith pod is number n + i*env.Size of the set.
@@ -59,17 +62,20 @@ type agent struct {
 	profiles.NodeAgent
 	env          *Env
 	n            int
+	start        time.Time
 	leases, pods *Set
 	leaseClient  coordinationclient.LeasesGetter
 	podClient    coreclient.PodsGetter
 	setup        coreclient.CoreV1Interface
-	informer     cache.SharedIndexInformer
+	lags         *podLags
+	// present belongs to the pods' informer.
+	present []bool
 	// A pod is leaving from the first sign of its deletion until it is back, and missing until it has been made again.
 	leaving, missing []atomic.Bool
 	deleted          chan struct{}
 }
 
-func runAgents(ctx context.Context, env *Env, spec profiles.NodeAgent, leases, pods string) error {
+func runAgents(ctx context.Context, env *Env, spec profiles.NodeAgent, group string) error {
 	for _, name := range []string{"skipped", "unsynced", "lateRenewals", "podsRecreated"} {
 		env.Count(name, 0)
 	}
@@ -77,55 +83,51 @@ func runAgents(ctx context.Context, env *Env, spec profiles.NodeAgent, leases, p
 	if err != nil {
 		return err
 	}
-	agents := map[int]*agent{}
-	for n, client := range env.Clients {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	informers, lags := newFleet(env), &podLags{env: env, unseen: map[int][]beat{}}
+	defer lags.close()
+	defer informers.stop()
+	var duties sync.WaitGroup
+	leases, pods := group+"/leases", group+"/pods"
+	err = startInTurn(ctx, env, env.Start, spec.StartRate, func(n int, due time.Time) error {
 		a := &agent{
-			NodeAgent: spec, env: env, n: n, leases: env.Sets[leases], pods: env.Sets[pods], setup: setup,
-			leaving: make([]atomic.Bool, spec.Pods), missing: make([]atomic.Bool, spec.Pods), deleted: make(chan struct{}, 1),
+			NodeAgent: spec, env: env, n: n, start: due, leases: env.Sets[leases], pods: env.Sets[pods], setup: setup, lags: lags,
+			present: make([]bool, spec.Pods), leaving: make([]atomic.Bool, spec.Pods), missing: make([]atomic.Bool, spec.Pods),
+			deleted: make(chan struct{}, 1),
 		}
-		leaseAPI, leaseErr := restClient(client.Config(leases), a.leases)
-		podAPI, podErr := restClient(client.Config(pods), a.pods)
+		leaseAPI, leaseErr := restClient(env.Clients[n].Config(leases), a.leases)
+		podAPI, podErr := restClient(env.Clients[n].Config(pods), a.pods)
 		if err := cmp.Or(leaseErr, podErr); err != nil {
 			return err
 		}
 		a.leaseClient, a.podClient = coordinationclient.New(leaseAPI), coreclient.New(podAPI)
-		namespace, options := a.pods.Select(profiles.Selection{Scope: profiles.ClusterScope, FieldSelector: "spec.nodeName=" + env.NodeName(n)}, n)
-		if a.informer, err = newInformer(client.Config(pods), a.pods, namespace, options, informerOptions{}); err != nil {
+		if err := informers.start(a.informers(group)...); err != nil {
 			return err
 		}
-		_, err = a.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc: func(obj any) { a.sawPod(obj, obj) }, UpdateFunc: a.sawPod, DeleteFunc: a.lostPod,
-		})
-		if err != nil {
-			return err
+		for _, duty := range []func(context.Context){a.renew, a.report, a.recreate} {
+			duties.Go(func() { duty(ctx) })
 		}
-		agents[n] = a
+		return nil
+	})
+	if err != nil {
+		stop()
 	}
-	var all sync.WaitGroup
-	for _, a := range agents {
-		for _, duty := range []func(context.Context){a.informer.RunWithContext, a.timeSync, a.renew, a.report, a.recreate} {
-			all.Go(func() { duty(ctx) })
-		}
-	}
-	all.Wait()
-	return nil
+	<-ctx.Done()
+	duties.Wait()
+	env.drain(func() bool { return err == nil && (informers.syncing() || lags.owes()) })
+	return err
 }
 
-func (a *agent) timeSync(ctx context.Context) {
-	began := time.Now()
-	select {
-	case <-a.informer.HasSyncedChecker().Done():
-	case <-ctx.Done():
-		a.env.Count("unsynced", 1)
-		a.env.Unfinished("sync", 1)
-	}
-	a.env.Time("sync", time.Since(began))
+// firstTick is within one interval of the agent's own start.
+func (a *agent) firstTick(stream int, interval time.Duration) time.Time {
+	return firstTick(a.env, stream, interval).Add(a.start.Sub(a.env.Start))
 }
 
 func (a *agent) renew(ctx context.Context) {
 	namespace, name := a.leases.Object(a.n)
 	client, lasts := a.leaseClient.Leases(namespace), renewalsInLease*a.LeaseInterval
-	first := firstTick(a.env, 2*a.n, a.LeaseInterval)
+	first := a.firstTick(2*a.n, a.LeaseInterval)
 	lapse := time.AfterFunc(time.Until(first)+lasts, func() {
 		if ctx.Err() == nil && a.env.Measuring() {
 			a.env.Count("lateRenewals", 1)
@@ -139,12 +141,12 @@ func (a *agent) renew(ctx context.Context) {
 	everyTick(ctx, a.env, "leaseRenewal", first, a.LeaseInterval, func(bool) bool {
 		var err error
 		if !known {
-			if lease, err = client.Get(ctx, name, metav1.GetOptions{}); err != nil {
+			if lease, err = client.Get(a.env.Draining, name, metav1.GetOptions{}); err != nil {
 				return false
 			}
 		}
 		lease.Spec.HolderIdentity, lease.Spec.RenewTime = new(a.env.NodeName(a.n)), new(metav1.NowMicro())
-		lease, err = client.Update(ctx, lease, metav1.UpdateOptions{})
+		lease, err = client.Update(a.env.Draining, lease, metav1.UpdateOptions{})
 		if known = err == nil; known {
 			lapse.Reset(lasts)
 		}
@@ -156,7 +158,7 @@ func (a *agent) podNumber(i int) int { return a.n + i*a.env.Size }
 
 func (a *agent) report(ctx context.Context) {
 	turn := 0
-	everyTick(ctx, a.env, "statusPatch", firstTick(a.env, 2*a.n+1, a.StatusInterval), a.StatusInterval, func(measured bool) bool {
+	everyTick(ctx, a.env, "statusPatch", a.firstTick(2*a.n+1, a.StatusInterval), a.StatusInterval, func(measured bool) bool {
 		for range a.Pods {
 			i := turn % a.Pods
 			if turn++; a.leaving[i].Load() {
@@ -167,9 +169,13 @@ func (a *agent) report(ctx context.Context) {
 				reason = measuredReason
 			}
 			namespace, name := a.pods.Object(a.podNumber(i))
+			sent := a.lags.sending(a.podNumber(i), measured)
 			patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":%q,"status":"True","reason":%q,"message":"%d"}]}}`,
-				heartbeat, reason, time.Since(a.env.Start))
-			_, err := a.podClient.Pods(namespace).Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+				heartbeat, reason, sent)
+			_, err := a.podClient.Pods(namespace).Patch(a.env.Draining, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+			if err != nil {
+				a.lags.failed(a.podNumber(i), sent)
+			}
 			return err == nil
 		}
 		if measured {
@@ -179,49 +185,54 @@ func (a *agent) report(ctx context.Context) {
 	})
 }
 
-// own returns what an informer delivered as a pod, and its place among the agent's.
-func (a *agent) own(obj any) (pod *corev1.Pod, i int, ok bool) {
-	if last, stale := obj.(cache.DeletedFinalStateUnknown); stale {
-		obj = last.Obj
-	}
-	if pod, ok = obj.(*corev1.Pod); !ok {
-		return nil, 0, false
-	}
-	n, standing := a.pods.Number(pod.Name)
+// own returns a pod's place among the agent's.
+func (a *agent) own(pod apiObject) (i int, ok bool) {
+	n, standing := a.pods.Number(pod.GetName())
 	i = n / a.env.Size
-	return pod, i, standing && i >= 0 && i < a.Pods && a.podNumber(i) == n
+	return i, standing && i >= 0 && i < a.Pods && a.podNumber(i) == n
 }
 
-func heartbeatOf(pod *corev1.Pod) corev1.PodCondition {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == heartbeat {
-			return condition
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func (a *agent) sawPod(before, after any) {
-	old, _, wasOwn := a.own(before)
-	pod, i, isOwn := a.own(after)
-	if !wasOwn || !isOwn {
+func (a *agent) put(obj apiObject) {
+	pod, isPod := obj.(*corev1.Pod)
+	i, isOwn := a.own(obj)
+	if !isPod || !isOwn {
 		return
 	}
+	a.present[i] = true
 	// The pod garbage collector marks a pod as failed just before it deletes it.
 	a.leaving[i].Store(pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed)
-	if beat := heartbeatOf(pod); beat.Reason == measuredReason && beat.Message != heartbeatOf(old).Message {
-		if sent, err := strconv.ParseInt(beat.Message, 10, 64); err == nil {
-			a.env.Time("podLag", time.Since(a.env.Start)-time.Duration(sent))
+	for _, condition := range pod.Status.Conditions {
+		if sent, err := strconv.ParseInt(condition.Message, 10, 64); condition.Type == heartbeat && err == nil {
+			a.lags.saw(a.podNumber(i), time.Duration(sent))
 		}
 	}
 }
 
-func (a *agent) lostPod(obj any) {
-	if _, i, ok := a.own(obj); ok {
-		a.leaving[i].Store(true)
-		a.missing[i].Store(true)
-		a.wake()
+func (a *agent) remove(obj apiObject) {
+	if i, ok := a.own(obj); ok {
+		a.lose(i)
 	}
+}
+
+func (a *agent) replace(all []apiObject) {
+	before := a.present
+	a.present = make([]bool, a.Pods)
+	for _, obj := range all {
+		a.put(obj)
+	}
+	for i, was := range before {
+		if was && !a.present[i] {
+			a.lose(i)
+		}
+	}
+}
+
+func (a *agent) lose(i int) {
+	a.present[i] = false
+	a.leaving[i].Store(true)
+	a.missing[i].Store(true)
+	a.lags.sawDeleted(a.podNumber(i))
+	a.wake()
 }
 
 func (a *agent) wake() {

@@ -51,7 +51,8 @@ func runLoops(ctx context.Context, env *Env, group, objects string, workers int,
 		if loop.client, err = restClient(client.Config(objects), set); err != nil {
 			return err
 		}
-		if loop.informer, err = newInformer(client.Config(objects), set, namespace, selectors, informerOptions{}); err != nil {
+		from := source{config: client.Config(objects), set: set, namespace: namespace, selectors: selectors}
+		if loop.informer, err = newInformer(from); err != nil {
 			return err
 		}
 		r := attach(i, loop)
@@ -60,7 +61,7 @@ func runLoops(ctx context.Context, env *Env, group, objects string, workers int,
 		}
 		loop.queue = workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[int]())
 		context.AfterFunc(ctx, loop.queue.ShutDown)
-		running.Go(func() { runInformer(ctx, loop.informer) })
+		running.Go(func() { loop.informer.RunWithContext(ctx) })
 		for range workers {
 			running.Go(func() { loop.work(ctx, r) })
 		}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -31,6 +33,8 @@ type Failure struct {
 	Absent bool
 	// gateway says that Code is a gateway's, and would mislead.
 	gateway bool
+	// network is the transport's error, if it had one.
+	network error
 }
 
 // NewFailure returns one with no Retry-After.
@@ -56,6 +60,36 @@ func (f *Failure) Status() metav1.Status {
 // Is makes a gateway's answer a kube.ErrGateway.
 func (f *Failure) Is(target error) bool { return f.gateway && target == kube.ErrGateway }
 
+// ForClientGo returns the error that net/http would have given in f's place. It is by that error that client-go
+// chooses whether to try again, to resume a watch or to list anew.
+func (f *Failure) ForClientGo() error {
+	_, goneAway := errors.AsType[h2.GoAwayError](f.network)
+	_, lost := errors.AsType[*h2.ConnError](f.network)
+	switch {
+	case errors.Is(f.network, h2.ErrPingTimeout):
+		return errors.New("http2: client connection lost")
+	case goneAway, lost && errors.Is(f.network, io.EOF), errors.Is(f.network, io.ErrUnexpectedEOF):
+		return io.ErrUnexpectedEOF
+	case f.network == io.EOF: //nolint:errorlint // client-go knows only the error itself
+		return io.EOF
+	case f.network == nil || f.Cause != result.CauseConnection:
+		return errors.New(f.Error())
+	}
+	return hiddenError{f.Error(), f.network}
+}
+
+// hiddenError keeps the type of an error whose words may hold a credential.
+type hiddenError struct {
+	text string
+	err  error
+}
+
+func (e hiddenError) Error() string { return e.text }
+func (e hiddenError) Unwrap() error { return e.err }
+
+// Timeout is for url.Error, which does not unwrap.
+func (e hiddenError) Timeout() bool { return utilnet.IsTimeout(e.err) }
+
 // MayHaveLanded reports whether a write that failed so might still be stored.
 func (f *Failure) MayHaveLanded() bool {
 	if f.Cause == result.CauseWebhookDenied || f.Cause == result.CauseWebhookFailed {
@@ -80,6 +114,7 @@ func transportFailure(err error, gaveUp bool) *Failure {
 		return f
 	}
 	f := NewFailure(result.CauseConnection, 0, err.Error())
+	f.network = err
 	_, reset := errors.AsType[h2.StreamError](err)
 	switch {
 	case gaveUp || errors.Is(err, context.Canceled):

@@ -40,9 +40,10 @@ type Expect struct {
 	// Meta asks for the metadata of the object that a success brings.
 	Meta bool
 	// Read, if not nil, is given a success's body, decompressed, and need not read it all. It has
-	// returned by the time Do does. With Refusals it is given the body of any other answer too.
-	Read     func(body io.Reader) error
-	Refusals bool
+	// returned by the time Do does. ReadRefusal is the same for any other answer.
+	Read, ReadRefusal func(body io.Reader) error
+	// Soon gives Read all but a short body as it arrives, so that thousands of lists in flight take little memory.
+	Soon bool
 	// Stream, if not nil, is given a success's body as it arrives, in place of every check above.
 	Stream Stream
 }

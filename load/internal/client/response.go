@@ -22,7 +22,7 @@ const (
 	maxRefusal = 1 << 20
 	// maxHeld is how much of a body is held for Expect.Read until it has all come, so that
 	// reading is not timed as the server's. A longer one is read as it arrives.
-	maxHeld = 4 << 20
+	maxHeld, maxHeldSoon = 4 << 20, 2 * wire.HeadSize
 	// maxChecked bounds a body that is held to be checked in full, and maxInflated what it may inflate to.
 	maxChecked, maxInflated = 16 << 20, 128 << 20
 	// shortList is the length up to which every list is counted.
@@ -72,6 +72,9 @@ func (r *response) Header(status int, fields []hpack.HeaderField) error {
 	case strings.HasPrefix(r.ContentType, "text/html"):
 		return r.unfit(errors.New("it is a web page; a proxy may want you to log in"))
 	case r.Stream != nil:
+		if r.gzipped {
+			r.Stream = inflate(r.Stream)
+		}
 		return r.Stream.Open(&r.Reply)
 	case r.Expect.Meta && r.gzipped:
 		r.Expect.Meta, r.Read = false, r.readMeta // its size is known only once it is inflated
@@ -98,6 +101,8 @@ func (r *response) Data(p []byte) error {
 		}
 	case r.Read == nil:
 		r.keep(p)
+	case r.Soon:
+		return r.pass(p[r.hold(p, maxHeldSoon):])
 	default:
 		return r.pass(p[r.hold(p, maxHeld):])
 	}
@@ -187,11 +192,15 @@ func (r *response) finish(err error, gaveUp bool) *Failure {
 		readErr = <-r.readDone
 	}
 	r.PlainBytes = r.Bytes
+	if stream, is := r.Stream.(*inflating); is {
+		stream.stop()
+		r.PlainBytes = stream.plain
+	}
 	switch {
 	case r.Code != 0 && !r.Accepted():
 		body := r.head(maxRefusal)
-		if r.Refusals {
-			_ = r.Read(bytes.NewReader(body)) // the refusal is the failure to tell
+		if r.ReadRefusal != nil {
+			_ = r.ReadRefusal(bytes.NewReader(body)) // the refusal is the failure to tell
 		}
 		return refusal(&r.Reply, body)
 	case errors.Is(err, ErrEnough), err == nil && r.Stream != nil:

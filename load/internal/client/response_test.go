@@ -157,7 +157,11 @@ func TestReadGetsARefusalOnlyIfItAsks(t *testing.T) {
 	onEachPath(t, http.NotFound, func(t *testing.T, c *Conn) {
 		for refusals, want := range map[bool]string{true: "404 page not found\n", false: ""} {
 			var got strings.Builder
-			reply := c.Do(get("/", Expect{Refusals: refusals, Read: func(body io.Reader) error { _, err := io.Copy(&got, body); return err }}))
+			expect := Expect{Read: func(body io.Reader) error { _, err := io.Copy(&got, body); return err }}
+			if refusals {
+				expect.ReadRefusal = expect.Read
+			}
+			reply := c.Do(get("/", expect))
 			check.Equal(t, "cause", causeOf(reply), result.CauseBadResponse)
 			check.Equal(t, "body", got.String(), want)
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,9 +12,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/load/internal/actor"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
-	"github.com/cpload/kubectl-cpload/load/internal/wire"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -38,19 +39,21 @@ func (g *group) newBehaviour(spec actor.Behaviour) *behaviour {
 	e := g.engine
 	b := &behaviour{
 		Behaviour: spec, group: g, timings: map[string]*result.Accumulator{},
-		stats: result.BehaviourStats{Clients: g.Name, Kind: spec.Kind, Counts: map[string]int64{}, Peaks: map[string]int64{}, Unfinished: map[string]int64{}},
+		stats: result.BehaviourStats{
+			Clients: g.Name, Kind: spec.Kind, Counts: map[string]int64{}, Peaks: map[string]int64{},
+			Unfinished: map[string]int64{},
+		},
 	}
 	index := slices.IndexFunc(e.plan.Profile.Spec.Clients, func(other profiles.Group) bool { return other.Name == g.Name })
 	setup := e.fixture.Client
 	b.env = actor.Env{
 		Size: g.Count, Clients: map[int]actor.Client{}, Sets: map[string]*actor.Set{}, Seed: e.plan.Seed(spec.Kind + "/" + g.Name),
-		Setup:     &rest.Config{Host: setup.Server, Transport: setup.HTTP.Transport, QPS: -1, UserAgent: e.setupAgent(), WarningHandler: rest.NoWarnings{}},
-		NodeName:  func(n int) string { return objects.NodeName(e.fixture.DataID, index, n) },
-		Measuring: e.Measuring, Figures: b,
-		ChangeOf: func(obj metav1.Object) actor.Change {
-			stamp := e.clock.Parse(obj.GetAnnotations()[wire.StampAnnotation])
-			ours := e.clock.Made(stamp)
-			return actor.Change{ID: stamp.ID, Sent: e.clock.Origin.Add(stamp.Sent), Measured: stamp.Measured && ours, Elsewhere: stamp.Measured && !ours}
+		Setup:    &rest.Config{Host: setup.Server, Transport: setup.HTTP.Transport, QPS: -1, UserAgent: e.setupAgent(), WarningHandler: rest.NoWarnings{}},
+		NodeName: func(n int) string { return objects.NodeName(e.fixture.DataID, index, n) },
+		Clock:    e.clock, Figures: b,
+		Measured: func(at time.Time) bool {
+			offset := at.Sub(e.start)
+			return e.stages.Measuring(offset) && offset < time.Duration(e.loaded.Load())
 		},
 	}
 	for name, set := range e.sets {
@@ -58,10 +61,28 @@ func (g *group) newBehaviour(spec actor.Behaviour) *behaviour {
 	}
 	for n, c := range g.clients {
 		if c != nil {
-			b.env.Clients[n] = meter{group: g, client: c, flying: new(sync.RWMutex)}
+			b.env.Clients[n] = meter{group: g, client: c, drains: spec.Drains, flying: new(sync.RWMutex)}
 		}
 	}
+	if spec.Follow == nil {
+		return b
+	}
+	var err error
+	if b.env.Ledger, err = spec.Follow(&b.env); err != nil {
+		b.Run = func(context.Context, *actor.Env) error { return err }
+		return b
+	}
+	set := e.sets[b.env.Ledger.Objects]
+	set.followers = append(set.followers, b.env.Ledger)
 	return b
+}
+
+// timesChanges reports whether a behaviour follows the set's writes, and so needs the version of each.
+func (s *set) timesChanges() bool {
+	return slices.ContainsFunc(s.followers, func(f follower) bool {
+		_, is := f.(*actor.Ledger)
+		return is
+	})
 }
 
 func (s *set) forActors(group profiles.Group) *actor.Set {
@@ -70,7 +91,7 @@ func (s *set) forActors(group profiles.Group) *actor.Set {
 		count = 0
 	}
 	return &actor.Set{
-		Resource: kind.GroupVersion().WithResource(s.Type.Name), Kind: kind, Protobuf: s.Protobuf(group), Count: count,
+		Source: s.Set, Resource: kind.GroupVersion().WithResource(s.Type.Name), Kind: kind, Protobuf: s.Protobuf(group), Count: count,
 		Object: func(n int) (string, string) {
 			return s.NamespaceOf(objects.Object{N: n}), s.NameOf(objects.Object{N: n})
 		},
@@ -85,12 +106,19 @@ func (s *set) forActors(group profiles.Group) *actor.Set {
 	}
 }
 
-// run lasts as long as the load.
+// run lasts as long as the load, and into the drain while something that it times is under way.
 func (b *behaviour) run() {
 	e := b.group.engine
 	b.env.Start = e.start
 	// What client-go would log is in the figures.
-	if err := b.Run(logr.NewContext(e.loading, logr.Discard()), &b.env); err != nil && e.loading.Err() == nil {
+	ctx := logr.NewContext(e.loading, logr.Discard())
+	draining, stop := pause.Outlasting(ctx, max(e.plan.Profile.Spec.Drain, watchGrace))
+	defer stop()
+	cutShort, release := pause.Outlasting(e.interrupted, watchGrace)
+	defer release()
+	context.AfterFunc(cutShort, stop)
+	b.env.Draining = draining
+	if err := b.Run(ctx, &b.env); err != nil && e.loading.Err() == nil {
 		e.abort(stopError{result.WarnStopped, fmt.Sprintf("the load had to be stopped: the %s of clients %q: %v", b.Kind, b.group.Name, err)})
 	}
 }
@@ -121,6 +149,13 @@ func (b *behaviour) Unfinished(name string, n int64) {
 	defer b.mu.Unlock()
 	if n > 0 {
 		b.stats.Unfinished[name] += n
+	}
+}
+
+func (b *behaviour) Uncounted(name string, n int64, reason string) {
+	if n > 0 {
+		b.Unfinished(name, n)
+		b.Warn("timing-uncounted", name+" counts as unfinished what could not be followed: "+reason)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/internal/pause"
+	"github.com/cpload/kubectl-cpload/load/internal/actor"
 	"github.com/cpload/kubectl-cpload/load/internal/client"
 	"github.com/cpload/kubectl-cpload/load/internal/record"
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
@@ -27,6 +28,8 @@ type meter struct {
 	group   *group
 	client  *simulatedClient
 	objects string
+	// drains lets requests through after the load, unmeasured.
+	drains bool
 	// flying is held for reading by each request on the wire.
 	flying *sync.RWMutex
 }
@@ -47,10 +50,15 @@ func (m meter) Disconnect() {
 // RoundTrip implements http.RoundTripper.
 func (m meter) RoundTrip(in *http.Request) (*http.Response, error) {
 	var body []byte
-	r := client.Request{Method: in.Method, Path: in.URL.RequestURI(), Expect: client.Expect{Refusals: true, Read: func(from io.Reader) (err error) {
+	keep := func(from io.Reader) (err error) {
 		body, err = wire.ReadAll(from, wire.MaxList)
 		return err
-	}}}
+	}
+	r := client.Request{Method: in.Method, Path: in.URL.RequestURI(), Expect: client.Expect{Read: keep, ReadRefusal: keep}}
+	tap := actor.TapOf(in.Context())
+	if tap.Page != nil {
+		r.Read, r.List, r.Soon = tap.Page, true, true
+	}
 	if in.Body != nil {
 		defer in.Body.Close()
 		r.Body, _ = io.ReadAll(in.Body) // it is in memory
@@ -59,14 +67,20 @@ func (m meter) RoundTrip(in *http.Request) (*http.Response, error) {
 		return client.NewHeader(agent, in.Header.Get("Accept"), in.Header.Get("Content-Type"), gzip)
 	}
 	answer := func(reply client.Reply) (*http.Response, error) {
-		if reply.Failure != nil && (reply.Code == 0 || reply.Accepted() || errors.Is(reply.Failure, kube.ErrGateway)) {
-			return nil, errors.New(reply.Failure.Error())
+		switch f := reply.Failure; {
+		case f == nil:
+		case reply.Accepted(): // client-go does not send again a request whose answer had begun
+			broken := newEventPipe(func() {})
+			broken.end(f.ForClientGo())
+			return responseOf(&reply, broken), nil
+		case reply.Code == 0 || errors.Is(f, kube.ErrGateway):
+			return nil, f.ForClientGo()
 		}
 		return responseOf(&reply, io.NopCloser(bytes.NewReader(body))), nil
 	}
 	if in.URL.Query().Get("watch") == "true" {
-		r.Header = header(m.group.agent, false)
-		return m.watch(in, r, answer)
+		r.Header = header(m.group.agent, m.group.Gzip)
+		return m.watch(in, r, tap, answer)
 	}
 
 	c, err := m.admit(in)
@@ -112,13 +126,16 @@ func responseOf(reply *client.Reply, body io.ReadCloser) *http.Response {
 func (m meter) admit(in *http.Request) (*call, error) {
 	g, e, ctx, now := m.group, m.group.engine, in.Context(), time.Now()
 	stage, loading := e.stages.At(now.Sub(e.start))
-	if !loading || !g.metered.enter() {
+	loading = loading && e.loading.Err() == nil
+	if !loading && (!m.drains || e.sending.Err() != nil) || !g.metered.enter() {
 		// The behaviour is about to be stopped. A prompt error could have it spin until then.
 		pause.For(ctx, pause.Backoff(0))
 		return nil, context.Canceled
 	}
 	c := &call{group: g, client: m.client, verb: verbOf(in), objects: m.objects, due: now, deadline: g.deadline(now), waitsForAnswers: true}
-	c.series = e.recorder.Series(record.Key{Stage: stage, Clients: g.Name, Objects: c.objects, Verb: c.verb})
+	if loading {
+		c.series = e.recorder.Series(record.Key{Stage: stage, Clients: g.Name, Objects: c.objects, Verb: c.verb})
+	}
 	c.admit()
 	if c.awaitToken(ctx) && ctx.Err() == nil {
 		if deadline, ok := ctx.Deadline(); ok && deadline.Before(c.deadline) { // it is part of the behaviour

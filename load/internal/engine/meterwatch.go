@@ -10,19 +10,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/load/internal/actor"
 	"github.com/cpload/kubectl-cpload/load/internal/client"
 	"github.com/cpload/kubectl-cpload/load/internal/watch"
 	"github.com/cpload/kubectl-cpload/load/internal/wire"
 )
 
 // watch opens a behaviour's watch, and passes its frames on to client-go. refused answers for one that did not open.
-func (m meter) watch(in *http.Request, r client.Request, refused func(client.Reply) (*http.Response, error)) (*http.Response, error) {
+func (m meter) watch(in *http.Request, r client.Request, tap actor.Tap, refused func(client.Reply) (*http.Response, error)) (*http.Response, error) {
 	if err := in.Context().Err(); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(in.Context())
-	body := &eventPipe{cancel: cancel}
-	body.changed.L = &body.mu
+	body := newEventPipe(cancel)
 	seconds, _ := strconv.Atoi(in.URL.Query().Get("timeoutSeconds")) // 0 if there is none
 	opened, ended := make(chan client.Reply, 1), make(chan client.Reply, 1)
 	go func() {
@@ -33,9 +33,19 @@ func (m meter) watch(in *http.Request, r client.Request, refused func(client.Rep
 				streaming, body.protobuf = true, reply.IsProtobuf()
 				opened <- *reply
 			},
-			Event: body.add,
+			Event: func(event wire.Event) error {
+				if tap.Event != nil && !tap.Event(event) {
+					return nil
+				}
+				return body.add(event)
+			},
 		})
-		if body.end(); !streaming {
+		if f := reply.Failure; f != nil && f.Code == 0 {
+			body.end(f.ForClientGo())
+		} else { // an ERROR event is in the pipe
+			body.end(io.EOF)
+		}
+		if !streaming {
 			ended <- reply
 		}
 	}()
@@ -55,7 +65,13 @@ type eventPipe struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	unread  bytes.Buffer
-	ended   bool
+	ended   error
+}
+
+func newEventPipe(cancel context.CancelFunc) *eventPipe {
+	p := &eventPipe{cancel: cancel}
+	p.changed.L = &p.mu
+	return p
 }
 
 func (p *eventPipe) add(event wire.Event) error {
@@ -69,11 +85,11 @@ func (p *eventPipe) add(event wire.Event) error {
 	return nil
 }
 
-// end makes Read return EOF once all is read. client-go resumes after that as it does after a broken connection.
-func (p *eventPipe) end() {
+// end makes Read return err once all is read.
+func (p *eventPipe) end(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.ended = true
+	p.ended = err
 	p.changed.Signal()
 }
 
@@ -81,9 +97,10 @@ func (p *eventPipe) Read(into []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.unread.Len() == 0 {
-		if p.ended {
-			return 0, io.EOF
+		if p.ended != nil {
+			return 0, p.ended
 		}
+		p.unread = bytes.Buffer{} // most watches are idle
 		p.changed.Wait()
 	}
 	return p.unread.Read(into)

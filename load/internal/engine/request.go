@@ -1,13 +1,10 @@
 package engine
 
 import (
-	"bytes"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/load/internal/client"
@@ -46,6 +43,9 @@ func (c *call) request(path string) client.Request {
 
 // send makes one attempt.
 func (c *call) send(r *client.Request) client.Reply {
+	if op := c.op; op != nil && op.set != nil && r.Method != http.MethodGet && r.Method != http.MethodDelete && op.set.timesChanges() {
+		r.Meta = true
+	}
 	reply := c.exchange(r)
 	c.attempted(&reply)
 	return reply
@@ -122,7 +122,7 @@ func (c *call) streamList() *client.Failure {
 	var items []wire.Meta
 	var added int64
 	reply := watch.Follow(c.client.conn, c.request(c.op.listPath(c.pick, "")), watch.Handler{Event: func(event wire.Event) error {
-		if complete = event.Type == wire.Bookmark && bytes.Contains(event.Frame, []byte(metav1.InitialEventsAnnotationKey)); complete {
+		if complete = event.EndsInitialEvents(); complete {
 			meta.Version = strings.Clone(event.Version)
 			return client.ErrEnough
 		}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -102,7 +103,7 @@ func (w *Watcher) Run(ctx context.Context, opened chan<- error) {
 		}
 	}}
 	if w.ListFirst {
-		w.relist(ctx)
+		w.relist(ctx, "")
 	}
 	for flaps := 0; ; flaps++ {
 		reply := w.group.follow(ctx, w.conn, w.request(), w.Timeout, handler)
@@ -111,7 +112,7 @@ func (w *Watcher) Run(ctx context.Context, opened chan<- error) {
 		case ctx.Err() != nil || w.conn.Closed():
 			return
 		case f != nil && f.Cause == result.CauseExpired:
-			w.relist(ctx)
+			w.relist(ctx, string(w.version))
 			f = nil
 		case opened != nil && !kube.IsTransient(f):
 			opened <- f
@@ -167,10 +168,20 @@ func (w *Watcher) event(event wire.Event) error {
 	return nil
 }
 
-// relist reads the whole collection in pages, until that works, and moves the watcher to its version.
-func (w *Watcher) relist(ctx context.Context) {
+// listQuery is a reflector's: for all at once, from the server's cache, at a version or later; or without one, for the latest in pages.
+func (w *Watcher) listQuery(version string) url.Values {
 	query := w.Set.Query(w.Selection)
-	query.Set("limit", pageSize)
+	if version == "" {
+		query.Set("limit", pageSize)
+	} else {
+		query.Set("resourceVersion", version)
+	}
+	return query
+}
+
+// relist reads the whole collection, until that works, and moves the watcher to its version.
+func (w *Watcher) relist(ctx context.Context, since string) {
+	query := w.listQuery(since)
 	for failures := 0; ; {
 		var page wire.List
 		reply := w.conn.Do(&client.Request{
@@ -186,12 +197,16 @@ func (w *Watcher) relist(ctx context.Context) {
 			return
 		case reply.Failure != nil:
 			w.group.reject(reply.Failure)
-			query.Del("continue")
+			if f := reply.Failure; f.Cause == result.CauseExpired || strings.Contains(f.Message, "Too large resource version") {
+				since = ""
+			}
+			query = w.listQuery(since)
 			if !backOff(ctx, failures, reply.Failure) {
 				return
 			}
 			failures++
 		case page.Continue != "":
+			query = w.listQuery("")
 			query.Set("continue", page.Continue)
 		default:
 			w.version = []byte(page.Version)

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -38,15 +37,10 @@ func ReadAll(from io.Reader, limit int64) ([]byte, error) {
 type boundedReader struct {
 	from        io.Reader
 	limit, read int64
-	// done, if set, says how much of what was read no longer counts.
-	done func() int64
 }
 
 func (r *boundedReader) Read(p []byte) (int, error) {
 	room := r.limit - r.read
-	if r.done != nil {
-		room += r.done()
-	}
 	if room < 0 {
 		return 0, OversizeError(r.limit)
 	}
@@ -55,12 +49,4 @@ func (r *boundedReader) Read(p []byte) (int, error) {
 		return 0, OversizeError(r.limit)
 	}
 	return n, err
-}
-
-// boundedDecoder reads a stream of any length, but no value in it of more than limit bytes.
-func boundedDecoder(from io.Reader, limit int64) *json.Decoder {
-	r := &boundedReader{from: from, limit: limit}
-	in := json.NewDecoder(r)
-	r.done = in.InputOffset
-	return in
 }

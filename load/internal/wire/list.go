@@ -3,7 +3,7 @@ package wire
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"unsafe"
@@ -24,7 +24,7 @@ func ReadListMeta(body io.Reader) (ListMeta, error) {
 		return ListMeta{}, err
 	}
 	if !IsProtobuf(head) {
-		return jsonListMeta(boundedDecoder(io.MultiReader(bytes.NewReader(head), body), MaxObject))
+		return jsonListMeta(head, body)
 	}
 	meta := protobufField(ProtobufObject(head), fieldMetadata)
 	return ListMeta{
@@ -33,43 +33,35 @@ func ReadListMeta(body io.Reader) (ListMeta, error) {
 	}, nil
 }
 
-// jsonListMeta skips items one at a time: a custom resource's list has them before its metadata.
-func jsonListMeta(in *json.Decoder) (ListMeta, error) {
-	var meta ListMeta
-	if open, err := in.Token(); err != nil || open != json.Delim('{') {
-		return meta, errors.Join(errors.New("the list is not a JSON object"), err)
+// jsonListMeta looks only at the two ends of a list: a custom resource's has its items before its metadata.
+func jsonListMeta(head []byte, rest io.Reader) (ListMeta, error) {
+	var list struct {
+		Metadata ListMeta `json:"metadata"`
 	}
-	var skipped json.RawMessage
-	for in.More() {
-		key, err := in.Token()
-		switch {
-		case err != nil:
-		case key == "metadata":
-			err = in.Decode(&meta)
-			return meta, err
-		case key == "items":
-			err = skipJSONArray(in, &skipped)
-		default:
-			err = in.Decode(&skipped)
-		}
-		if err != nil {
-			return meta, err
-		}
+	if first := gjson.Get(view(head), "metadata"); first.IsObject() && json.Unmarshal([]byte(first.Raw), &list.Metadata) == nil {
+		return list.Metadata, nil
 	}
-	return meta, nil
+	end := tail(head)
+	if n, err := io.Copy(&end, rest); err != nil {
+		return ListMeta{}, err
+	} else if n > 0 {
+		itemsEnd := bytes.LastIndexByte(end[:max(bytes.LastIndex(end, []byte(`"metadata"`)), 0)], ']')
+		end = append([]byte(`{"items":[`), end[max(itemsEnd, 0):]...)
+	}
+	if err := json.Unmarshal(end, &list); err != nil {
+		return ListMeta{}, fmt.Errorf("it is not a whole list: %w", err)
+	}
+	return list.Metadata, nil
 }
 
-func skipJSONArray(in *json.Decoder, scratch *json.RawMessage) error {
-	if open, err := in.Token(); err != nil || open != json.Delim('[') {
-		return err
-	}
-	for in.More() {
-		if err := in.Decode(scratch); err != nil {
-			return err
-		}
-	}
-	_, err := in.Token()
-	return err
+// tail keeps the last HeadSize bytes that are written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	last := p[max(len(p)-HeadSize, 0):]
+	kept := copy(*t, (*t)[max(len(*t)+len(last)-HeadSize, 0):])
+	*t = append((*t)[:kept], last...)
+	return len(p), nil
 }
 
 // List is one page of a list.

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -113,6 +114,11 @@ func (e Event) Object() []byte {
 	}
 	object := gjson.Get(view(e.Frame), "object")
 	return e.Frame[object.Index:][:len(object.Raw)]
+}
+
+// EndsInitialEvents reports whether the event is the bookmark with which a watch-list has sent every object.
+func (e Event) EndsInitialEvents() bool {
+	return e.Type == Bookmark && bytes.Contains(e.Frame, []byte("k8s.io/initial-events-end"))
 }
 
 // ReadEvent refuses a frame that is not an event.

@@ -57,6 +57,18 @@ func TestACustomResourcesListHasItsMetadataLast(t *testing.T) {
 	check.Equal(t, "error", err, nil)
 }
 
+func TestAnItemsMetadataIsNotTakenForTheLists(t *testing.T) {
+	items := `{"items":[{"a":"` + strings.Repeat("x", 3*HeadSize) + `","metadata":{"resourceVersion":"1"}}`
+	for _, end := range []string{"", "]", "]}", `],"metadata":{"resourceVersion":"7"`} {
+		if meta, err := ReadListMeta(strings.NewReader(items + end)); err == nil {
+			t.Errorf("a list that ends in %q gave %v", end, meta)
+		}
+	}
+	meta, err := ReadListMeta(iotest.HalfReader(strings.NewReader(items + `], "metadata": {"resourceVersion": "7"}, "kind": "L"}`)))
+	check.Equal(t, "list", meta, ListMeta{Version: "7"})
+	check.Equal(t, "error", err, nil)
+}
+
 func TestABoundIsExact(t *testing.T) {
 	for _, wrap := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.DataErrReader, iotest.HalfReader} {
 		for text, over := range map[string]bool{"": false, "12345": false, "123456": true} {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 )
@@ -21,20 +22,34 @@ type Relay struct {
 
 	mu      sync.Mutex
 	clients []*relayed
+
+	listener net.Listener
+	serve    func(net.Conn)
 }
 
 // NewRelay listens on loopback until the test ends.
 func NewRelay(t testing.TB, to cluster.Endpoint) *Relay {
 	t.Helper()
 	r := new(Relay)
-	r.Endpoint = cluster.Endpoint{CA: to.CA, URL: listen(t, func(client net.Conn) {
+	r.serve = func(client net.Conn) {
 		c := &relayed{Conn: client}
 		r.mu.Lock()
 		r.clients = append(r.clients, c)
 		r.mu.Unlock()
 		relay(c, addressOf(to))
-	})}
+	}
+	r.listener = listenAt(t, "127.0.0.1:0", r.serve)
+	r.Endpoint = cluster.Endpoint{CA: to.CA, URL: "https://" + r.listener.Addr().String()}
 	return r
+}
+
+// Refuse closes the open connections, and has the kernel refuse new ones for d.
+func (r *Relay) Refuse(t testing.TB, d time.Duration) {
+	t.Helper()
+	r.listener.Close()
+	r.Cut()
+	time.Sleep(d)
+	r.listener = listenAt(t, r.listener.Addr().String(), r.serve)
 }
 
 // Connections returns how many there have been.
@@ -105,7 +120,12 @@ func addressOf(e cluster.Endpoint) string { return strings.TrimPrefix(e.URL, "ht
 // listen serves each connection on a goroutine of its own until the test ends, and returns the URL.
 func listen(t testing.TB, serve func(net.Conn)) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	return "https://" + listenAt(t, "127.0.0.1:0", serve).Addr().String()
+}
+
+func listenAt(t testing.TB, address string, serve func(net.Conn)) net.Listener {
+	t.Helper()
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,7 +139,7 @@ func listen(t testing.TB, serve func(net.Conn)) string {
 			go serve(client)
 		}
 	}()
-	return "https://" + listener.Addr().String()
+	return listener
 }
 
 // relay ends both sides when either ends, which is how the client learns of an error.
