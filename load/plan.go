@@ -85,6 +85,9 @@ func Prepare(ctx context.Context, config *rest.Config, profile *profiles.Profile
 		Endpoints: c.Endpoints, Notes: c.Notes, Profile: c.Profile, checked: c,
 	}
 	for _, set := range c.Sets {
+		if set.Type.IsReview() { // nothing is made or read
+			continue
+		}
 		planned := PlannedSet{Name: set.Name, Resource: set.Type.String(), Existing: set.Existing, ClusterScoped: !set.Type.Namespaced}
 		if !set.Existing {
 			planned.Count, planned.Pool, planned.Held, planned.Bytes = set.Count, set.Pool, c.Held(set), plan.ObjectBytes(set)

@@ -153,7 +153,7 @@ type Request struct {
 	Limit       int         `yaml:"limit,omitempty"`       // list, and deletecollection
 	Pages       int         `yaml:"pages,omitempty"`       // list: the most that are read; 0 is all
 	PatchType   PatchType   `yaml:"patchType,omitempty"`   // patch
-	Subresource Subresource `yaml:"subresource,omitempty"` // get, update, patch and apply
+	Subresource Subresource `yaml:"subresource,omitempty"` // get, create, update, patch and apply
 	Selection   `yaml:",inline"`
 	// Path takes the place of Objects in a get.
 	Path string `yaml:"path,omitempty"`
@@ -163,6 +163,8 @@ type Request struct {
 	DryRun bool `yaml:"dryRun,omitempty"`
 	// Unchanged has an apply repeat what the object already holds.
 	Unchanged bool `yaml:"unchanged,omitempty"`
+	// Expect makes that refusal the request's success, and any other answer a failure.
+	Expect Refusal `yaml:"expect,omitempty"`
 	// Conditional has updates carry the latest version known, without waiting for each other, so that they contend.
 	Conditional bool `yaml:"conditional,omitempty"`
 }
@@ -171,7 +173,9 @@ type Request struct {
 func (r Request) Subject() string { return r.Objects + r.Path }
 
 // Stores reports whether the request is meant to change what the server has stored.
-func (r Request) Stores() bool { return r.Verb.Class() == ClassMutating && !r.DryRun && !r.Unchanged }
+func (r Request) Stores() bool {
+	return r.Verb.Class() == ClassMutating && !r.DryRun && !r.Unchanged && r.Subresource != Token
+}
 
 // UsesPool reports whether the request works on a set's pool, and leaves its standing objects alone.
 func (r Request) UsesPool() bool {

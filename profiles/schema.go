@@ -17,9 +17,14 @@ var (
 	reads        = []Read{Consistent, Cached, WatchList}
 	scopes       = []Scope{NamespaceScope, ClusterScope}
 	patchTypes   = []PatchType{MergePatch, StrategicPatch, JSONPatch}
-	subresources = []Subresource{Status, Scale}
+	subresources = []Subresource{Status, Scale, Token}
 	shapes       = []Shape{Realistic}
 	presets      = []Preset{UpstreamSLO}
+
+	refusals = []Refusal{
+		"policy-denied", "webhook-denied", "webhook-failed", "pod-security", "quota", "forbidden", "invalid", "bad-request", "too-large",
+		"not-found", "already-exists", "conflict", "field-conflict", "apf", "max-inflight", "event-rate-limit",
+	}
 
 	syncModes      = []SyncMode{SyncList, SyncWatchList}
 	retryModes     = []RetryMode{RetryQueue, RetryTight}
@@ -35,6 +40,7 @@ var schema = strictyaml.NewSchema(
 	strictyaml.Enum(scopes...),
 	strictyaml.Enum(patchTypes...),
 	strictyaml.Enum(shapes...),
+	strictyaml.Enum(refusals...),
 	strictyaml.Enum(presets...),
 	strictyaml.Enum(subresources...),
 	strictyaml.Enum(syncModes...),

@@ -40,7 +40,11 @@ func (c *checker) request(path string, r Request) {
 	only("labelSelector", r.LabelSelector != "", r.Verb == List, "list and watches")
 	only("fieldSelector", r.FieldSelector != "", r.Verb == List, "list and watches")
 	only("patchType", r.PatchType != "", r.Verb == Patch, "patch")
-	only("subresource", r.Subresource != "", !slices.Contains([]Verb{List, Create, Delete, DeleteCollection}, r.Verb), "get, update, patch and apply")
+	if r.Expect != "" {
+		oneOf(c, path+".expect", r.Expect, refusals)
+	}
+	only("subresource", r.Subresource == Token, r.Verb == Create, "create, when it is token")
+	only("subresource", r.Subresource != "" && r.Subresource != Token, !slices.Contains([]Verb{List, Create, Delete, DeleteCollection}, r.Verb), "get, update, patch and apply")
 	if r.Subresource != "" {
 		oneOf(c, path+".subresource", r.Subresource, subresources)
 	}
@@ -88,7 +92,7 @@ func (c *checker) request(path string, r Request) {
 	case !known:
 	case set.Existing && !reading:
 		c.Addf(path+".verb", "%s would write to the existing set %s, which is only ever read; use a generated set", r.Verb, strictyaml.Quote(set.Name))
-	case set.Count == 0 && r.Verb != List && r.Verb != Create && !r.UsesPool():
+	case set.Count == 0 && r.Verb != List && (r.Verb != Create || r.Subresource == Token) && !r.UsesPool():
 		c.Addf(path+".objects", "%s needs an object, but the set %s has count 0; raise it", r.Verb, strictyaml.Quote(set.Name))
 	}
 }

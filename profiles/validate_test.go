@@ -62,6 +62,8 @@ func TestRefusals(t *testing.T) {
 		{request("verb: patch, unchanged: true"), "unchanged: applies to apply, not to patch"},
 		{set("resource: pods, keepStatus: true"), "keepStatus: needs a template"},
 		{set("resource: pods, shape: realistic, template: {spec: {}}"), "shape: excludes a template"},
+		{request("verb: get, subresource: token"), "applies to create, when it is token"},
+		{request("verb: get, expect: connection"), "policy-denied"},
 		{request("verb: list, pages: 1"), "pages: needs a limit"},
 		{request("verb: get, scope: cluster"), "scope: applies to list"},
 		{request("verb: update, read: cached"), "read: applies to get and list"},

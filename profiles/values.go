@@ -69,6 +69,8 @@ type Subresource string
 const (
 	Status Subresource = "status"
 	Scale  Subresource = "scale"
+	// Token is a ServiceAccount's. A create of it issues a token, and stores nothing.
+	Token Subresource = "token"
 )
 
 // Scope is how far a list or a watch reaches.
@@ -95,6 +97,9 @@ type Shape string
 
 // Realistic has the fields, the status and the field managers of an object in use.
 const Realistic Shape = "realistic"
+
+// Refusal is a cause of failure, as results name it, that the server itself gives as its answer.
+type Refusal string
 
 // Preset names a ready set of thresholds.
 type Preset string

@@ -81,6 +81,11 @@ func BuiltInGroup(group string) bool {
 	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 }
 
+// IsReview reports whether the resource is a question about access or identity, which the server answers and never stores.
+func (r Resource) IsReview() bool {
+	return (r.Group == "authentication.k8s.io" || r.Group == "authorization.k8s.io") && strings.HasSuffix(r.Name, "reviews")
+}
+
 // Supports reports whether the server offers every one of the verbs.
 func (r Resource) Supports(verbs ...string) bool {
 	return !slices.ContainsFunc(verbs, func(verb string) bool { return !slices.Contains(r.Verbs, verb) })

@@ -39,5 +39,6 @@ const (
 	CauseEventRateLimit       Cause = "event-rate-limit"
 	CauseBadResponse          Cause = "bad-response"
 	CauseWatchEnded           Cause = "watch-ended"
+	CauseNotRefused           Cause = "not-refused"
 	CauseOther                Cause = "other"
 )

@@ -115,7 +115,7 @@ func (c *call) attempted(reply *client.Reply) {
 	c.parts.Server += reply.Answered.Sub(reply.Sent) - reply.Credentials
 	c.last = record.Attempt{
 		Series: c.series, Endpoint: c.client.endpoint, End: reply.Answered.Sub(e.start), Bytes: reply.Bytes, PlainBytes: reply.PlainBytes,
-		Warning: reply.Warning, FlowSchema: reply.FlowSchema, PriorityLevel: reply.PriorityLevel, Failure: reply.Failure,
+		Warning: reply.Warning, FlowSchema: reply.FlowSchema, PriorityLevel: reply.PriorityLevel, Failure: c.judge(reply.Failure),
 	}
 	c.recordAttempt()
 	c.group.checkCredentials(reply)

@@ -36,6 +36,8 @@ type operation struct {
 	set    *set // nil for a get of a path
 	writer *objects.Writer
 	method string
+	// stores says that the request is meant to change what the server has stored.
+	stores bool
 	// suffix follows the object's or the collection's path: any subresource, and the query.
 	// laterSuffix is a list's, after its first page.
 	suffix, laterSuffix string
@@ -72,6 +74,7 @@ func (g *group) newOperation(r profiles.Request) *operation {
 // address works out the path's suffix and what may come back, and returns the media types.
 func (op *operation) address(g profiles.Group) (accept, contentType string) {
 	r, set := op.Request, op.set
+	op.stores = r.Stores() && !set.Type.IsReview()
 	protobuf, streamed := set.Protobuf(g), r.Read == profiles.WatchList
 	op.kinds = set.Kinds(r.Verb == profiles.List)
 	query, contentType := url.Values{}, client.JSON
@@ -85,7 +88,7 @@ func (op *operation) address(g profiles.Group) (accept, contentType string) {
 		}
 		op.laterSuffix = "?" + query.Encode() + "&continue="
 	case profiles.Create, profiles.Update:
-		if protobuf {
+		if protobuf && r.Subresource != profiles.Token {
 			contentType = client.Protobuf
 		}
 	case profiles.Patch:
@@ -106,8 +109,11 @@ func (op *operation) address(g profiles.Group) (accept, contentType string) {
 	if r.DryRun {
 		query.Set("dryRun", metav1.DryRunAll)
 	}
-	if r.Subresource == profiles.Scale {
+	switch r.Subresource {
+	case profiles.Scale:
 		op.kinds = []string{"Scale", "PartialObjectMetadata"}
+	case profiles.Token:
+		op.kinds = []string{"TokenRequest"}
 	}
 	if r.Read == profiles.Cached {
 		query.Set("resourceVersion", "0")
@@ -130,10 +136,10 @@ func (op *operation) address(g profiles.Group) (accept, contentType string) {
 func (op *operation) pathOf(o objects.Object) string { return op.set.PathOf(o) + op.suffix }
 
 func (op *operation) writePath(batch []objects.Object) string {
-	switch op.Verb {
-	case profiles.Create:
+	switch {
+	case op.Verb == profiles.Create && op.Subresource == "":
 		return op.set.PlaceOf(batch[0]).Path() + op.suffix
-	case profiles.DeleteCollection:
+	case op.Verb == profiles.DeleteCollection:
 		return op.set.PlaceOf(batch[0]).Path() + "?" + op.set.Query(objects.Only(batch)).Encode()
 	}
 	return op.pathOf(batch[0])

@@ -152,7 +152,7 @@ func (c *call) withRetries(attempt func() *client.Failure) record.Outcome {
 		if e.cutShort() || !time.Now().Before(c.deadline) {
 			return c.gaveUp(result.UnsentLate)
 		}
-		f := attempt()
+		f := c.judge(attempt())
 		if f == nil || tries == c.group.Retries || !c.retryable(f) {
 			return outcomeOf(f)
 		}

@@ -24,13 +24,14 @@ func (c *call) write() record.Outcome {
 		return c.gaveUp(result.UnsentPool)
 	}
 	followers := set.followers
-	if !op.Stores() {
+	if !op.stores {
 		followers = nil
 	}
 	r := c.request(op.writePath(batch))
-	r.Meta = op.Stores() && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil || set.ledger != nil && set.Unstamped)
+	r.Meta = op.stores && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil || set.ledger != nil && set.Unstamped)
 	writes := make([]objects.Write, len(batch))
-	unsure := false // whether the objects may not be as we last knew them
+	// unsure is whether the objects may not be as we last knew them.
+	written, unsure := false, false
 	outcome := c.withRetries(func() *client.Failure {
 		for i, o := range batch {
 			// A watcher finds no stamp on a write to a subresource, so nothing must wait for one.
@@ -46,10 +47,11 @@ func (c *call) write() record.Outcome {
 		set.Advance(batch[0], reply.Version)
 		tell(followers, writes, func(f follower, w objects.Write) { f.Answered(w, &reply) })
 		f := reply.Failure
+		written = f == nil
 		unsure = unsure || f != nil && (f.MayHaveLanded() || f.Code == http.StatusConflict || f.Code == http.StatusNotFound || len(batch) > 1)
 		return f
 	})
-	c.release(batch, outcome.Succeeded(), unsure)
+	c.release(batch, written, unsure)
 	return outcome
 }
 
@@ -66,13 +68,15 @@ func (c *call) acquire() (batch []objects.Object, ok bool) {
 	op, set := c.op, c.op.set
 	var take func(context.Context, *time.Duration) (objects.Object, bool)
 	switch {
-	case op.Verb == profiles.Create && op.DryRun:
+	case op.Subresource == profiles.Token, op.Unchanged:
+		return []objects.Object{set.Pick(c.pick)}, true
+	case op.Verb == profiles.Create && !op.stores:
 		return []objects.Object{{N: neverMade + int(c.pick%neverMade), Pooled: true}}, true
 	case op.Verb == profiles.Create:
 		take = set.Spares.Fresh
 	case op.UsesPool():
 		take = set.Spares.Take
-	case set.Exclusive() && !op.Unchanged:
+	case set.Exclusive():
 		take = set.Take
 	default:
 		return []objects.Object{set.Pick(c.pick)}, true
@@ -94,7 +98,7 @@ func (c *call) release(batch []objects.Object, written, unsure bool) {
 	for _, o := range batch {
 		created := written && op.Verb == profiles.Create
 		switch {
-		case o.Pooled && op.DryRun, op.Unchanged:
+		case o.Pooled && !op.stores, op.Subresource == profiles.Token, op.Unchanged:
 		case o.Pooled && !written && unsure:
 			set.Spares.Discard(o)
 		case created && set.tracker != nil: // nothing may delete it before that

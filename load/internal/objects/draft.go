@@ -87,10 +87,13 @@ func (s *Spec) draft() (template []byte, renamed renames, copied bool, err error
 func (s *Spec) mark(d *draft) {
 	d.put("apiVersion", s.Type.GVK().GroupVersion().String())
 	d.put("kind", s.Type.Kind)
-	d.put("metadata.name", variable(ownName))
 	if s.Type.Namespaced {
 		d.put("metadata.namespace", variable(ownNamespace))
 	}
+	if s.Type.IsReview() { // which may have no other metadata
+		return
+	}
+	d.put("metadata.name", variable(ownName))
 	d.put("metadata.labels."+kube.RunIDLabel, variable(ownRun))
 	d.put("metadata.labels."+setLabel, variable(ownSet))
 	d.put("metadata.labels."+bucketLabel, variable(ownBucket))

@@ -57,6 +57,9 @@ type Spec struct {
 	group string
 }
 
+// Generated reports whether a run stores objects of the set, and so must remove them.
+func (s *Spec) Generated() bool { return !s.Existing && !s.Type.IsReview() }
+
 // PoolSeed is how many objects the pool starts with.
 func (s *Spec) PoolSeed() int {
 	if s.Verbs[profiles.Delete] || s.Verbs[profiles.DeleteCollection] {

@@ -92,6 +92,10 @@ func (s *Spec) patchOf(r profiles.Request) *variables.Template {
 
 var deleteOptions = map[bool][]byte{false: kube.DeleteOptions("", false), true: kube.DeleteOptions("", true)}
 
+// tokenRequest asks for the shortest life that a server allows, and for an audience that nobody accepts.
+var tokenRequest = []byte(`{"apiVersion":"authentication.k8s.io/v1","kind":"TokenRequest",` +
+	`"spec":{"audiences":["cpload-none"],"expirationSeconds":600}}`)
+
 // Body returns what a write sends, and sets its Base.
 func (wr *Writer) Body(w *Write) (body []byte, err error) {
 	s, r := wr.set, wr.request
@@ -103,6 +107,8 @@ func (wr *Writer) Body(w *Write) (body []byte, err error) {
 	switch {
 	case w.Deletes():
 		return deleteOptions[r.DryRun], nil
+	case r.Subresource == profiles.Token:
+		return tokenRequest, nil
 	case r.Unchanged:
 		return s.blueprint.fill(s.blueprint.unchanged, s.particulars(w.Object, Stamp{})), nil
 	case wr.patch != nil:

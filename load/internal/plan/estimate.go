@@ -84,7 +84,7 @@ func (p *Plan) estimateBehaviours(group profiles.Group) {
 }
 
 func (p *Plan) estimateWrites(set *objects.Spec) {
-	if set.Existing {
+	if !set.Generated() {
 		return
 	}
 	// Upkeep makes up for creates and deletes that do not balance, whichever is ahead.

@@ -23,7 +23,7 @@ type listing struct {
 
 func (p *Plan) listingsOf(group profiles.Group) (all []listing) {
 	for _, r := range group.Requests {
-		if r.Verb == profiles.List {
+		if r.Verb == profiles.List && r.Expect == "" {
 			all = append(all, listing{p.Set(r.Objects), r.FieldSelector, false}, listing{p.Set(r.Objects), "", r.Read == profiles.WatchList})
 		}
 	}

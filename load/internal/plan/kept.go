@@ -46,7 +46,7 @@ func describeSet(set *objects.Spec) keptSet {
 func (p *Plan) Kept() string {
 	all := kept{Namespaces: p.Namespaces}
 	for _, set := range p.Sets {
-		if !set.Existing {
+		if set.Generated() {
 			all.Sets = append(all.Sets, describeSet(set))
 		}
 	}

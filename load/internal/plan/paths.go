@@ -22,13 +22,14 @@ type pathGet struct {
 	// route is the path without its query.
 	route string
 	kube.Target
+	expect profiles.Refusal
 }
 
 func (p *Plan) pathGets() (gets []pathGet) {
 	for _, group := range p.Profile.Spec.Clients {
 		for _, r := range group.Requests {
 			if target, err := url.ParseRequestURI(r.Path); err == nil {
-				gets = append(gets, pathGet{group, r.Path, path.Clean(target.Path), kube.TargetOf(target.Path)})
+				gets = append(gets, pathGet{group, r.Path, path.Clean(target.Path), kube.TargetOf(target.Path), r.Expect})
 			}
 		}
 	}
@@ -55,7 +56,7 @@ func (p *Plan) checkPaths(ctx context.Context, _ *kube.Client) error {
 		if get.Verb == "watch" {
 			return fmt.Errorf(`%w: %s is a stream, not a request; list a watch under the group's "watches"`, profiles.ErrUnfit, get.path)
 		}
-		if get.hazard() != "" { // nobody has confirmed it yet
+		if get.hazard() != "" || get.expect != "" { // nobody has confirmed it yet, or it is meant to fail
 			continue
 		}
 		c, err := p.Connect(p.ClientConfig(get.group, 0))

@@ -27,20 +27,20 @@ func (p *Plan) ownUses(set *objects.Spec, guest bool) (uses []use) {
 			}
 		}
 	}
-	add(len(set.Names) == 0 || set.Watched, "list")
+	add(!set.Type.IsReview() && (len(set.Names) == 0 || set.Watched), "list")
 	add(len(set.Await) > 0, "watch")
 	if guest {
 		add(!set.Existing && (set.Watched || set.Verbs[profiles.Update] || set.Pool > 0), "get")
 		add(set.Pool > 0, "create", "delete")
 		add(set.Nodes > 0, "create") // to replace the pods that a cluster collects
 	} else {
-		add(!set.Existing, "create", "delete")
+		add(set.Generated(), "create", "delete")
 		for _, subresource := range set.Finishes() {
 			if p.Reuse == "" || subresource == "" {
 				uses = append(uses, use{verb: "patch", subresource: subresource})
 			}
 		}
-		add(set.Versioned() || p.Reuse != "" && !set.Existing, "get")
+		add(set.Versioned() || p.Reuse != "" && set.Generated(), "get")
 	}
 	for _, u := range p.uses[set] {
 		if u.group.As == nil && u.group.Context == "" {
@@ -59,7 +59,9 @@ func (p *Plan) ownRights() (needed kube.Rights) {
 	}
 	for _, set := range p.Sets {
 		for _, u := range p.ownUses(set, guest) {
-			needed.Add(set.Type.In(set.Namespace), u.subresource, u.verb)
+			if u.needsRight() {
+				needed.Add(set.Type.In(set.Namespace), u.subresource, u.verb)
+			}
 		}
 	}
 	return needed
@@ -112,7 +114,7 @@ func (p *Plan) checkGroupRights(ctx context.Context, user string, group *profile
 	var needed kube.Rights
 	for _, set := range p.Sets {
 		for _, u := range p.uses[set] {
-			if u.group == group {
+			if u.group == group && u.needsRight() {
 				needed.Add(set.Type.In(set.Namespace), u.subresource, u.verb)
 			}
 		}

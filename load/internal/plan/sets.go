@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -26,7 +27,7 @@ func (p *Plan) Set(name string) *objects.Spec { return p.byName[name] }
 
 // generated returns the sets that the run makes.
 func (p *Plan) generated() []*objects.Spec {
-	return slices.DeleteFunc(slices.Clone(p.Sets), func(set *objects.Spec) bool { return set.Existing })
+	return slices.DeleteFunc(slices.Clone(p.Sets), func(set *objects.Spec) bool { return !set.Generated() })
 }
 
 // unresolvedSets returns the profile's sets, and then those that its behaviours imply.
@@ -96,6 +97,12 @@ func (p *Plan) resolve(set *objects.Spec, known kube.Catalog) (err error) {
 		return fmt.Errorf("%s are in namespaces, so names needs one; give the set a namespace", r)
 	case set.Existing:
 		return nil
+	case r.IsReview() && (set.Size > 0 || len(set.Await) > 0):
+		return fmt.Errorf("%s are answered and never stored; remove size and await", r)
+	case r.IsReview():
+		if set.Count = 0; r.Namespaced {
+			set.Namespace = cmp.Or(set.Namespace, metav1.NamespaceDefault)
+		}
 	case !r.Supports("create", "list", "delete"):
 		return fmt.Errorf("%s cannot be created, listed and deleted, so a run cannot make them; set existing: true to read them", r)
 	case r.Namespaced && p.Namespace == "":
@@ -114,7 +121,7 @@ func (p *Plan) design(set *objects.Spec) error {
 			return err
 		}
 	}
-	if !slices.ContainsFunc(p.requestsTo(set), profiles.Request.UsesPool) {
+	if !set.Generated() || !slices.ContainsFunc(p.requestsTo(set), profiles.Request.UsesPool) {
 		set.Pool = 0
 	} else if set.Pool == 0 {
 		// It holds the creates and deletes that may be under way within two seconds.

@@ -46,8 +46,8 @@ func (p *Plan) trySetUp(ctx context.Context, c *kube.Client) error {
 	}
 	var hazards []string
 	p.admitted = map[*objects.Spec][]byte{}
-	for _, set := range p.generated() {
-		if set.Template == "" && (p.atStart(set)+set.Pool == 0 || !p.onCluster()) {
+	for _, set := range p.Sets {
+		if set.Existing || set.Template == "" && !set.Type.IsReview() && (p.atStart(set)+set.Pool == 0 || !p.onCluster()) {
 			continue
 		}
 		// The run's own namespaces do not exist yet, so another stands in for them.
@@ -67,17 +67,22 @@ func (p *Plan) trySetUp(ctx context.Context, c *kube.Client) error {
 
 // judgeRefusal returns an error only if the template is malformed, or set-up is sure to meet the same refusal.
 func (p *Plan) judgeRefusal(set *objects.Spec, refusal error) error {
+	advice := ""
+	if p.atStart(set) == 0 {
+		advice = "; to time refusals, name their cause in the request, as in expect: policy-denied"
+	}
 	standIn, malformed := set.Type.Namespaced && set.Namespace == "", isMalformed(refusal)
 	switch {
 	case !p.onCluster() && !malformed: // the core refuses what its settings tell it to
+	case p.onlyRefused(set):
 	case errors.Is(refusal, kube.ErrUntried):
 		p.note("untried", "%s: %v", about(set), refusal)
 	case standIn && !malformed && (apierrors.IsNotFound(refusal) || kube.IsAboutNamespace(refusal)):
 	case standIn && !malformed:
-		p.note("may-be-refused", "%s were refused in a dry run in the namespace default, and may be in the run's own: %v", about(set), refusal)
+		p.note("may-be-refused", "%s were refused in a dry run in the namespace default, and may be in the run's own: %v%s", about(set), refusal, advice)
 	case !malformed && (p.atStart(set) == 0 || set.NamesOthers()), // refusals may be what is measured, or the others may mend it
 		p.Reuse != "" && set.Count > 0 && malformed: // the objects are there, so the server once took the template
-		p.note("may-be-refused", "%s were refused in a dry run: %v", about(set), refusal)
+		p.note("may-be-refused", "%s were refused in a dry run: %v%s", about(set), refusal, advice)
 	case set.Template == "" && malformed:
 		return fmt.Errorf("the server would refuse %s: %w; give the set a template", about(set), refusal)
 	case len(set.RenamedKeys()) > 0:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/load/internal/actor"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -23,6 +24,11 @@ type use struct {
 
 func (u use) leavesNoStamp() bool {
 	return (u.verb == "update" || u.verb == "patch") && (u.subresource != "" || u.request == nil)
+}
+
+// needsRight is false where being refused is the point.
+func (u use) needsRight() bool {
+	return u.request == nil || result.Cause(u.request.Expect) != result.CauseForbidden
 }
 
 func (p *Plan) listUses() {
@@ -41,7 +47,7 @@ func (p *Plan) listUses() {
 				continue
 			}
 			set := p.Set(r.Objects)
-			if changesCount := r.Verb == profiles.Create || r.Verb == profiles.Delete; !r.Unchanged && (!changesCount || !r.DryRun) {
+			if changesCount := r.Verb == profiles.Create || r.Verb == profiles.Delete; r.Stores() || !changesCount && !r.Unchanged {
 				set.Verbs[r.Verb] = true
 			}
 			set.Reapplied = set.Reapplied || r.Unchanged
@@ -137,6 +143,12 @@ func shareOf(group profiles.Group, set string, objects weigh) float64 {
 		return 0
 	}
 	return part / sum
+}
+
+// onlyRefused reports whether the profile expects every create of a set's objects to be refused.
+func (p *Plan) onlyRefused(set *objects.Spec) bool {
+	creates := slices.DeleteFunc(p.requestsTo(set), func(r profiles.Request) bool { return r.Verb != profiles.Create })
+	return p.atStart(set) == 0 && len(creates) > 0 && !slices.ContainsFunc(creates, func(r profiles.Request) bool { return r.Expect == "" })
 }
 
 // requestsTo returns those that go to a set.
