@@ -22,7 +22,13 @@ func checkLimit(t profiles.Threshold, l profiles.Limit, covered []measure.Select
 		return blank.with(l, measure.Reading{})
 	}
 	metric := measure.Find(l.Metric)
-	return slices.MaxFunc(fold.Map(covered, func(s measure.Selection) Check { return blank.with(l, metric.Against(s, l.Value)) }), compareChecks)
+	return slices.MaxFunc(fold.Map(covered, func(s measure.Selection) Check {
+		c := blank.with(l, metric.Against(s, l.Value))
+		if t.Upstream && !c.Passed {
+			c.Note = strings.TrimSuffix("the worst is "+s.Words()+"; "+c.Note, "; ")
+		}
+		return c
+	}), compareChecks)
 }
 
 func (c Check) with(l profiles.Limit, r measure.Reading) Check {

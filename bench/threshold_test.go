@@ -289,3 +289,29 @@ func TestWhatCouldNotBeCountedFailsItsLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestUpstreamsObjectiveIsForEachBuiltInResourceAndVerb(t *testing.T) {
+	of := func(verb profiles.Verb, resource string, n int, took time.Duration) result.Series {
+		s := series("c", verb, samples(n, took), result.Histogram{})
+		s.Resource, s.BuiltIn = resource, !strings.HasSuffix(resource, ".com")
+		return s
+	}
+	const slow = 3 * time.Second
+	common := of(profiles.Patch, "leases", 660, time.Millisecond)
+	for name, c := range map[string]struct {
+		series []result.Series
+		blamed string
+	}{
+		"a rare resource":         {[]result.Series{common, of(profiles.Patch, "secrets", 6, slow)}, "the worst is patch secrets"},
+		"a rare verb":             {[]result.Series{common, of(profiles.Create, "leases", 6, slow)}, "the worst is create leases"},
+		"one never sent":          {[]result.Series{common, of(profiles.Create, "leases", 0, slow)}, ""},
+		"a deletecollection":      {[]result.Series{common, of(profiles.DeleteCollection, "leases", 60, slow)}, ""},
+		"a custom resource":       {[]result.Series{common, of(profiles.Patch, "widgets.example.com", 60, slow)}, ""},
+		"a custom resource alone": {[]result.Series{of(profiles.Patch, "widgets.example.com", 60, slow)}, "the worst is patch widgets.example.com"},
+	} {
+		limit := profiles.Threshold{Class: profiles.ClassMutating, Upstream: true, P99: new(time.Second)}
+		if got := checkRun(limitedBy(limit), result.Run{Series: c.series}); len(got) != 1 || got[0].Passed != (c.blamed == "") || got[0].Note != c.blamed {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}

@@ -16,6 +16,8 @@ type Threshold struct {
 	Verb    Verb   `yaml:"verb,omitempty"`
 	Class   Class  `yaml:"class,omitempty"`
 	Stage   string `yaml:"stage,omitempty"`
+	// Upstream holds each built-in resource and verb to the limits on its own, and leaves out deletecollection.
+	Upstream bool `yaml:"upstream,omitempty"`
 	// Timing turns p50 to max into limits on a timing of the Clients' behaviours or, with Objects, on an await of that set.
 	Objects string `yaml:"objects,omitempty"`
 	Timing  string `yaml:"timing,omitempty"`

@@ -18,7 +18,7 @@ func TestWith(t *testing.T) {
 	want := mustParse(t, edit(t, sampleText(t),
 		"qps: 22.5", "qps: 5", "qps: -1", "burst: 7", "burst: 30", "burst: 7", "rate: 100", "rate: 0.5", "concurrency: 64", "concurrency: 1",
 		"duration: 20s", "duration: 182ms", "duration: 30s", "duration: 273ms", "duration: 1m", "duration: 545ms1ns",
-	)+"    - {verb: get, p99: 1s}\n")
+	)+"    - {verb: get, upstream: true, p99: 1s}\n")
 	wantEqual(t, got, want)
 
 	got.Spec.Clients[0].As.Groups[0], got.Spec.Clients[0].Requests[0].Weight, *got.Spec.Stages[1].RampTo = "changed", 99, 99

@@ -114,7 +114,7 @@ func TestV1KeepsItsMeaning(t *testing.T) {
 				{Clients: "controllers", Class: ClassMutating, Stage: "ramp", P50: new(10 * ms), P90: new(100 * ms), P99: new(time.Second)},
 				{Verb: Get, P999: new(2 * time.Second), Max: new(5 * time.Second), Failed: new(Percent(1)), Rejected: new(Percent(2.5))},
 				{WatchLagP99: new(250 * ms), MissedEvents: new(int64(0))},
-				{Clients: "readers", Verb: List, P99: new(30 * time.Second)},
+				{Clients: "readers", Verb: List, Upstream: true, P99: new(30 * time.Second)},
 			},
 		},
 	})

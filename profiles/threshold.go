@@ -53,7 +53,7 @@ func (c *checker) threshold(path string, t Threshold) {
 		c.timing(subfield(path, "timing"), t)
 	}
 	if t.Preset != "" && len(c.Problems) == before {
-		c.require(len(c.spec.upstreamSLO(t)) > 0, subfield(path, "preset"), "the selected groups send no request that it could limit")
+		c.require(len(c.spec.sentVerbs(t)) > 0, subfield(path, "preset"), "the selected groups send no request that it could limit")
 	}
 }
 
@@ -122,7 +122,7 @@ func (c *checker) limits(path string, t Threshold) {
 
 // narrowing checks that each limit can be told apart by the fields that select.
 func (c *checker) narrowing(path string, t Threshold) {
-	byRequest := t.Verb != "" || t.Class != ""
+	byRequest := t.Verb != "" || t.Class != "" || t.Upstream
 	only := func(of Origin, fits bool, by string) {
 		names := limitNames(func(l Limit) bool { return l.Of == of })
 		c.require(fits || !t.Sets(of), path, "%s can be narrowed %s; make that a threshold of its own", figure.Some(names, len(names)), by)
@@ -152,7 +152,7 @@ func (t Threshold) selectsGroup(g Group) bool {
 }
 
 func (t Threshold) selectsVerb(v Verb) bool {
-	return (t.Verb == "" || t.Verb == v) && (t.Class == "" || t.Class == v.Class())
+	return (t.Verb == "" || t.Verb == v) && (t.Class == "" || t.Class == v.Class()) && (!t.Upstream || v != DeleteCollection)
 }
 
 // sentVerbs returns the verbs that t selects and that its groups send.
@@ -188,7 +188,7 @@ func (s *Spec) upstreamSLO(within Threshold) []Threshold {
 	sent := s.sentVerbs(within)
 	var out []Threshold
 	add := func(verb Verb, class Class, p99 time.Duration) {
-		t := Threshold{Clients: within.Clients, Stage: within.Stage, Verb: verb, Class: class, P99: &p99, Abort: within.Abort}
+		t := Threshold{Clients: within.Clients, Stage: within.Stage, Verb: verb, Class: class, Upstream: true, P99: &p99, Abort: within.Abort}
 		if slices.ContainsFunc(sent, t.selectsVerb) {
 			out = append(out, t)
 		}

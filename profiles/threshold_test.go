@@ -54,3 +54,8 @@ func TestAGroupIsWarnedOnlyOfTheStagesInWhichItSends(t *testing.T) {
 		t.Errorf("in both stages: %q; in the light one: %q", all, inA)
 	}
 }
+
+func TestAPresetSetsNoLimitOnDeleteCollection(t *testing.T) {
+	text := strings.Replace(minimal, "verb: get", "verb: deletecollection", 1) + "  thresholds: [upstream-slo]"
+	wantEqual(t, len(mustParse(t, text).Spec.Thresholds), 0)
+}

@@ -102,10 +102,10 @@ func TestValidateRefusesWhatParseWouldHaveFilledIn(t *testing.T) {
 func TestPresetCoversOnlyWhatIsSent(t *testing.T) {
 	base, _, _ := strings.Cut(sampleText(t), "  thresholds:")
 	for preset, want := range map[string]string{
-		"upstream-slo":                                                     `{"class":"mutating","p99":"1s"}{"verb":"get","p99":"1s"}{"verb":"list","p99":"30s"}`,
-		"{preset: upstream-slo, class: read}":                              `{"verb":"get","p99":"1s"}{"verb":"list","p99":"30s"}`,
-		"{preset: upstream-slo, verb: patch}":                              `{"verb":"patch","class":"mutating","p99":"1s"}`,
-		"{preset: upstream-slo, clients: readers, stage: ramp, failed: 0}": `{"clients":"readers","verb":"list","stage":"ramp","p99":"30s"}{"clients":"readers","stage":"ramp","failed":"0%"}`,
+		"upstream-slo":                                                     `{"class":"mutating","upstream":true,"p99":"1s"}{"verb":"get","upstream":true,"p99":"1s"}{"verb":"list","upstream":true,"p99":"30s"}`,
+		"{preset: upstream-slo, class: read}":                              `{"verb":"get","upstream":true,"p99":"1s"}{"verb":"list","upstream":true,"p99":"30s"}`,
+		"{preset: upstream-slo, verb: patch}":                              `{"verb":"patch","class":"mutating","upstream":true,"p99":"1s"}`,
+		"{preset: upstream-slo, clients: readers, stage: ramp, failed: 0}": `{"clients":"readers","verb":"list","stage":"ramp","upstream":true,"p99":"30s"}{"clients":"readers","stage":"ramp","failed":"0%"}`,
 	} {
 		var got []byte
 		for _, threshold := range mustParse(t, base+"  thresholds:\n    - "+preset).Spec.Thresholds {

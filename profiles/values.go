@@ -105,7 +105,7 @@ type Refusal string
 type Preset string
 
 // UpstreamSLO is Kubernetes' API latency objective: a p99 of at most 1 s for a
-// single object and 30 s for a list.
+// single object and 30 s for a list, for each built-in resource and verb.
 const UpstreamSLO Preset = "upstream-slo"
 
 // Bytes is a size, written like 1Ki.

@@ -113,20 +113,25 @@ func Covered(profile *profiles.Profile, run *result.Run, t profiles.Threshold) [
 		return timings
 	}
 	series := seriesWhere(func(s result.Series) bool { return t.Selects(s.Stage, s.Clients, s.Verb) })
-	requests := func() result.Stats {
-		return result.MergeStats(fold.Map(series, func(s result.Series) result.Stats {
-			// No limit reads the parts of a latency, and merging them is most of the cost.
-			s.Latency = result.Latency{Total: s.Latency.Total, Rejected: s.Latency.Rejected, Unanswered: s.Latency.Unanswered}
-			return s.Stats
-		})...)
-	}
-	watches := func() result.WatchStats {
+	watches := sync.OnceValue(func() result.WatchStats {
 		return result.MergeWatches(slices.DeleteFunc(slices.Clone(run.Watches), func(w result.WatchStats) bool { return !inGroup(w.Clients) })...)
+	})
+	selection := func(of Subject, series []result.Series) Selection {
+		requests := func() result.Stats {
+			return result.MergeStats(fold.Map(series, func(s result.Series) result.Stats {
+				// No limit reads the parts of a latency, and merging them is most of the cost.
+				s.Latency = result.Latency{Total: s.Latency.Total, Rejected: s.Latency.Rejected, Unanswered: s.Latency.Unanswered}
+				return s.Stats
+			})...)
+		}
+		return Selection{Subject: of, run: run, profile: profile, series: series, requests: sync.OnceValue(requests), watches: watches}
 	}
-	return []Selection{{
-		Subject: Subject{Stage: t.Stage}, run: run, profile: profile, series: series,
-		requests: sync.OnceValue(requests), watches: sync.OnceValue(watches),
-	}}
+	if t.Upstream {
+		return fold.Map(upstreamCalls(profile, series), func(call []result.Series) Selection {
+			return selection(Subject{Stage: t.Stage, Verb: call[0].Verb, Objects: resourceOf(call[0])}, call)
+		})
+	}
+	return []Selection{selection(Subject{Stage: t.Stage}, series)}
 }
 
 // times returns what p50 to max are of.
