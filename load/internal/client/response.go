@@ -23,8 +23,8 @@ const (
 	// maxHeld is how much of a body is held for Expect.Read until it has all come, so that
 	// reading is not timed as the server's. A longer one is read as it arrives.
 	maxHeld, maxHeldSoon = 4 << 20, 2 * wire.HeadSize
-	// maxChecked bounds a body that is held to be checked in full, and maxInflated what it may inflate to.
-	maxChecked, maxInflated = 16 << 20, 128 << 20
+	// maxInflated bounds a list that is inflated to be counted.
+	maxInflated = 64 << 20
 	// shortList is the length up to which every list is counted.
 	shortList = 2 << 10
 )
@@ -127,9 +127,7 @@ func (r *response) keep(p []byte) {
 	if len(r.held) < wire.HeadSize {
 		p = p[r.hold(p, wire.HeadSize):]
 	}
-	if r.Count {
-		r.hold(p, maxChecked)
-	} else if r.strangeGzip() {
+	if r.Count || r.strangeGzip() {
 		r.hold(p, maxHeld)
 	}
 }
