@@ -97,7 +97,7 @@ func TestScrapesAroundStages(t *testing.T) {
 		}}
 		run := m.observe(t, Options{NoScrape: c.pages == nil})
 		for i := range run.Server {
-			run.Server[i].Samples = nil
+			run.Server[i].Samples, run.Server[i].ProcessStart = nil, 0
 		}
 		var codes []string
 		for _, w := range run.Warnings {
