@@ -12,6 +12,7 @@ import (
 	"github.com/cpload/kubectl-cpload/load/internal/engine"
 	"github.com/cpload/kubectl-cpload/load/internal/fixture"
 	"github.com/cpload/kubectl-cpload/load/internal/plan"
+	"github.com/cpload/kubectl-cpload/load/internal/schedule"
 	"github.com/cpload/kubectl-cpload/load/internal/scrape"
 	"github.com/cpload/kubectl-cpload/load/internal/shard"
 	"github.com/cpload/kubectl-cpload/load/result"
@@ -34,6 +35,9 @@ type Session struct {
 	othersEnd time.Time
 	// server is its latest scrape.
 	server atomic.Pointer[result.ServerSample]
+	// turns and ready are zero unless the session takes turns.
+	turns schedule.Turns
+	ready func(context.Context) (time.Time, error)
 
 	mu sync.Mutex
 	// notes holds the events and warnings that the caller has added.
@@ -93,7 +97,7 @@ func (s *Session) AddWarning(warning result.Warning) {
 // An error with no Run means that set-up failed. An error with one means that
 // the load had to be stopped, and the Run is Invalid.
 func (s *Session) Run(ctx context.Context, observer Observer) (*result.Run, error) {
-	return s.run(ctx, observer, nil, nil)
+	return s.run(ctx, observer, s.ready, nil)
 }
 
 // run takes the two halves of a [Shards], either of which may be nil.
@@ -102,6 +106,7 @@ func (s *Session) run(ctx context.Context, observer Observer, ready func(context
 		return nil, err
 	}
 	e := engine.New(ctx, s.plan, s.fixture, s.part, engine.Listener{Attempted: observer.Attempted, Ended: observer.Ended})
+	e.TakeTurns(s.turns)
 	monitor := s.newMonitor(e)
 	stopProgress := s.reportProgress(e, observer.Progress)
 	start, err := s.setUp(ctx, e, ready)
@@ -129,6 +134,7 @@ func (s *Session) run(ctx context.Context, observer Observer, ready func(context
 	}
 	err = e.Fill(run)
 	monitor.Fill(run)
+	s.placeSamples(run)
 	switch {
 	case collect != nil:
 		return s.Gather(ctx, run, parts), err
@@ -210,7 +216,7 @@ func (s *Session) newMonitor(e *engine.Engine) scrape.Monitors {
 			}
 		}
 	}
-	return scrape.NewMonitors(s.fixture.Client, s.fixture.Replicas, s.plan.Stages, options)
+	return scrape.NewMonitors(s.fixture.Client, s.fixture.Replicas, s.turns.Stretch(s.plan.Stages), options)
 }
 
 func (s *Session) reportProgress(e *engine.Engine, report func(result.Progress)) (stop func()) {

@@ -1,18 +1,28 @@
 package runner
 
 import (
-	"slices"
 	"testing"
+	"time"
+
+	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/load/result"
 )
 
-func TestInterleavingIsSeededAndBalanced(t *testing.T) {
-	order := interleave(20, 1)
-	if !slices.Equal(order, interleave(20, 1)) || slices.Equal(order, interleave(20, 2)) {
-		t.Error("the order does not follow the seed")
-	}
-	for pair := range slices.Chunk(order, 2) {
-		if pair[0]+pair[1] != 1 {
-			t.Fatalf("unbalanced: %v", order)
+func TestAPairIsBegunOnlyIfTheBudgetHoldsIt(t *testing.T) {
+	for _, c := range []struct {
+		pairs, most   int
+		spent, budget time.Duration
+		want          bool
+	}{
+		{5, 15, 5 * time.Minute, 0, true},
+		{5, 20, 5 * time.Minute, 7 * time.Minute, true},
+		{5, 20, 5 * time.Minute, 330 * time.Second, false},
+		{15, 15, 5 * time.Minute, time.Hour, false},
+	} {
+		side := bench.Side{Result: &bench.Result{Runs: make([]result.Run, c.pairs)}}
+		a := ab{sides: [2]bench.Side{side, side}, pairing: bench.Pairing{First: 5, Most: c.most}, budget: c.budget, began: time.Now().Add(-c.spent)}
+		if got := a.hasTimeForAPair(); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
 		}
 	}
 }

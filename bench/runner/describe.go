@@ -49,6 +49,7 @@ func (p *Plan) String() string {
 		length += fmt.Sprintf(", %d times", p.runs)
 	}
 	row("Profile", p.checked.Profile.Metadata.Name+", for "+length)
+	row("Pairs", p.pairs...)
 	if shard := p.setup.Load.Shard; shard != nil {
 		row("Shard", fmt.Sprintf("%d/%d, starting at %s; what follows is all the shards together", shard.Index, shard.Count, shard.StartAt.UTC().Format(time.RFC3339)))
 	}

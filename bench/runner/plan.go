@@ -21,6 +21,8 @@ type Plan struct {
 	// runs is how many are made or, with atMost, may be.
 	runs   int
 	atMost bool
+	// pairs says how a comparison makes its runs.
+	pairs []string
 }
 
 func (r *Runner) newPlan(ctx context.Context, setup Setup) (p *Plan, err error) {

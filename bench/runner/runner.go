@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/load"
@@ -20,8 +21,10 @@ import (
 type Options struct {
 	// Load has the options of each run, such as its namespace. The target sets those that describe it.
 	Load load.Options
-	// Repeat is how many runs are made. Zero means one, or five for each side of AB.
+	// Repeat is how many runs are made. Zero means one or, for AB, as many as it takes to decide.
 	Repeat int
+	// Budget is how long AB may take in all, though it always makes its first five pairs. Zero means three times what those took.
+	Budget time.Duration
 	// Workers, if not nil, sends the load from the pods of a Job.
 	Workers *Workers
 	// Labels and Overrides are only saved in the result.
@@ -47,6 +50,7 @@ type Runner struct {
 	Say func(string)
 	// Begin is called before each run's set-up, and returns what observes it. cleanup holds the commands that
 	// remove the run's objects, if the target knows any. End is called once the run has been cleaned up after.
+	// When AB's sides take turns, two runs are open at once, and the second one's cleanup covers both.
 	Begin func(runID string, cleanup []string) load.Observer
 	End   func()
 	// Save is given the document so far after each run. It runs beside that run's clean-up, so that neither

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load"
 	"github.com/cpload/kubectl-cpload/load/result"
@@ -16,73 +17,141 @@ import (
 // sequence makes runs one after another, and keeps the teardown of each out of the next.
 type sequence struct {
 	*Runner
-	// last made the latest run on a cluster, until that has settled.
-	last sender
-	// unsettled says what of it may still be going on.
+	// last made the latest runs on a cluster, until they have settled.
+	last []sender
+	// unsettled says what of them may still be going on.
 	unsettled error
 }
 
 func (s *sequence) settle(ctx context.Context) {
-	if s.last != nil {
-		s.unsettled = s.last.Settle(ctx, func() { s.say("Waiting for the cluster to finish removing what run %s made.", s.last.ID()) })
-		s.last = nil
+	for _, from := range s.last {
+		waiting := func() { s.say("Waiting for the cluster to finish removing what run %s made.", from.ID()) }
+		s.unsettled = cmp.Or(s.unsettled, from.Settle(ctx, waiting))
 	}
+	s.last = nil
+}
+
+// openRun is a run between its begin and its end.
+type openRun struct {
+	plan     *Plan
+	server   *Server
+	from     sender
+	observer load.Observer
+	// cleanTarget and cleanRunner are the commands that remove what it leaves, if there are any.
+	cleanTarget, cleanRunner string
+
+	// measured is nil if set-up failed or was interrupted.
+	measured *result.Run
+	err      error
+	// inTarget and inRunner name what its clean-up left.
+	inTarget, inRunner error
 }
 
 // runOnce makes one run, and hands it to keep unless set-up failed or was interrupted.
-func (s *sequence) runOnce(ctx context.Context, p *Plan, keep func(result.Run) error) (err error) {
-	if s.settle(ctx); ctx.Err() != nil {
+func (s *sequence) runOnce(ctx context.Context, p *Plan, keep func(result.Run) error) error {
+	return s.runTogether(ctx, []*Plan{p}, func(runs []*result.Run) error { return keep(*runs[0]) })
+}
+
+// runTogether makes one run, or two that send in turns. If any measured something, keep gets them, with nil for one that did not.
+func (s *sequence) runTogether(ctx context.Context, plans []*Plan, keep func([]*result.Run) error) (err error) {
+	s.settle(ctx)
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	unsettled := s.unsettled
 	s.unsettled = nil
-	server, checked := p.server, p.checked
-	if server.inProcess() {
-		if server, err = p.setup.Target.Start(ctx, p.setup.Profile, false); err != nil {
+	var runs []*openRun
+	defer func() {
+		for _, r := range runs {
+			err = errors.Join(err, s.end(r))
+		}
+	}()
+	for _, p := range plans {
+		r, err := s.begin(ctx, p, runs)
+		if err != nil {
 			return err
 		}
-		defer s.stop(server)
-		if checked, err = p.prepare(ctx, server); err != nil {
-			return err
+		runs = append(runs, r)
+	}
+	if len(runs) == 1 {
+		runs[0].send(ctx)
+	} else {
+		sendInTurns(ctx, runs)
+	}
+
+	var finishing sync.WaitGroup
+	for _, r := range runs {
+		if r.measured != nil && unsettled != nil {
+			r.measured.Warn("teardown-overlap", "the teardown of the run before may have fallen in this one's measured time: %v", unsettled)
+		}
+		finishing.Go(func() { r.inTarget, r.inRunner = r.from.Cleanup(context.WithoutCancel(ctx)) }) // it has time limits of its own
+	}
+	defer finishing.Wait()
+	if !slices.ContainsFunc(runs, func(r *openRun) bool { return r.measured != nil }) {
+		return nil
+	}
+	return keep(fold.Map(runs, func(r *openRun) *result.Run { return r.measured }))
+}
+
+// begin starts all that a run needs but its objects, and end stops it. beside holds the runs that are open already.
+func (s *sequence) begin(ctx context.Context, p *Plan, beside []*openRun) (_ *openRun, err error) {
+	r, checked := &openRun{plan: p, server: p.server}, p.checked
+	if r.server.inProcess() {
+		if r.server, err = p.setup.Target.Start(ctx, p.setup.Profile, false); err != nil {
+			return nil, err
+		}
+		defer func() {
+			if err != nil {
+				s.stop(r.server)
+			}
+		}()
+		if checked, err = p.prepare(ctx, r.server); err != nil {
+			return nil, err
 		}
 	}
-	from, where, err := s.newSender(p, server, checked)
-	if err != nil {
-		return err
+	var where string
+	if r.from, where, err = s.newSender(p, r.server, checked); err != nil {
+		return nil, err
 	}
-	cleanTarget, cleanRunner := server.cleanupCommand(from.ID()), p.setup.Workers.cluster().cleanupCommand(from.ID())
+	r.cleanTarget, r.cleanRunner = r.server.cleanupCommand(r.from.ID()), p.setup.Workers.cluster().cleanupCommand(r.from.ID())
 	if p.setup.Load.Reuse != "" && p.fleet == nil { // what it leaves has the kept objects' ID, and the next run on them removes it
-		cleanTarget = ""
+		r.cleanTarget = ""
 	}
-	var observer load.Observer
 	if s.Begin != nil {
-		observer = s.Begin(from.ID(), slices.DeleteFunc([]string{cleanRunner, cleanTarget}, func(command string) bool { return command == "" }))
+		var commands []string
+		for _, open := range append(slices.Clip(beside), r) {
+			commands = append(commands, open.cleanRunner, open.cleanTarget)
+		}
+		r.observer = s.Begin(r.from.ID(), slices.DeleteFunc(commands, func(command string) bool { return command == "" }))
 	}
+	s.say("Run ID: %s", r.from.ID())
+	if len(beside) == 0 {
+		r.observer.Started = then(func() { s.say("Load started, for %s%s.", checked.Profile.Duration(), where) }, r.observer.Started)
+	}
+	return r, nil
+}
+
+func (r *openRun) send(ctx context.Context) {
+	r.measured, r.err = r.from.Run(ctx, r.observer)
+	if r.measured != nil && r.measured.Status == result.Interrupted && len(r.measured.Stages) == 0 {
+		r.measured = nil
+	}
+}
+
+// end comes after the run's clean-up, and returns what went wrong in it.
+func (s *sequence) end(r *openRun) error {
+	defer s.stop(r.server)
 	if s.End != nil {
 		defer s.End()
 	}
-	s.say("Run ID: %s", from.ID())
-	observer.Started = then(func() { s.say("Load started, for %s%s.", checked.Profile.Duration(), where) }, observer.Started)
-
-	run, err := from.Run(ctx, observer)
-	if run != nil && unsettled != nil {
-		run.Warn("teardown-overlap", "the teardown of the run before may have fallen in this one's measured time: %v", unsettled)
+	if !r.server.inProcess() {
+		s.last = append(s.last, r.from)
 	}
-	if !server.inProcess() {
-		s.last = from
+	err := errors.Join(r.err, s.warnOfLeftovers(r.inTarget, r.cleanTarget), s.warnOfLeftovers(r.inRunner, r.cleanRunner))
+	if id := r.from.ID(); r.plan.setup.Load.Keep && r.from.Kept() {
+		s.say("The objects are kept. Run on them with --reuse %s. To remove them:\n  %s", id, cmp.Or(r.cleanTarget, "kubectl cpload cleanup --run-id "+id))
 	}
-	var keepErr error
-	var keeping sync.WaitGroup
-	if run != nil && (run.Status != result.Interrupted || len(run.Stages) > 0) {
-		keeping.Go(func() { keepErr = keep(*run) })
-	}
-	inTarget, inRunner := from.Cleanup(context.WithoutCancel(ctx)) // it has time limits of its own
-	keeping.Wait()
-	err = errors.Join(err, s.warnOfLeftovers(inTarget, cleanTarget), s.warnOfLeftovers(inRunner, cleanRunner))
-	if p.setup.Load.Keep && from.Kept() {
-		s.say("The objects are kept. Run on them with --reuse %s. To remove them:\n  %s", from.ID(), cmp.Or(cleanTarget, "kubectl cpload cleanup --run-id "+from.ID()))
-	}
-	return errors.Join(err, keepErr)
+	return err
 }
 
 // warnOfLeftovers says what a clean-up left, and any command that would remove it. If there is nobody to warn, it returns left.

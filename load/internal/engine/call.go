@@ -114,7 +114,7 @@ func (c *call) attempted(reply *client.Reply) {
 	c.parts.Credentials += reply.Credentials
 	c.parts.Server += reply.Answered.Sub(reply.Sent) - reply.Credentials
 	c.last = record.Attempt{
-		Series: c.series, Endpoint: c.client.endpoint, End: reply.Answered.Sub(e.start), Bytes: reply.Bytes, PlainBytes: reply.PlainBytes,
+		Series: c.series, Endpoint: c.client.endpoint, End: e.offset(reply.Answered), Bytes: reply.Bytes, PlainBytes: reply.PlainBytes,
 		Warning: reply.Warning, FlowSchema: reply.FlowSchema, PriorityLevel: reply.PriorityLevel, Failure: c.judge(reply.Failure),
 	}
 	c.recordAttempt()
@@ -155,7 +155,8 @@ func (c *call) withdraw() {
 // finish records the call's end, and returns when that was on the run's clock.
 func (c *call) finish(outcome record.Outcome) time.Duration {
 	e := c.group.engine
-	s := record.Sample{Clients: c.group.Name, Endpoint: c.client.endpoint, Due: c.due.Sub(e.start), End: time.Since(e.start), Outcome: outcome, Parts: c.parts}
+	due := e.offset(c.due) // the time since then counts in full, even where the run's clock stood still
+	s := record.Sample{Clients: c.group.Name, Endpoint: c.client.endpoint, Due: due, End: due + time.Since(c.due), Outcome: outcome, Parts: c.parts}
 	if c.series == nil && c.waitsForAnswers {
 		c.carryOver(s.Due, s.End)
 	}

@@ -39,6 +39,7 @@ type Listener struct {
 type Engine struct {
 	plan     *plan.Plan
 	stages   schedule.Schedule
+	turns    schedule.Turns
 	fixture  *fixture.Fixture
 	part     shard.Part
 	shared   bool
@@ -103,7 +104,7 @@ func New(ctx context.Context, p *plan.Plan, f *fixture.Fixture, part shard.Part,
 // Run offers the load from start, and returns when every call has ended, the watchers have caught up, and nothing is awaited.
 func (e *Engine) Run(start time.Time) {
 	planned := e.stages.Duration()
-	e.start, e.drained = start, start.Add(planned+e.plan.Profile.Spec.Drain)
+	e.start, e.drained = start, start.Add(e.turns.Wall(planned)+e.plan.Profile.Spec.Drain)
 	e.loaded.Store(int64(planned))
 	var endLoad, stopSending context.CancelFunc
 	e.loading, endLoad = context.WithCancel(e.interrupted)
@@ -127,8 +128,8 @@ func (e *Engine) Run(start time.Time) {
 			endLoad()
 		}
 	})
-	if !pause.Until(e.loading, start.Add(planned)) {
-		e.loaded.Store(int64(min(planned, time.Since(start))))
+	if !pause.Until(e.loading, e.at(planned)) {
+		e.loaded.Store(int64(min(planned, e.offset(time.Now()))))
 	}
 	endLoad()
 	if cpu, _ := cputime.Used(); cpuKnown {
@@ -230,7 +231,7 @@ func (e *Engine) Elapsed() (time.Duration, bool) {
 	if start == nil {
 		return 0, false
 	}
-	return time.Since(*start), true
+	return e.turns.Offset(time.Since(*start)), true
 }
 
 // Measuring implements watch.Run.

@@ -87,13 +87,13 @@ func (g *group) openLoop(calls *sync.WaitGroup) {
 		if !ok {
 			// A total is timed until the next arrival would be due. With none to come, it has taken the whole stage.
 			if g.spent() {
-				e.sleep(e.interrupted, e.start.Add(stageEnd))
+				e.sleep(e.interrupted, e.at(stageEnd))
 			}
 			return
 		}
 		stageEnd = g.stages[stage].End()
 		// Every process follows the whole group's arrivals, and takes those of its own clients.
-		n, due := g.arrivals.Add(1)-1, e.start.Add(offset)
+		n, due := g.arrivals.Add(1)-1, e.at(offset)
 		by := g.clients[n%uint64(len(g.clients))]
 		if by == nil {
 			continue

@@ -150,7 +150,7 @@ func (e *Engine) planned(t profiles.Threshold) (sum tally) {
 func (c *call) eachGuard(update func(*guard)) {
 	e := c.group.engine
 	if len(e.guards) > 0 && c.stageName == "" {
-		stage, _ := e.stages.At(c.due.Sub(e.start))
+		stage, _ := e.stages.At(e.offset(c.due))
 		c.stageName = e.stages[stage].Name
 	}
 	for _, g := range e.guards {
@@ -217,7 +217,7 @@ func (g *guard) ended(c *call, s *record.Sample) {
 func (g *guard) broken(e *Engine) (brake, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	elapsed := time.Since(e.start)
+	elapsed := e.offset(time.Now())
 	for i := range g.brakes {
 		b, now := &g.brakes[i], g.brakes[i]
 		for c, open := range g.open {

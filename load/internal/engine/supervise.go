@@ -22,7 +22,7 @@ func (e *Engine) noticePauses(running context.Context, seen time.Time) {
 		due := seen.Add(supervisionInterval)
 		alive = pause.Until(running, due)
 		seen = time.Now()
-		if _, measured := e.firstMeasured(due.Sub(e.start), seen.Sub(e.start)); measured && seen.Sub(due) > leastPause {
+		if _, measured := e.firstMeasured(e.offset(due), e.offset(seen)); measured && seen.Sub(due) > leastPause {
 			e.paused += seen.Sub(due)
 		}
 	}
