@@ -67,8 +67,9 @@ bench: build $(VEGETA)
 		$(GO) test -tags bench,e2e -count=1 -timeout 60m -v ./test/benchmarks -run Speed $(BENCH_FLAGS)
 
 # How often the regression gate is right. It needs an otherwise idle machine.
+COMPARISONS ?= 20
 bench-gate: build
-	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(GO) test -tags bench -count=1 -timeout 60m -v -run Gate ./test/benchmarks
+	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(GO) test -tags bench -count=1 -timeout 120m -v -run Gate ./test/benchmarks -comparisons $(COMPARISONS)
 
 # What a fuzzer finds lands in its package's testdata/fuzz, which make test replays. Only this module
 # is instrumented: go test -fuzz would build all of Kubernetes again, and spend its time there.

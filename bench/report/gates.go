@@ -98,7 +98,14 @@ func gateSections(gates []bench.Gate, sides [2]string) []page.Section {
 
 func timeGates(gates []bench.Gate, sides [2]string) page.Section {
 	t := page.NewTable(page.Names("time of"), page.Figures("p50", "change", "tail", "change"), page.Names("verdict"))
-	for _, same := range fold.By(gates, timesOf) {
+	// A p99 that is judged beside its p90 has few samples, and its doubt must not seem to be that of the figures that decide.
+	hasP90 := slices.ContainsFunc(gates, func(g bench.Gate) bool {
+		return ofWholeRun(g) && percentileOf(g) == "p90" && g.Verdict != bench.NoVerdict
+	})
+	rowOf := func(g bench.Gate) string {
+		return when(hasP90 && ofWholeRun(g) && metricOf(g).Percentile > measure.P90 && g.Verdict != bench.NoVerdict, "slowest of ") + timesOf(g)
+	}
+	for _, same := range fold.By(gates, rowOf) {
 		figures := func(median bool) []cell {
 			i := slices.IndexFunc(same, func(g bench.Gate) bool { return (percentileOf(g) == "p50") == median })
 			// A tail with too few samples to be judged would seem to share its row's verdict.
@@ -109,7 +116,7 @@ func timeGates(gates []bench.Gate, sides [2]string) page.Section {
 		}
 		worst := same[0]
 		worst.Improved = worst.Verdict == bench.WithinTolerance && slices.ContainsFunc(same, func(g bench.Gate) bool { return g.Improved })
-		t.Add(cells(timesOf(worst)), figures(true), figures(false), []cell{gateVerdict(worst)})
+		t.Add(cells(rowOf(worst)), figures(true), figures(false), []cell{gateVerdict(worst)})
 	}
 	return page.Section{Title: "Latency", Aside: sides[0] + " → " + sides[1] + ", worst first; a tail needs 100 samples in each run", Table: t}
 }

@@ -21,6 +21,7 @@ env:
   BASE_CONTEXT: base
   CANDIDATE_CONTEXT: candidate
   TOLERANCE: 10%
+  BUDGET: 15m # the longest that a comparison may take; keep it well under timeout-minutes
   CPLOAD_REPOSITORY: cpload/kubectl-cpload # where you keep the plugin's source
   CPLOAD_REF: main # pin a tag or a commit
 
@@ -65,12 +66,12 @@ jobs:
 
       # Deploy here: the target branch to the base cluster, and the pull request to the candidate.
 
-      # Five runs a side, interleaved. Exit 3 is a regression, and 4 an invalid run.
+      # It stops as soon as it can decide. Exit 3 is a regression, and 4 an invalid run.
       - name: Compare
         run: |
           kubectl-cpload ab "$PROFILE" --yes \
             --base "context=$BASE_CONTEXT" --candidate "context=$CANDIDATE_CONTEXT" \
-            --tolerance "$TOLERANCE" --out comparison.json
+            --tolerance "$TOLERANCE" --budget "$BUDGET" --out comparison.json
       - name: Report
         if: always() && hashFiles('comparison.json') != ''
         run: |

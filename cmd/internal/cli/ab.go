@@ -23,7 +23,7 @@ type abOptions struct {
 func (a *app) abCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ab PROFILE --base FLAG=VALUE --candidate FLAG=VALUE",
-		Short: "Run two set-ups interleaved, then judge them",
+		Short: "Run two set-ups in pairs until it can judge them",
 		Long: `Run a profile on two set-ups in pairs, and judge the candidate against the base. It makes
 five pairs, and then goes on until it decides or --budget is spent.
 

@@ -57,6 +57,20 @@ func TestABFailsACandidateThatShedsLoad(t *testing.T) {
 	cpload("", "report", file).expect(t, exitOK, r.out)
 }
 
+func TestThePlanOfABSaysTheLongestItCanTake(t *testing.T) {
+	ab := func(profile string, flags ...string) []string {
+		return append([]string{"ab", profile, "--base", "target=core", "--candidate", "target=core", "--dry-run"}, flags...)
+	}
+	cpload("", ab("mixed")...).expect(t, exitOK, "up to 15 times", "at most 15, or 5m18s of load", "in turns of 500ms")
+	cpload("", ab("mixed", "--budget", "10m")...).expect(t, exitOK, "up to 30 times", "within a budget of 10m0s")
+	cpload("", ab("mixed", "--budget", "10m", "--repeat", "5")...).expect(t, exitUsage, "excludes --budget")
+	cpload("", ab("mixed", "--budget", "0s")...).expect(t, exitUsage, "more than zero")
+	// A token bucket would fill while the other side sends.
+	if r := cpload("", ab("mixed", "--qps", "5", "--repeat", "6")...).expect(t, exitOK, "6, which is 2m0s of load"); strings.Contains(r.out, "turns") {
+		t.Errorf("throttled clients take turns:\n%s", r.out)
+	}
+}
+
 func TestACoreFlagOnOneSideKeepsTheOtherOffTheCluster(t *testing.T) {
 	t.Setenv("KUBECONFIG", write(t, "kubeconfig", "not a kubeconfig: ["))
 	r := cpload(tiny, "ab", "-", "--candidate", "max-requests-inflight=20", "--yes", "--dry-run").expect(t, exitOK)
