@@ -76,9 +76,8 @@ func TestCompareJudgesASavedComparisonAgain(t *testing.T) {
 	printed := cpload("", "compare", base, candidate, "--out", saved).expect(t, exitThreshold, "REGRESSED").out
 	cpload("", "compare", saved).expect(t, exitThreshold, printed)
 	cpload("", "compare", saved, "--tolerance", "50%", "--strict").expect(t, exitOK, "WITHIN TOLERANCE")
-	for _, gates := range []string{"p50,p99,goodput,rejected", "rejected,goodput,p99,p50"} {
-		cpload("", "compare", saved, "--tolerance", "50%", "--strict", "--gate", gates).expect(t, exitOK)
-	}
+	cpload("", "compare", saved, "--tolerance", "50%", "--strict", "--gate", "rejected,goodput,p50").expect(t, exitOK)
+	cpload("", "compare", saved, "--tolerance", "50%", "--strict", "--gate", "p50,p99").expect(t, exitThreshold, "too few samples")
 	cpload("", "compare", single).expect(t, exitUsage, "a BASE and a CANDIDATE")
 }
 
