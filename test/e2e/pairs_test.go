@@ -25,7 +25,9 @@ func throughTwoProxies(t *testing.T, sides [2]*faults.Rule, flags ...string) *pl
 func TestABSendsToEachSideInTurns(t *testing.T) {
 	sides := [2]*faults.Rule{{Group: "readers"}, {Group: "readers"}}
 	p := throughTwoProxies(t, sides, "--scrape=false", "-o", "json").Exits(0).Says("send in turns of 500ms")
-	var saved struct{ Base, Candidate struct{ Result plugin.Result } }
+	var saved struct {
+		Base, Candidate struct{ Result plugin.Result }
+	}
 	must(t, json.Unmarshal([]byte(p.Stdout()), &saved))
 	for _, run := range slices.Concat(saved.Base.Result.Runs, saved.Candidate.Result.Runs) {
 		if run.MeasuredSeconds != 3 || run.Totals.Succeeded != 60 {
