@@ -14,6 +14,12 @@ import (
 // Options adjust how a profile is run: its Namespace, AllowUnsafe, Keep, Reuse, Endpoints, Verify and so on.
 type Options = plan.Options
 
+// Forecast is what a load will make the server send, and the memory that the generator needs.
+type Forecast = plan.Forecast
+
+// Lists are the alike lists of one group, in a Forecast.
+type Lists = plan.Lists
+
 // Plan is a profile that has been checked against a server. Its fields say what
 // running it will do.
 type Plan struct {
@@ -43,6 +49,7 @@ type Plan struct {
 	// limit adds as much as the server will take.
 	StoredBytes, WrittenBytes int64
 	UnboundedWrites           bool
+	Forecast                  Forecast
 	Notes                     []result.Warning
 
 	// Profile is the one that really runs. It differs from the given one where the
@@ -82,7 +89,7 @@ func Prepare(ctx context.Context, config *rest.Config, profile *profiles.Profile
 		Server: c.Server, ServerVersion: c.ServerVersion, User: c.User, Namespaces: c.Namespaces, Clients: c.Clients, Watches: c.Watches,
 		PeakRate: c.PeakRate, PeakConcurrency: int(profile.PeakConcurrency()), UpkeepRate: c.UpkeepRate,
 		StoredBytes: c.StoredBytes, WrittenBytes: c.WrittenBytes, UnboundedWrites: c.UnboundedWrites,
-		Endpoints: c.Endpoints, Notes: c.Notes, Profile: c.Profile, checked: c,
+		Forecast: c.Forecast, Endpoints: c.Endpoints, Notes: c.Notes, Profile: c.Profile, checked: c,
 	}
 	for _, set := range c.Sets {
 		if set.Type.IsReview() { // nothing is made or read

@@ -79,6 +79,8 @@ type NodeAgent struct {
 	LeaseInterval time.Duration `yaml:"leaseInterval" default:"10s"`
 	// StatusInterval is the time between an agent's status patches, which go to its pods in turn.
 	StatusInterval time.Duration `yaml:"statusInterval" default:"10s"`
+	// Shape is that of its pods and its Node.
+	Shape Shape `yaml:"shape,omitempty"`
 	// AllWatches adds what else a kubelet and kube-proxy watch.
 	AllWatches bool `yaml:"allWatches,omitempty"`
 	// Sync and StartRate are as for Informers. An empty Sync is a list.

@@ -49,6 +49,7 @@ func (c *checker) behaviours(path string, g Group) {
 		between(c, at+".leaseInterval", b.LeaseInterval, time.Millisecond, maxWait)
 		between(c, at+".statusInterval", b.StatusInterval, time.Millisecond, maxWait)
 		oneOf(c, at+".sync", cmp.Or(b.Sync, SyncList), syncModes)
+		oneOf(c, at+".shape", cmp.Or(b.Shape, Realistic), shapes)
 		between(c, at+".startRate", b.StartRate, 0, maxRate)
 	}
 	if b, at := g.Discovery, path+".discovery"; b != nil {

@@ -29,6 +29,7 @@ func (p *Plan) String() string {
 		}
 	}
 	plan := p.checked
+	row("Warning", p.flood()...)
 	if p.setup.Label != "" {
 		row("Set-up", p.setup.Label)
 	}
@@ -54,6 +55,7 @@ func (p *Plan) String() string {
 		row("Shard", fmt.Sprintf("%d/%d, starting at %s; what follows is all the shards together", shard.Index, shard.Count, shard.StartAt.UTC().Format(time.RFC3339)))
 	}
 	row("Peak", p.peak())
+	p.describeForecast(row)
 	p.describeWorkers(row)
 	row("Acts as", p.behaviours()...)
 	row("Creates", p.creates()...)

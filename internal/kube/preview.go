@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -87,6 +88,38 @@ func (c *Client) Count(ctx context.Context, at Place) (int, error) {
 		return len(page.Items) + int(*page.RemainingItemCount), nil
 	}
 	return len(page.Items), err
+}
+
+// Sample returns the first page of a list, in the form that accept asks for.
+func (c *Client) Sample(ctx context.Context, at Place, options metav1.ListOptions, accept string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
+	defer cancel()
+	return sendOnce(ctx, c.Request(http.MethodGet, at.Path()).SetHeader("Accept", accept).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
+}
+
+// Changes watches a collection for a time, and counts its events. It returns 0 for one that cannot be watched.
+func (c *Client) Changes(ctx context.Context, at Place, length time.Duration) (events int) {
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
+	defer cancel()
+	page, err := c.ListPage(ctx, at, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return 0
+	}
+	ctx, stop := context.WithTimeout(ctx, length)
+	defer stop()
+	options := metav1.ListOptions{Watch: true, ResourceVersion: page.ResourceVersion}
+	body, err := c.Request(http.MethodGet, at.Path()).SetHeader("Accept", strings.Replace(acceptMetadataList, "List", "", 1)).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+	if err != nil {
+		return 0
+	}
+	defer body.Close()
+	var event struct{ Type watch.EventType }
+	for stream := json.NewDecoder(http.MaxBytesReader(nil, body, maxObject)); stream.Decode(&event) == nil && event.Type != watch.Error; {
+		events++
+	}
+	return events
 }
 
 // TryList asks for a list, or as a stream for a watch-list, that is narrowed to an object which does not exist.

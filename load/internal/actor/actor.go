@@ -27,6 +27,7 @@ type Behaviour struct {
 	Rate float64
 	// Watches is how many it keeps open, over all clients.
 	Watches int
+	Caches  []Caches
 	// Follow, which may be nil, is called before the load. What it returns is told of every write to its set, and is Env.Ledger.
 	Follow func(env *Env) (*Ledger, error)
 	// Drains lets its clients send requests, unmeasured, until Env.Draining ends.
@@ -34,6 +35,24 @@ type Behaviour struct {
 	// Run begins with the load, and ctx ends with it. It returns, with its goroutines ended, once nothing that it
 	// times is under way, or soon after Env.Draining ends. An error stops the whole run: it is not for a failed request.
 	Run func(ctx context.Context, env *Env) error
+}
+
+// Caches are alike informers, each of which starts with a list and goes on to watch.
+type Caches struct {
+	Objects string
+	profiles.Selection
+	// Only, if above 0, is how many of the selection's objects each one covers.
+	Only      int
+	PerClient int
+	// Decoded is how many of the group's decode their objects.
+	Decoded   int
+	StartRate profiles.Rate
+	Restarts  int
+}
+
+// wholeCaches are those of a group whose clients each hold all of a set.
+func wholeCaches(g profiles.Group, set string) []Caches {
+	return []Caches{{Objects: set, Selection: profiles.Selection{Scope: profiles.ClusterScope}, PerClient: 1, Decoded: g.Count}}
 }
 
 // Implied is a set of objects that a behaviour has to itself.
@@ -129,6 +148,8 @@ type Set struct {
 	Number func(name string) (n int, standing bool)
 	// Manifest is the nth object as set-up sent it, in JSON.
 	Manifest func(n int) []byte
+	// Finish gives the nth object, once it has been created, what else set-up gave it.
+	Finish func(ctx context.Context, n int) error
 	// Select returns what the nth list or watch with a selection covers. It adds the run's own labels.
 	Select func(selection profiles.Selection, n int) (namespace string, options metav1.ListOptions)
 }

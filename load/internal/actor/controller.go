@@ -21,7 +21,7 @@ func controller(g profiles.Group) Behaviour {
 	// The clients share the objects out, so together they are one follower.
 	var reconciled *follower
 	return Behaviour{
-		Kind: "controller", Watches: g.Count,
+		Kind: "controller", Watches: g.Count, Caches: wholeCaches(g, spec.Objects),
 		Uses:   []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch", "update"}, WriteRate: math.Inf(1)}},
 		Drains: true,
 		Follow: func(env *Env) (*Ledger, error) {

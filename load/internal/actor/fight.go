@@ -21,7 +21,7 @@ func fight(g profiles.Group) Behaviour {
 		verb = "patch"
 	}
 	return Behaviour{
-		Kind: "fight", Watches: g.Count,
+		Kind: "fight", Watches: g.Count, Caches: wholeCaches(g, spec.Objects),
 		Uses: []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch", verb}, WriteRate: math.Inf(1)}},
 		Run: func(ctx context.Context, env *Env) error {
 			env.Count("flips", 0)

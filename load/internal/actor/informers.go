@@ -22,6 +22,9 @@ func informers(g profiles.Group) Behaviour {
 	}
 	return Behaviour{
 		Kind: "informers", Watches: g.Count * perClient, Drains: true,
+		Caches: []Caches{{
+			Objects: spec.Objects, Selection: spec.Selection, PerClient: perClient, Decoded: 1, StartRate: spec.StartRate, Restarts: len(spec.RestartAt),
+		}},
 		// A watch-list that is refused falls back to a list.
 		Uses:   []Use{{Objects: spec.Objects, Verbs: []string{"list", "watch"}, Scope: spec.Scope}},
 		Follow: func(env *Env) (*Ledger, error) { return stalenessOf(spec, env, handlers) },

@@ -40,10 +40,11 @@ func nodeAgent(g profiles.Group) Behaviour {
 	b := Behaviour{
 		Kind: "nodeAgent", Rate: renewals + patches, Watches: g.Count, Drains: true,
 		Makes: []Implied{
-			{ObjectSet: profiles.ObjectSet{Name: g.Name + "/nodes", Resource: "nodes", Count: g.Count}, AsNodes: true},
+			{ObjectSet: profiles.ObjectSet{Name: g.Name + "/nodes", Resource: "nodes", Count: g.Count, Shape: spec.Shape}, AsNodes: true},
 			{ObjectSet: profiles.ObjectSet{Name: leases, Resource: leaseResource, Count: g.Count}},
-			{ObjectSet: profiles.ObjectSet{Name: pods, Resource: "pods", Count: g.Count * spec.Pods}, Nodes: g.Count},
+			{ObjectSet: profiles.ObjectSet{Name: pods, Resource: "pods", Count: g.Count * spec.Pods, Shape: spec.Shape}, Nodes: g.Count},
 		},
+		Caches: []Caches{{Objects: pods, Only: spec.Pods, PerClient: 1, Decoded: g.Count, StartRate: spec.StartRate}},
 		Uses: []Use{
 			{Objects: leases, Verbs: []string{"get", "update"}, WriteRate: renewals},
 			{Objects: pods, Verbs: []string{"list", "watch"}},
@@ -271,6 +272,10 @@ func (a *agent) create(ctx context.Context, n int) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recreateTimeout)
 	defer cancel()
 	namespace, _ := a.pods.Object(n)
-	return a.setup.RESTClient().Post().Namespace(namespace).Resource("pods").
+	err := a.setup.RESTClient().Post().Namespace(namespace).Resource("pods").
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(a.pods.Manifest(n)).Do(ctx).Error()
+	if err != nil {
+		return err
+	}
+	return a.pods.Finish(ctx, n)
 }

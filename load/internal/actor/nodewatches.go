@@ -48,6 +48,10 @@ func addNodeWatches(b *Behaviour, g profiles.Group) {
 		if w.reach == mounted {
 			use.Scope = profiles.NamespaceScope
 		}
+		if w.reach != ownNode { // which is one object or none, that nothing changes
+			only := map[reach]int{ownPods: g.NodeAgent.Pods, mounted: 1}[w.reach]
+			b.Caches = append(b.Caches, Caches{Objects: set.Name, Only: only, PerClient: w.count, StartRate: g.NodeAgent.StartRate})
+		}
 		if w.reach != ownPods {
 			b.Makes, b.Uses = append(b.Makes, Implied{ObjectSet: set}), append(b.Uses, use)
 		}

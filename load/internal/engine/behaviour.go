@@ -96,6 +96,10 @@ func (s *set) forActors(group profiles.Group) *actor.Set {
 			return s.NamespaceOf(objects.Object{N: n}), s.NameOf(objects.Object{N: n})
 		},
 		Manifest: func(n int) []byte { return s.Manifest(objects.Object{N: n}, objects.Stamp{}) },
+		Finish: func(ctx context.Context, n int) error {
+			_, err := s.Finish(ctx, s.engine.fixture.Client, objects.Object{N: n}, nil)
+			return err
+		},
 		Number: func(name string) (int, bool) {
 			o, ours := s.Parse(name)
 			return o.N, ours && !o.Pooled && !s.Existing

@@ -104,12 +104,21 @@ func (s *Spec) Finishes() (subresources []string) {
 // Make creates an object and, unless it is the pool's, finishes it. It returns what the server has stored.
 func (s *Set) Make(ctx context.Context, c *kube.Client, o Object) (stored []byte, err error) {
 	stored, err = c.Create(ctx, s.PlaceOf(o), s.NameOf(o), s.Manifest(o, Stamp{}))
+	if err != nil || o.Pooled {
+		return stored, err
+	}
+	return s.Finish(ctx, c, o, stored)
+}
+
+// Finish makes the writes that follow the create of a standing object. It returns the last answer, which without any is created.
+func (s *Set) Finish(ctx context.Context, c *kube.Client, o Object, created []byte) (stored []byte, err error) {
+	stored = created
 	for _, f := range s.blueprint.finishes {
-		if err == nil && !o.Pooled {
-			stored, err = s.send(ctx, c, o, f)
+		if stored, err = s.send(ctx, c, o, f); err != nil {
+			return nil, err
 		}
 	}
-	return stored, err
+	return stored, nil
 }
 
 // Reapply prepares a standing object that an earlier run has made for applies that change nothing.

@@ -32,7 +32,7 @@ func ObjectBytes(set *objects.Spec) int64 {
 	if set.Existing {
 		return 0
 	}
-	return int64(len(set.Sample())) + serverAdditions
+	return int64(max(len(set.Sample())+serverAdditions, set.EncodedSize(set.AsStored(nil, nil), set.Type.BuiltIn(), false)))
 }
 
 func (p *Plan) estimate() error {
@@ -90,7 +90,7 @@ func (p *Plan) estimateWrites(set *objects.Spec) {
 	// Upkeep makes up for creates and deletes that do not balance, whichever is ahead.
 	excess := func(sign float64) float64 {
 		return p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
-			return sign * float64(g.Rate) * scale * (shareOf(g, set.Name, creates) - shareOf(g, set.Name, deletes))
+			return sign * float64(g.Rate) * scale * (shareOf(g, set.Name, successful(creates)) - shareOf(g, set.Name, successful(deletes)))
 		})
 	}
 	p.UpkeepRate += max(excess(1), excess(-1))
@@ -124,20 +124,23 @@ func (p *Plan) Held(set *objects.Spec) int {
 // mostWrites is how many the groups can make to a set within a time. It is infinite for a closed loop without a QPS limit.
 func (p *Plan) mostWrites(set *objects.Spec, writes weigh, within time.Duration) (sum float64) {
 	for _, group := range p.Profile.Spec.Clients {
-		share := shareOf(group, set.Name, writes)
-		if share == 0 {
-			continue
+		if share := shareOf(group, set.Name, writes); share > 0 {
+			sum += p.mostRequests(group, within) * share
 		}
-		requests := p.mostTokens(group, within)
-		if stages := p.Stages.Only(group.Stages); group.Rate > 0 {
-			requests = min(requests, float64(group.Rate)*min(stages.Area(), stages.Peak()*within.Seconds()))
-		}
-		if group.Total > 0 {
-			requests = min(requests, float64(group.Total))
-		}
-		sum += requests * share
 	}
 	return sum
+}
+
+// mostRequests is how many of its mix a group can send within a time.
+func (p *Plan) mostRequests(group profiles.Group, within time.Duration) float64 {
+	requests := p.mostTokens(group, within)
+	if stages := p.Stages.Only(group.Stages); group.Rate > 0 {
+		requests = min(requests, float64(group.Rate)*min(stages.Area(), stages.Peak()*within.Seconds()))
+	}
+	if group.Total > 0 {
+		requests = min(requests, float64(group.Total))
+	}
+	return requests
 }
 
 // mostTokens is the requests that a group's QPS limit lets through within a time of load.

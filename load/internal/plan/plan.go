@@ -40,6 +40,7 @@ type Plan struct {
 	MayLease bool
 	Notes    []result.Warning
 	Estimate
+	Forecast Forecast
 
 	byName map[string]*objects.Spec
 	uses   map[*objects.Spec][]use
@@ -76,7 +77,7 @@ func New(ctx context.Context, config *rest.Config, profile *profiles.Profile, op
 	}
 	for _, step := range []func(context.Context, *kube.Client) error{
 		p.checkContexts, p.identify, p.checkEndpoints, p.planSets, p.fitKept, p.checkHazards, p.checkNamespace, p.checkRights, p.checkPaths,
-		p.checkListings, p.checkExisting, p.trySetUp, p.checkQuotas, p.checkSelectors, p.noteEffects, p.markControlled,
+		p.checkListings, p.checkExisting, p.trySetUp, p.checkQuotas, p.checkSelectors, p.noteEffects, p.markControlled, p.forecast,
 	} {
 		if err := step(ctx, c); err != nil {
 			return nil, err

@@ -131,6 +131,16 @@ var (
 	changes = stored(profiles.Update, profiles.Patch, profiles.Apply)
 )
 
+// successful leaves out the requests that are expected to be refused. A bound must not, since they may be accepted.
+func successful(of weigh) weigh {
+	return func(r profiles.Request) float64 {
+		if r.Expect != "" {
+			return 0
+		}
+		return of(r)
+	}
+}
+
 // shareOf is how many of a set's objects a group's average request counts for.
 func shareOf(group profiles.Group, set string, objects weigh) float64 {
 	var part, sum float64
