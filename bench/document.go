@@ -3,7 +3,7 @@ package bench
 import "github.com/cpload/kubectl-cpload/load/result"
 
 // Document is what a command saves, and Read opens: a *Result, a *Comparison, a
-// *Search, a *Sweep or a *Trend. No slice or map in one is nil.
+// *Search, a *Sweep, a *Trend or a *Usage. No slice or map in one is nil.
 type Document interface {
 	// Outcome decides the exit code of the command that made the document. [Why] gives the reason.
 	Outcome() Outcome

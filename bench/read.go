@@ -47,6 +47,7 @@ func read(data []byte) (Document, error) {
 	}
 	doc, known := map[string]Document{
 		resultKind: new(Result), comparisonKind: new(Comparison), searchKind: new(Search), sweepKind: new(Sweep), trendKind: new(Trend),
+		UsageKind: new(Usage),
 	}[kind]
 	if !known {
 		return nil, fmt.Errorf("its kind is %.40q, so %w", kind, errNotAResult)
@@ -82,6 +83,10 @@ func check(doc Document) error {
 			return err
 		}
 		results = append(results, d.Newest)
+	case *Usage:
+		if d.Warnings == nil { // it comes last
+			return errors.New("its warnings are missing, as in a truncated file")
+		}
 	case *Search:
 		if d.Best < -1 || d.Best >= len(d.Steps) {
 			return errors.New("its best step is not among its steps")

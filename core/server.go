@@ -99,7 +99,8 @@ func (s *Server) start(ctx context.Context, cfg Config) error {
 	}
 	s.handler = api.New(api.Options{
 		Scheme: scheme, Token: s.config.BearerToken, LoopbackToken: loopback.BearerToken,
-		Flow: control.Filter, Admission: s.admission.For, ServiceTime: api.ServiceTime(cfg.ServiceTime), Metrics: metrics,
+		Flow: control.Filter, FlowDump: control.Dump,
+		Admission: s.admission.For, ServiceTime: api.ServiceTime(cfg.ServiceTime), Metrics: metrics,
 		Ready: objects.Ready, TokenOwner: objects.TokenOwner,
 	})
 

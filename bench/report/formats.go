@@ -61,6 +61,8 @@ func formatsFor(kind bench.Document) (name string, formats []Format) {
 		return "trend", without(HLog, Benchfmt)
 	case *bench.Sweep:
 		return "sweep", without(HLog)
+	case *bench.Usage:
+		return "usage report", without(CSV, JUnit, HLog, Benchfmt)
 	}
 	return "result", without()
 }
@@ -138,6 +140,8 @@ func pageOf(doc bench.Document) *page.Page {
 		return trendPage(d)
 	case *bench.Sweep:
 		return sweepPage(d)
+	case *bench.Usage:
+		return usagePage(d)
 	}
 	return resultPage(doc.(*bench.Result))
 }

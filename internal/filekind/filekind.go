@@ -33,7 +33,7 @@ var signs = []struct {
 	kind            Kind
 	pattern, wayOut string
 }{
-	{"a cpload result", `\A\W*apiVersion\W+cpload/v1\W+kind\W+(Result|Comparison|Search|Sweep|Trend)\b`, "show it with `kubectl cpload report FILE`"},
+	{"a cpload result", `\A\W*apiVersion\W+cpload/v1\W+kind\W+(Result|Comparison|Search|Sweep|Trend|Usage)\b`, "show it with `kubectl cpload report FILE`"},
 	{AuditLog, `(?i)"(auditID|protoPayload)\\*"\s*:`, "make a profile of it with `kubectl cpload import audit FILE > profile.yaml`"},
 	{Profile, `(?i)\bkind"?\s*:\s*["']?LoadProfile\b`, "run it with `kubectl cpload run FILE`"},
 	{Settings, `(?i)\bkind"?\s*:\s*["']?CoreConfig\b`, "pass it with --core-config"},

@@ -150,12 +150,13 @@ func (d diagnosis) inLevel(group, level string) bool {
 }
 
 func (d diagnosis) neighborAdvice(neighbor, victim string) string {
-	advice := fmt.Sprintf("Have %q send less, or put it in a priority level with few seats, by a FlowSchema.", neighbor)
+	advice := fmt.Sprintf("Have %q send less, or put it in a priority level with few seats, by a FlowSchema such as top --flowschema USER prints.", neighbor)
 	for _, f := range d.run.FlowControl {
 		switch {
 		case f.Clients != neighbor:
 		case d.inLevel(victim, f.PriorityLevel):
-			return fmt.Sprintf("They share the priority level %q: give %q one of its own with few seats, by a FlowSchema, or have it send less.", f.PriorityLevel, neighbor)
+			return fmt.Sprintf("They share the priority level %q: give %q one of its own with few seats, by a FlowSchema, or have it send less. "+
+				"While the load runs, top --flowschema USER prints one.", f.PriorityLevel, neighbor)
 		case f.PriorityLevel != "exempt":
 			advice = fmt.Sprintf("Its level %q still lets too much through: lower its nominalConcurrencyShares and borrowingLimitPercent, or have %q send less.", f.PriorityLevel, neighbor)
 		}

@@ -106,7 +106,7 @@ limits. The load goes to a cluster, or to the core, a small API server inside th
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		a.runCommand(), a.getCommand(), a.reportCommand(), a.mergeCommand(), a.compareCommand(), a.abCommand(), a.searchCommand(), a.sweepCommand(), a.trendCommand(),
-		a.profilesCommand(), a.importCommand(), a.serveCommand(), a.etcdCommand(), a.cleanupCommand(), a.versionCommand(), a.workerCommand(),
+		a.topCommand(), a.profilesCommand(), a.importCommand(), a.serveCommand(), a.etcdCommand(), a.cleanupCommand(), a.versionCommand(), a.workerCommand(),
 	)
 	arrange(root)
 	registerCompletions(root)

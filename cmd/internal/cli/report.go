@@ -13,7 +13,7 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report RESULT",
 		Short: "Show a saved result again, in any format",
-		Long: `Show what run, compare, ab, search, sweep or trend saved: a file, or - for stdin.
+		Long: `Show what run, compare, ab, search, sweep, trend or top saved: a file, or - for stdin.
 
 It only shows: the exit code is 0 whatever the result says.`,
 		Example: `  kubectl cpload report result.json -o html > report.html

@@ -53,6 +53,8 @@ type Options struct {
 	ServiceTime ServiceTime
 	// Admission returns the admission control of one write.
 	Admission func(*http.Request) admission.Interface
+	// FlowDump, if not nil, serves flow control's list of requests.
+	FlowDump http.Handler
 	// Metrics is what /metrics serves.
 	Metrics *prometheus.Registry
 	// Ready returns why the core cannot serve, or nil.

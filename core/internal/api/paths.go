@@ -34,6 +34,8 @@ func (h *Handler) servePath(w http.ResponseWriter, req *http.Request) {
 		})
 	case "/healthz", "/livez", "/readyz":
 		handler = h.health(path[1:])
+	case "/debug/api_priority_and_fairness/dump_requests":
+		handler = h.options.FlowDump
 	case "/metrics":
 		handler = promhttp.HandlerFor(h.options.Metrics, promhttp.HandlerOpts{})
 	default:

@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/apiserver/pkg/server/filters"
+	"k8s.io/apiserver/pkg/server/mux"
 	"k8s.io/apiserver/pkg/util/flowcontrol"
 	"k8s.io/apiserver/pkg/util/flowcontrol/fairqueuing/eventclock"
 	"k8s.io/apiserver/pkg/util/flowcontrol/fairqueuing/queueset"
@@ -56,6 +57,13 @@ func APF(seats int, env Environment) Control {
 			}
 			return nil
 		},
+		Dump: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			paths := mux.NewPathRecorderMux("flow control")
+			if running := a.running.Load(); running != nil {
+				running.controller.Install(paths)
+			}
+			paths.ServeHTTP(w, req)
+		}),
 		Settle: func(ctx context.Context) error { return a.running.Load().config.settle(ctx) },
 	}
 }

@@ -46,6 +46,8 @@ type Control struct {
 	// Run, if not nil, calls ready once its configuration is in force, and returns
 	// when ctx has ended and so have its goroutines, or if it cannot start.
 	Run func(ctx context.Context, ready func()) error
+	// Dump, if not nil, lists the requests that are queued or running, as kube-apiserver does.
+	Dump http.Handler
 	// Settle, if not nil, returns once the configuration stored before the call is in force.
 	Settle func(ctx context.Context) error
 }

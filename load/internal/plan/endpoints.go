@@ -3,12 +3,9 @@ package plan
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -20,7 +17,10 @@ import (
 
 // checkEndpoints makes sure that every endpoint is a replica of the server that the plan names.
 func (p *Plan) checkEndpoints(ctx context.Context, c *kube.Client) (err error) {
-	if p.Endpoints, err = tidyEndpoints(p.Endpoints, p.Server); err != nil {
+	if len(p.Endpoints) > profiles.MaxEndpoints {
+		return fmt.Errorf("a run may have at most %d endpoints", profiles.MaxEndpoints)
+	}
+	if p.Endpoints, err = kube.TidyEndpoints(p.Endpoints, p.Server); err != nil {
 		return fmt.Errorf("%w: %w", profiles.ErrUnfit, err)
 	}
 	clients := make([]int, len(p.Endpoints))
@@ -47,52 +47,17 @@ func (p *Plan) checkEndpoints(ctx context.Context, c *kube.Client) (err error) {
 	return err
 }
 
-func tidyEndpoints(given []string, server string) (tidy []string, err error) {
-	if len(given) > profiles.MaxEndpoints {
-		return nil, fmt.Errorf("a run may have at most %d endpoints", profiles.MaxEndpoints)
-	}
-	for _, text := range given {
-		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
-			text = "https://" + text
-		}
-		address, err := kube.Address(&rest.Config{Host: text})
-		written, malformed := url.Parse(text) // client-go makes a host of what has none
-		switch {
-		case err != nil || malformed != nil || written.Hostname() == "" || strings.ContainsAny(text, "@?#, "):
-			return nil, errors.New("an endpoint must be one address with no credentials, such as https://10.0.0.2:6443; give --endpoint once for each")
-		case !strings.HasPrefix(address, "https://") && strings.HasPrefix(server, "https://"):
-			return nil, fmt.Errorf("the endpoint %s would be sent the cluster's credentials without TLS; use https", address)
-		case slices.Contains(tidy, address):
-			return nil, fmt.Errorf("the endpoint %s is given twice", address)
-		}
-		tidy = append(tidy, address)
-	}
-	return tidy, nil
-}
-
 func (p *Plan) checkEndpoint(ctx context.Context, i int, cluster string) error {
-	c, err := p.Connect(p.At(i, p.Config))
+	c, version, err := kube.ReachReplica(ctx, p.Config, p.Endpoints[i], cluster, p.Connect)
+	if errors.Is(err, kube.ErrOtherCluster) {
+		return fmt.Errorf("%w: %w; compare two clusters with ab", profiles.ErrUnfit, err)
+	}
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	version, err := c.Version(ctx)
-	// A replica's certificate often lacks its own address, but it must hold the cluster's.
-	if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed && p.serverNames[i] == "" && p.Config.ServerName == "" {
-		server, _ := url.Parse(p.Server) // it was made from a URL
-		p.serverNames[i] = server.Hostname()
-		return p.checkEndpoint(ctx, i, cluster)
-	}
-	var its string
-	if err == nil {
-		its, err = c.ClusterID(ctx)
-	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("every --endpoint must be a replica of %s: %w", p.Server, err)
-	case its != cluster:
-		return fmt.Errorf("%w: the endpoint %s belongs to another cluster than %s; compare two clusters with ab", profiles.ErrUnfit, c.Server, p.Server)
-	case version != p.ServerVersion:
+	p.serverNames[i] = c.Config.ServerName
+	if version != p.ServerVersion {
 		p.note("mixed-versions", "%s runs %s, and %s runs %s", c.Server, version, p.Server, p.ServerVersion)
 	}
 	return nil

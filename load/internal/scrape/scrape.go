@@ -1,28 +1,15 @@
 package scrape
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
-	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strings"
-
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 
 	"github.com/cpload/kubectl-cpload/internal/credentials"
+	"github.com/cpload/kubectl-cpload/internal/promtext"
 	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
-const (
-	// maxScrape bounds a page of metrics once decompressed, and maxScrapeKept the lines of it that are parsed.
-	maxScrape     = 64 << 20
-	maxScrapeKept = 32 << 20
-	maxLabel      = 253
-)
+const maxLabel = 253
 
 // The series that are read. A histogram is read by its _sum and _count: its first bucket is too wide to be of use.
 const (
@@ -65,58 +52,26 @@ type sample struct {
 // scrape holds samples by their name, and then by all their labels.
 type scrape map[string]map[string]sample
 
-// readScrape parses only the lines that are needed, some hundreds among tens of
-// thousands, so that it takes little CPU from the load.
 func readScrape(body io.Reader, withBulky bool) (scrape, error) {
-	limited := &io.LimitedReader{R: body, N: maxScrape + 1}
-	lines := bufio.NewScanner(limited)
-	lines.Buffer(make([]byte, 64<<10), 1<<20)
-	var kept bytes.Buffer
-	for lines.Scan() && kept.Len() < maxScrapeKept {
-		line := lines.Bytes()
-		name := line[:max(bytes.IndexAny(line, "{ "), 0)]
-		if _, wanted := cumulative[string(name)]; wanted || withBulky && bulky[string(name)] {
-			kept.Write(line)
-			kept.WriteByte('\n')
+	s := scrape{}
+	wanted := func(name []byte) bool {
+		_, always := cumulative[string(name)]
+		return always || withBulky && bulky[string(name)]
+	}
+	err := promtext.Read(body, wanted, func(one promtext.Sample) {
+		for label, value := range one.Labels {
+			if !bulky[one.Name] {
+				value = credentials.HideInName(value)
+			}
+			one.Labels[label] = safetext.Cut(value, maxLabel)
 		}
-	}
-	switch {
-	case errors.Is(lines.Err(), bufio.ErrTooLong):
-		return nil, errors.New("it has a line of over 1 MiB")
-	case lines.Err() != nil:
-		return nil, lines.Err()
-	case limited.N == 0:
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxScrape>>20)
-	case kept.Len() >= maxScrapeKept:
-		return nil, fmt.Errorf("the series that are needed take over %d MiB", maxScrapeKept>>20)
-	case kept.Len() == 0:
-		return nil, errors.New("it has none of an API server's metrics")
-	}
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(&kept)
+		if s[one.Name] == nil {
+			s[one.Name] = map[string]sample{}
+		}
+		s[one.Name][one.ID] = sample{one.Labels, one.Value}
+	})
 	if err != nil {
 		return nil, err
-	}
-	s := scrape{}
-	for name, family := range families {
-		s[name] = map[string]sample{}
-		for _, metric := range family.GetMetric() {
-			one := sample{map[string]string{}, metric.GetUntyped().GetValue()}
-			if !(one.value >= 0 && one.value < math.MaxInt64) { // NaN fails too
-				continue
-			}
-			var id []string
-			for _, label := range metric.GetLabel() {
-				value := label.GetValue()
-				id = append(id, fmt.Sprintf("%s=%q", label.GetName(), value))
-				if !bulky[name] {
-					value = credentials.HideInName(value)
-				}
-				one.labels[label.GetName()] = safetext.Cut(value, maxLabel)
-			}
-			slices.Sort(id)
-			s[name][strings.Join(id, ",")] = one
-		}
 	}
 	return s, nil
 }

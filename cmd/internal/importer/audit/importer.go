@@ -64,8 +64,8 @@ type request struct {
 	leftOut  traffic.Reason
 	from, to int64
 	timeout  time.Duration
-	// took is in microseconds, and 0 for a watch or a request whose end is not logged.
-	took int64
+	// took is 0 for a watch, and for a request whose end is not logged. queued is a part of it.
+	took, queued time.Duration
 }
 
 // join makes one request of two halves, one of which says when it began and the other when it ended.
@@ -134,7 +134,8 @@ func (im *Importer) read(e *auditlog.Event, ended bool) request {
 	logged := cmp.Or(e.StageTime, e.Received).UnixMicro()
 	switch {
 	case form.Verb != traffic.Watch:
-		r.to, r.took = r.from, max(logged-r.from, 0)
+		r.to, r.took = r.from, time.Duration(max(logged-r.from, 0))*time.Microsecond
+		r.queued = max(min(e.Queued, r.took), 0)
 	case e.Received.IsZero():
 		r.from, r.to = -never, logged
 	case ended && e.StageTime.IsZero():
@@ -194,7 +195,7 @@ func (im *Importer) count(r request) {
 		im.table.Drop(r.leftOut, 1)
 		return
 	}
-	r.row.Add(traffic.Cost{Count: 1, Seconds: float64(r.took) / 1e6})
+	r.row.Add(traffic.Cost{Count: 1, Seconds: r.took.Seconds(), QueuedSeconds: r.queued.Seconds()})
 	im.table.Timed(r.row, r.from, r.to, r.timeout)
 }
 

@@ -42,6 +42,8 @@ type Event struct {
 
 	// Code is the answer's HTTP status, or 0 if there is none yet.
 	Code int
+	// Queued is the wait for flow control, which the server logs only for a slow request.
+	Queued time.Duration
 	// A time that the form does not give is zero. At least one is set.
 	Received, StageTime time.Time
 	// Half says that the event gives only when a long request began or ended. Another with its ID may give the rest.
@@ -133,6 +135,7 @@ func (m *members) read(e *Event) (isEvent bool, lacks string) {
 		}
 	}
 	e.UserAgent, e.Code = m.text(userAgent), int(m.object(responseStatus).Get("code").Int())
+	e.Queued, _ = time.ParseDuration(m.object(annotations).Get(`apiserver\.latency\.k8s\.io/apf-queue-wait`).Str) // 0 if there is none
 	who := m.object(impersonatedUser)
 	if who.Get("username").Str == "" {
 		who = m.object(user)

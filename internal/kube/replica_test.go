@@ -1,4 +1,4 @@
-package plan
+package kube
 
 import (
 	"net/url"
@@ -14,14 +14,14 @@ func FuzzEndpoints(f *testing.F) {
 	}
 	const server = "https://cluster.invalid"
 	f.Fuzz(func(t *testing.T, text string) {
-		tidy, err := tidyEndpoints([]string{text}, server)
+		tidy, err := TidyEndpoints([]string{text}, server)
 		if err != nil {
 			return
 		}
 		if u, err := url.Parse(tidy[0]); err != nil || u.Scheme != "https" || u.Hostname() == "" || strings.TrimSpace(text) == "" || u.User != nil || u.RawQuery != "" {
 			t.Fatalf("%q became %q (%v)", text, tidy[0], err)
 		}
-		if again, err := tidyEndpoints(tidy, server); err != nil || !slices.Equal(again, tidy) {
+		if again, err := TidyEndpoints(tidy, server); err != nil || !slices.Equal(again, tidy) {
 			t.Errorf("%q became %q, and then %q (%v)", text, tidy, again, err)
 		}
 	})
