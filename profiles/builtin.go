@@ -14,7 +14,7 @@ var builtinFiles embed.FS
 // builtinNames is in the order that a newcomer should try them.
 var builtinNames = []string{
 	"mixed", "read-heavy", "write-heavy", "list-storm", "watch-fanout", "client-throttling", "informers", "controllers", "field-fight", "relist-storm", "noisy-neighbor", "leader-failover", "node-agents", "discovery",
-	"pod-startup", "consistency", "selective-lists", "large-lists",
+	"daemonset-rollout", "pod-startup", "consistency", "selective-lists", "large-lists",
 }
 
 // Builtin is a profile, or settings for the core, that ships in the binary.

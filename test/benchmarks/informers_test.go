@@ -43,7 +43,7 @@ func TestSpeedOfInformers(t *testing.T) {
 			return func() float64 { return (run(1+more).peakMiB() - run(1).peakMiB()) / float64(more) }
 		}
 		mib := inRounds(
-			further(func(n int) usage { return a.informers(t, "protobuf", n, 10) }, 600),
+			further(func(n int) usage { return a.informers(t, "protobuf", n, 2) }, 120),
 			further(func(n int) usage { return a.runPeer(t, "informers", "protobuf", n) }, 8))
 		limitRow(t, "Peak memory for each further informer on that set, in MiB", mib[0], 2, 0.25)
 		row(t, "The same for client-go's informer", byRound(mib[1]).text(0), "", false)

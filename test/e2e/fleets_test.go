@@ -96,6 +96,7 @@ func TestWatchListsMayBeCompressed(t *testing.T) {
 	t.Parallel()
 	r := actedIn(t, start(t, faults.Proxy(t, newest(t).Endpoint,
 		&faults.Rule{Group: "informers", Watches: true, Fault: gzipEachFlush},
+		&faults.Rule{Group: "lists", Watches: true, Fault: gzipEachFlush},
 	), `
   objects: [{name: set, resource: configmaps, count: 10, size: 10Ki}]
   stages: [{duration: 2s, scale: 0}, {duration: 1s}]

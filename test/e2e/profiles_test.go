@@ -15,7 +15,7 @@ import (
 var builtIns = []string{
 	"mixed", "read-heavy", "write-heavy", "list-storm", "watch-fanout", "client-throttling",
 	"informers", "controllers", "field-fight", "relist-storm", "leader-failover", "node-agents", "discovery", "noisy-neighbor",
-	"consistency", "selective-lists", "large-lists",
+	"daemonset-rollout", "consistency", "selective-lists", "large-lists",
 }
 
 // asMeant is flawless, but for the conflicts that a built-in is there to show or that a race for a Lease brings.

@@ -35,7 +35,7 @@ type behaviour struct {
 	warnings []result.Warning
 }
 
-func (g *group) newBehaviour(spec actor.Behaviour) *behaviour {
+func (g *group) newBehaviour(spec actor.Behaviour) (*behaviour, error) {
 	e := g.engine
 	b := &behaviour{
 		Behaviour: spec, group: g, timings: map[string]*result.Accumulator{},
@@ -65,24 +65,15 @@ func (g *group) newBehaviour(spec actor.Behaviour) *behaviour {
 		}
 	}
 	if spec.Follow == nil {
-		return b
+		return b, nil
 	}
 	var err error
 	if b.env.Ledger, err = spec.Follow(&b.env); err != nil {
-		b.Run = func(context.Context, *actor.Env) error { return err }
-		return b
+		return nil, fmt.Errorf("%w: %s: %w", profiles.ErrUnfit, spec.Kind, err)
 	}
 	set := e.sets[b.env.Ledger.Objects]
-	set.followers = append(set.followers, b.env.Ledger)
-	return b
-}
-
-// timesChanges reports whether a behaviour follows the set's writes, and so needs the version of each.
-func (s *set) timesChanges() bool {
-	return slices.ContainsFunc(s.followers, func(f follower) bool {
-		_, is := f.(*actor.Ledger)
-		return is
-	})
+	set.followers, set.timesChanges = append(set.followers, b.env.Ledger), true
+	return b, nil
 }
 
 func (s *set) forActors(group profiles.Group) *actor.Set {

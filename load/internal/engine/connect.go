@@ -98,8 +98,12 @@ func (g *group) connect(ctx context.Context) error {
 			return fmt.Errorf("%w: a watch: %w", profiles.ErrUnfit, err)
 		}
 	}
-	for _, b := range actor.Of(g.Group) {
-		g.behaviours = append(g.behaviours, g.newBehaviour(b))
+	for _, spec := range actor.Of(g.Group) {
+		b, err := g.newBehaviour(spec)
+		if err != nil {
+			return err
+		}
+		g.behaviours = append(g.behaviours, b)
 	}
 	return nil
 }
@@ -129,7 +133,7 @@ func (g *group) addWatchers(spec profiles.Watch) error {
 	}
 	kind := &watch.Kind{
 		Watch: spec, Set: set.Set, Ledger: set.ledger,
-		Header:     client.NewHeader(g.agent, client.Accept(protobuf, spec.MetadataOnly, false), "", false),
+		Header:     client.NewHeader(g.agent, client.Accept(protobuf, spec.MetadataOnly, false), "", g.Gzip),
 		ListHeader: client.NewHeader(g.agent, client.Accept(protobuf, spec.MetadataOnly, true), "", g.Gzip),
 	}
 	if set.checker != nil {

@@ -66,8 +66,7 @@ func (g *group) newOperation(r profiles.Request) *operation {
 		target := kube.TargetOf(route)
 		op.anyText = target.Resource == "" || target.Subresource != "" || target.Verb != ""
 	}
-	gzip := g.Gzip && r.Read != profiles.WatchList
-	op.measured, op.unmeasured = client.NewHeader(g.agent, accept, contentType, gzip), client.NewHeader(e.setupAgent(), accept, contentType, gzip)
+	op.measured, op.unmeasured = client.NewHeader(g.agent, accept, contentType, g.Gzip), client.NewHeader(e.setupAgent(), accept, contentType, g.Gzip)
 	return op
 }
 

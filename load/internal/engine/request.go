@@ -43,9 +43,6 @@ func (c *call) request(path string) client.Request {
 
 // send makes one attempt.
 func (c *call) send(r *client.Request) client.Reply {
-	if op := c.op; op != nil && op.set != nil && r.Method != http.MethodGet && r.Method != http.MethodDelete && op.set.timesChanges() {
-		r.Meta = true
-	}
 	reply := c.exchange(r)
 	c.attempted(&reply)
 	return reply

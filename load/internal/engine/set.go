@@ -23,6 +23,8 @@ type set struct {
 	tracker   *lifecycle.Tracker // nil without awaits
 	checker   *verify.Checker    // nil unless the run verifies
 	followers []follower
+	// timesChanges says that a behaviour is among them, and needs the version of each write.
+	timesChanges bool
 	// refreshing holds the contended objects that are being read again.
 	refreshing sync.Map
 }

@@ -28,7 +28,7 @@ func (c *call) write() record.Outcome {
 		followers = nil
 	}
 	r := c.request(op.writePath(batch))
-	r.Meta = op.stores && op.Verb != profiles.DeleteCollection && (set.Versioned() || set.tracker != nil || set.checker != nil || set.ledger != nil && set.Unstamped)
+	r.Meta = op.stores && op.Verb != profiles.DeleteCollection && (set.timesChanges || set.Versioned() || set.tracker != nil || set.checker != nil || set.ledger != nil && set.Unstamped)
 	writes := make([]objects.Write, len(batch))
 	// unsure is whether the objects may not be as we last knew them.
 	written, unsure := false, false
