@@ -82,7 +82,7 @@ func TestImportAuditRoundTrip(t *testing.T) {
   duration: 8s
   clients:
     - {name: readers, STEADY, rate: 40, requests: [{verb: get, objects: configmaps, weight: 3, read: cached}, {verb: get, objects: pods},
-        {verb: list, objects: configmaps, limit: 10}, {verb: list, objects: pods, read: cached, scope: cluster}]}
+        {verb: list, objects: configmaps, limit: 10, pages: 2}, {verb: list, objects: pods, read: cached, scope: cluster}]}
     - {name: writers, STEADY, rate: 20, requests: [{verb: patch, objects: pods, subresource: status, weight: 2},
         {verb: apply, objects: configmaps}, {verb: create, objects: configmaps}, {verb: delete, objects: configmaps},
         {verb: deletecollection, objects: configmaps, limit: 1}, {verb: create, objects: pods, dryRun: true}]}
