@@ -183,13 +183,13 @@ func (j *junitReport) consistency(c *result.Consistency) {
 
 // gates fails an inconclusive gate only if that may be what failed the document.
 func (j *junitReport) gates(doc bench.Document, gates []bench.Gate, verdict bench.Verdict, text string) {
-	whole := doc.Outcome()
+	whole, leans := doc.Outcome(), slices.ContainsFunc(gates, func(g bench.Gate) bool { return g.Leans })
 	for _, g := range gates {
 		outcome := caseSkipped
 		switch {
 		case g.Verdict == bench.WithinTolerance:
 			outcome = casePassed
-		case g.Verdict == bench.Regressed, g.Verdict == bench.Inconclusive && whole == bench.Unproven:
+		case g.Verdict == bench.Regressed, g.Leans, g.Verdict == bench.Inconclusive && whole == bench.Unproven && !leans:
 			outcome = caseFailed
 		}
 		detail := fmt.Sprintf("%s: base %s, candidate %s", gateVerdict(g).Raw, gateFigure(g, g.Base, g.BaseRuns), gateFigure(g, g.Candidate, g.CandidateRuns))
