@@ -75,8 +75,8 @@ type ab struct {
 	// budget is zero until the first pairs have shown what the usual one is.
 	budget time.Duration
 	began  time.Time
-	// inTurns says how the next pair is made.
-	inTurns bool
+	// mayTakeTurns says that the set-ups allow for turns, and inTurns that the next pair is made so.
+	mayTakeTurns, inTurns bool
 	// remade counts the runs that fell behind, and retries the times that one or a pair was made again for that.
 	remade  [2]int
 	retries int
@@ -108,7 +108,8 @@ func (a *ab) prepare(ctx context.Context, base, candidate Setup) (err error) {
 		}
 		a.sides[i] = bench.Side{Label: setup.Label, Result: a.plans[i].newResult()}
 	}
-	a.inTurns = canTakeTurns(a.plans[0], a.plans[1])
+	a.mayTakeTurns = canTakeTurns(a.plans[0], a.plans[1])
+	a.inTurns = a.mayTakeTurns
 	for _, p := range a.plans {
 		p.atMost, p.pairs = a.pairing.Most > first, a.describe(pairLoad)
 	}
@@ -164,6 +165,13 @@ func (a *ab) hasTimeForAPair() bool {
 // makePair adds a run to each side, in the given order, unless it fails or halts.
 func (a *ab) makePair(ctx context.Context, order []int) (err error) {
 	made := a.pairs()
+	if a.mayTakeTurns && made > 0 {
+		// Only the latest pair counts, so that one bad moment of the machine does not cost all the others their turns.
+		a.inTurns = !strained(a.sides[0].Result.Runs[made-1]) && !strained(a.sides[1].Result.Runs[made-1])
+		if !a.inTurns {
+			a.say("A side was slow or refused requests, which rests between turns would hide, so the next runs are whole.")
+		}
+	}
 	heading := fmt.Sprintf("Pair %d of %d", made+1, a.pairing.First)
 	if made >= a.pairing.First {
 		heading = fmt.Sprintf("Pair %d of at most %d", made+1, a.pairing.Most)
@@ -197,7 +205,7 @@ func (a *ab) keep(ctx context.Context, due []int, runs []*result.Run) error {
 		return nil
 	case sound && a.inTurns && bench.ShareAProcess(a.resultOf(due[0], runs[0]), a.resultOf(due[1], runs[1])):
 		a.say("Both sides are one server process, where each met the other's objects, so that pair is made again as whole runs.")
-		a.inTurns = false
+		a.mayTakeTurns, a.inTurns = false, false
 		return nil
 	}
 	if a.inTurns {
@@ -209,10 +217,6 @@ func (a *ab) keep(ctx context.Context, due []int, runs []*result.Run) error {
 			continue
 		}
 		a.sides[due[i]].Result.Add(*run)
-		if a.inTurns && !a.halted && strained(*run) {
-			a.say("The %s is slow or refuses requests, which rests between turns would hide, so any further runs are whole.", sideNames[due[i]])
-			a.inTurns = false
-		}
 	}
 	return a.save(a.unjudged(errUnfinished), false)
 }
