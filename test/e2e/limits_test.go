@@ -126,8 +126,8 @@ func TestLimitsOfAResponse(t *testing.T) {
 		cause, says string
 	}{
 		"an endless answer":  {"verb: get", faults.Endless(http.StatusOK, `{"a":"`), "client-timeout", "no answer before"},
-		"an endless refusal": {"verb: get", faults.Endless(http.StatusServiceUnavailable, "down "), "unavailable", "down aaa"},
-		"a refusal in gzip":  {"verb: get", faults.Bomb(http.StatusForbidden, "no "), "forbidden", "no aaa"},
+		"an endless refusal": {"verb: get", faults.Endless(http.StatusServiceUnavailable, "down "), "unavailable", "down ..."}, // half a word could be half a secret
+		"a refusal in gzip":  {"verb: get", faults.Bomb(http.StatusForbidden, "no "), "forbidden", "no ..."},
 		"an object in gzip":  {"verb: update", faults.Bomb(http.StatusOK, `{"a":"`), "other", "over the limit of 32 MiB"},
 		"an endless object":  {"verb: update", faults.Endless(http.StatusOK, `{"a":"`), "other", "over the limit of 32 MiB"},
 		"an item in gzip":    {"verb: list, limit: 5", faults.Bomb(http.StatusOK, `{"items":["`), "other", "over the limit of 32 MiB"},
