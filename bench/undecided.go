@@ -32,7 +32,7 @@ func (t *gateTest) runsNeeded() int {
 		margin = t.margin
 	}
 	made := float64(min(len(t.base), len(t.candidate)))
-	needed := math.Ceil(made * math.Pow(margin/distance, 2))
+	needed := math.Ceil(made * margin * margin / (distance * distance))
 	if !(needed < mostRunsNeeded) {
 		return mostRunsNeeded
 	}

@@ -24,6 +24,15 @@ func For(ctx context.Context, d time.Duration) bool {
 // Until is For, up to a moment.
 func Until(ctx context.Context, moment time.Time) bool { return For(ctx, time.Until(moment)) }
 
+// While asks at each interval, and returns when the condition no longer holds or ctx has ended.
+func While(ctx context.Context, interval time.Duration, condition func() bool) {
+	for condition() {
+		if !For(ctx, interval) {
+			return
+		}
+	}
+}
+
 // Backoff returns how long to wait after the nth failure in a row, counted from zero.
 func Backoff(n int) time.Duration {
 	return min(100*time.Millisecond<<min(n, 6), 5*time.Second)

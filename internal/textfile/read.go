@@ -56,7 +56,7 @@ func spool(from io.Reader, limit int64) (data []byte, size int64, err error) {
 	if err != nil {
 		return nil, 0, errors.New("so long a stream needs a temporary folder; give it as a file, or set TMPDIR")
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }() // the system empties that folder in the end
 	defer file.Close()
 	if size, err = io.Copy(file, from); err == nil && size <= limit {
 		data, err = os.ReadFile(file.Name())

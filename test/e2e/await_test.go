@@ -32,16 +32,14 @@ const operatorDelay = 300 * time.Millisecond
 
 // operate defines a kind, and readies each generation of its objects after operatorDelay, but for those that
 // ignores picks by their spec.index. A Ready stays in place while the next generation is being worked on.
-func operate(t *testing.T, c *cluster.Cluster, kind string, observes bool, ignores func(index int64) bool) {
+func operate(t *testing.T, c *cluster.Cluster, kind string, ignores func(index int64) bool) {
 	t.Helper()
 	control(t, c, kind, func(o *unstructured.Unstructured, set func(string)) {
 		status := `"conditions":[{"type":"Ready","status":"True"}],"phase":"Up"`
 		if index, _, _ := unstructured.NestedInt64(o.Object, "spec", "index"); ignores(index) {
 			status = `"phase":"OutOfDisk","url":"postgres://app:LEAK4param@db/app","rootPassword":"LEAK8operator"`
 		}
-		if observes {
-			status += fmt.Sprintf(`,"observedGeneration":%d`, o.GetGeneration())
-		}
+		status += fmt.Sprintf(`,"observedGeneration":%d`, o.GetGeneration())
 		time.AfterFunc(operatorDelay, func() { set(status) })
 	})
 }
@@ -98,7 +96,7 @@ func tookTheOperatorsTime(t *testing.T, l plugin.Lifecycle) {
 
 func TestAwaitTimesAnOperatorAndCountsWhatItNeverReadies(t *testing.T) {
 	c := newest(t)
-	operate(t, c, "Database", true, func(index int64) bool { return index%10 == 9 })
+	operate(t, c, "Database", func(index int64) bool { return index%10 == 9 })
 	file := filepath.Join(t.TempDir(), "result.json")
 	p := cpload(t, c.Endpoint, awaited("Database", 0, `{for: condition=Ready, timeout: 2s}, {name: up, for: 'jsonpath={.status.phase}=Up', timeout: 2s}`, `
   namespaces: 2
@@ -129,7 +127,7 @@ const changes = `
 
 func TestAwaitDoesNotTakeTheReadyOfTheGenerationBefore(t *testing.T) {
 	c := newest(t)
-	operate(t, c, "Cache", true, func(int64) bool { return false })
+	operate(t, c, "Cache", func(int64) bool { return false })
 	r := run(t, c.Endpoint, awaited("Cache", 40, `{for: condition=Ready, timeout: 5s}, {for: delete}`, changes))
 	flawless(t, r)
 	l := timing(t, r, "ready", "change")
@@ -216,7 +214,7 @@ func TestAThresholdOnAnAwaitStopsALoadThatNoOperatorTakes(t *testing.T) {
 
 func TestAWritesNumberIsNewOnKeptObjects(t *testing.T) {
 	c := newest(t)
-	operate(t, c, "Kept", true, func(int64) bool { return false })
+	operate(t, c, "Kept", func(int64) bool { return false })
 	profile := awaited("Kept", 1, `{for: condition=Ready, timeout: 5s}`, `
   duration: 1s
   clients: [{name: users, STEADY, rate: 1, requests: [{verb: patch, objects: dbs, body: {spec: {size: $(write.number)}}}]}]`)
@@ -239,7 +237,7 @@ func TestARepeatDoesNotWaitForAControllerManagerThatIsNotThere(t *testing.T) {
 
 func TestAwaitOutlivesA410(t *testing.T) {
 	c := newest(t)
-	operate(t, c, "Topic", true, func(int64) bool { return false })
+	operate(t, c, "Topic", func(int64) bool { return false })
 	// The first watch is cut short, the second cannot resume, and the objects are readied meanwhile.
 	rule := &faults.Rule{Group: "setup", Watches: true, Fault: faults.Script(faults.CloseAtEvent(3), func(n int, w http.ResponseWriter, r *http.Request, next http.Handler) {
 		time.Sleep(time.Second)

@@ -50,7 +50,7 @@ func TestASecretThatTheServerQuotesIsInNoReport(t *testing.T) {
 
 func TestTemplatesParametersAndStatusesAreInNoReport(t *testing.T) {
 	c := newest(t)
-	operate(t, c, "Vault", true, func(int64) bool { return true })
+	operate(t, c, "Vault", func(int64) bool { return true })
 	r := runAndReport(t, c, "testdata/secrets-in-templates.yaml", "--set", "pw=LEAK4param")
 	equal(t, "a straggler's status", timing(t, r, "ready", "create").Stragglers[0].Status, "phase=OutOfDisk")
 }

@@ -42,7 +42,7 @@ func (c jobCluster) pullSecret(t *testing.T) {
 }
 
 func (c jobCluster) awaitVerifyAndReuse(t *testing.T) {
-	operate(t, c.Cluster, "Shard", true, func(int64) bool { return false })
+	operate(t, c.Cluster, "Shard", func(int64) bool { return false })
 	spec := awaited("Shard", 6, `{for: condition=Ready, timeout: 20s}`, `
   duration: 2s
   clients:

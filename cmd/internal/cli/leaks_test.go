@@ -152,7 +152,8 @@ func telltale(t *testing.T, m *markers, sent []string, refuseSetUp *atomic.Bool)
 	m.random.Shuffle(len(messages), func(i, j int) { messages[i], messages[j] = messages[j], messages[i] })
 	var refusals atomic.Int64
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodPatch && !(refuseSetUp.Load() && r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/secrets")) {
+		refusedCreate := refuseSetUp.Load() && r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/secrets")
+		if r.Method != http.MethodPatch && !refusedCreate {
 			proxy.ServeHTTP(w, r)
 			return
 		}

@@ -120,8 +120,7 @@ func (e *Env) Measuring() bool { return e.Measured(time.Now()) }
 
 // drain is called once the load has ended. It returns when nothing is under way, or the drain is over.
 func (e *Env) drain(underWay func() bool) {
-	for underWay() && pause.For(e.Draining, 10*time.Millisecond) {
-	}
+	pause.While(e.Draining, 10*time.Millisecond, underWay)
 }
 
 // Client is one simulated client, with its own identity, connection and token bucket.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"iter"
 
@@ -49,7 +50,7 @@ func (s *inflating) member(from *bufio.Reader) error {
 			return err
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err

@@ -27,7 +27,8 @@ func TestAStreamIsInflatedAsSoonAsItIsFlushed(t *testing.T) {
 			stream, zip, want := inflate(&got), gzip.NewWriter(&wire), ""
 			for _, event := range []string{"first\n", strings.Repeat("long ", 30_000), "last\n"} {
 				_, _ = zip.Write([]byte(event))
-				if zip.Flush(); memberEach {
+				_ = zip.Flush()
+				if memberEach {
 					zip.Close()
 					zip.Reset(&wire)
 				}

@@ -58,8 +58,12 @@ func (e *Engine) tracked() (sets []*set) {
 
 // awaitObjects returns when every object has got there or run out of time.
 func (e *Engine) awaitObjects(ctx context.Context) {
-	for slices.ContainsFunc(e.tracked(), func(s *set) bool { s.tracker.Expire(); return s.tracker.Pending() }) && pause.For(ctx, awaitPoll) {
-	}
+	pause.While(ctx, awaitPoll, func() bool {
+		return slices.ContainsFunc(e.tracked(), func(s *set) bool {
+			s.tracker.Expire()
+			return s.tracker.Pending()
+		})
+	})
 }
 
 // awaitLastObjects has a limit of its own, because objects that keep leaving their state could be awaited for ever.

@@ -110,7 +110,8 @@ func slipsSteadily(behind, paced []float64) bool {
 	slip := behind[steps] - behind[0]
 	var squares float64
 	for i := range steps {
-		squares += math.Pow(behind[i+1]-behind[i]-slip/steps, 2)
+		deviation := behind[i+1] - behind[i] - slip/steps
+		squares += deviation * deviation
 	}
 	return slip > leastSlip*(paced[steps]-paced[0]) && slip/steps > certainty*math.Sqrt(squares/(steps-1)/steps)
 }
