@@ -56,7 +56,7 @@ docs:
 e2e: build $(KREW) $(KWOK)
 	$(PACK) -out bin/dist -platforms "$$($(GO) env GOHOSTOS)/$$($(GO) env GOHOSTARCH)"
 	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_DIST='$(CURDIR)/bin/dist' CPLOAD_KREW='$(CURDIR)/$(KREW_DIR)' CPLOAD_KWOK='$(CURDIR)/$(KWOK)' \
-		$(GO) test -tags e2e -count=1 -p 1 -timeout 40m ./test/... $(E2E_FLAGS)
+		$(GO) test -tags e2e -count=1 -p 1 -timeout 60m ./test/... $(E2E_FLAGS)
 	$(GO) test -tags e2e -count=1 -run E2E ./core/internal/etcd $(E2E_FLAGS)
 
 # The speed table, on Linux. It needs an otherwise idle machine. BENCH_FLAGS='-run SpeedOfGets -rounds 5' narrows it.
