@@ -33,7 +33,15 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/tidwall/sjson v1.2.11
+require (
+	github.com/tidwall/sjson v1.2.11
+	sigs.k8s.io/controller-runtime v0.25.3
+)
+
+require (
+	github.com/evanphx/json-patch/v5 v5.9.11 // indirect
+	gomodules.xyz/jsonpatch/v2 v2.4.0 // indirect
+)
 
 require (
 	github.com/NYTimes/gziphandler v1.1.1 // indirect

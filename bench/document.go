@@ -72,6 +72,7 @@ const (
 	LimitWatches     Limit = "watches"
 	LimitTiming      Limit = "timing"
 	LimitMemory      Limit = "server-memory"
+	LimitSubject     Limit = "subject"
 	LimitConsistency Limit = "consistency"
 	LimitCeiling     Limit = "ceiling"
 	// NotJudged marks a step that says nothing of its load, such as one that was cut short.

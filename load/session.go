@@ -46,6 +46,8 @@ type Session struct {
 
 // Observer is told how a run is going. Any function may be nil.
 type Observer struct {
+	// SetUp is called when the objects are made and the clients are connected. The load waits for it.
+	SetUp func(context.Context)
 	// Started is called just before timing begins.
 	Started func()
 	// Stopped is called, after Started, when the load and its drain are over.
@@ -112,6 +114,9 @@ func (s *Session) run(ctx context.Context, observer Observer, ready func(context
 	start, err := s.setUp(ctx, e, ready)
 	var parts []result.Part
 	if err == nil {
+		if observer.SetUp != nil {
+			observer.SetUp(ctx)
+		}
 		var collecting sync.WaitGroup
 		if collect != nil {
 			collecting.Go(func() {

@@ -43,6 +43,10 @@ type Threshold struct {
 	ServerPeakMemory *Bytes `yaml:"serverPeakMemory,omitempty"`
 	// BacklogGrowth is how fast an await's backlog may grow. Without it, growth beyond chance fails the threshold's other limits.
 	BacklogGrowth *Rate `yaml:"backlogGrowth,omitempty"`
+	// These limit the program that the command line names as the run's subject.
+	CallsPerObject    *float64 `yaml:"callsPerObject,omitempty"`
+	IdleCalls         *Rate    `yaml:"idleCalls,omitempty"`
+	SubjectPeakMemory *Bytes   `yaml:"subjectPeakMemory,omitempty"`
 
 	// Abort stops the load as soon as a limit is clearly broken.
 	Abort bool `yaml:"abort,omitempty"`
@@ -65,6 +69,10 @@ const (
 	Achieved         Metric = "achieved"
 	ServerPeakMemory Metric = "serverPeakMemory"
 	BacklogGrowth    Metric = "backlogGrowth"
+
+	CallsPerObject    Metric = "callsPerObject"
+	IdleCalls         Metric = "idleCalls"
+	SubjectPeakMemory Metric = "subjectPeakMemory"
 )
 
 // Origin is what a limit is about, which decides how it may be narrowed.
@@ -77,6 +85,7 @@ const (
 	OfTiming
 	OfWatches
 	OfServer
+	OfSubject
 )
 
 // Brake says how a limit is followed while the load runs, so that it can stop the load.
@@ -137,6 +146,9 @@ func limitRules(t Threshold) []Limit {
 		share(t.Achieved, Limit{Metric: Achieved, Of: OfRequests, AtLeast: true}),
 		size(t.ServerPeakMemory, Limit{Metric: ServerPeakMemory, Of: OfServer, Brake: BrakeOnReading}),
 		perSecond(t.BacklogGrowth, Limit{Metric: BacklogGrowth, Of: OfTiming}),
+		number(t.CallsPerObject, Limit{Metric: CallsPerObject, Of: OfSubject}),
+		perSecond(t.IdleCalls, Limit{Metric: IdleCalls, Of: OfSubject}),
+		size(t.SubjectPeakMemory, Limit{Metric: SubjectPeakMemory, Of: OfSubject}),
 	}
 }
 
@@ -176,6 +188,10 @@ func duration(value *time.Duration, l Limit) Limit {
 
 func share(value *Percent, l Limit) Limit {
 	return withValue(l, value, 100, figure.Percentage, func(p Percent) string { return strconv.FormatFloat(float64(p), 'f', -1, 64) + "%" })
+}
+
+func number(value *float64, l Limit) Limit {
+	return withValue(l, value, math.MaxInt32, figure.Number, func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) })
 }
 
 func count(value *int64, l Limit) Limit {

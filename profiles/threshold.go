@@ -129,6 +129,7 @@ func (c *checker) narrowing(path string, t Threshold) {
 	}
 	only(OfWatches, !byRequest && t.Stage == "", "only by clients")
 	only(OfServer, !byRequest && t.Clients == "", "only by stage")
+	only(OfSubject, !byRequest && t.Clients == "" && t.Stage == "", "by nothing")
 	if t.Timing != "" {
 		c.require(t.Preset == "" && !slices.ContainsFunc(t.Limits(), func(l Limit) bool { return l.Of != OfTiming }), path,
 			"a timing takes only p50, p90, p99, p999 and max, and an await backlogGrowth; give the other limits a threshold of their own")

@@ -34,6 +34,7 @@ func comparisonPage(c *bench.Comparison) *page.Page {
 			p.Verdict = qualified(p.Verdict, "in the candidate", side.Result, all)
 		}
 	}
+	p.Add(footprints(sides...))
 	p.Add(warnings(slices.Concat(c.Warnings, warningsAcross(sides...))), tables[2], eachRun(cmp.Or(when(len(c.Gates) > 0, page.Appendix), page.Detail), sides...))
 	return p
 }

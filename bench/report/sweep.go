@@ -19,7 +19,7 @@ func sweepPage(s *bench.Sweep) *page.Page {
 	pooled := fold.Map(s.Points, func(point bench.Point) *result.Run { return result.Pool(point.Result.Runs...) })
 	p := newPage("sweep", sweepVerdict(s, pooled), parts...)
 	p.Field("Varied", plain.Of(join(", ", s.Flags...)))
-	p.Add(points(s, pooled), awaitsOfPoints(s, pooled), costOfPoints(s), spectra("", parts), warnings(warningsAcross(parts...)))
+	p.Add(points(s, pooled), awaitsOfPoints(s, pooled), costOfPoints(s), footprints(parts...), spectra("", parts), warnings(warningsAcross(parts...)))
 	for i, part := range parts {
 		p.Add(violations("at "+part.Label, pooled[i]))
 		if runs := part.Result.Runs; len(runs) > 0 {

@@ -54,6 +54,7 @@ func (p *Plan) String() string {
 	if shard := p.setup.Load.Shard; shard != nil {
 		row("Shard", fmt.Sprintf("%d/%d, starting at %s; what follows is all the shards together", shard.Index, shard.Count, shard.StartAt.UTC().Format(time.RFC3339)))
 	}
+	row("Subject", p.describeSubject()...)
 	row("Peak", p.peak())
 	p.describeForecast(row)
 	p.describeWorkers(row)

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -106,12 +107,17 @@ var faultTable = map[profiles.Metric]string{
 	"backlogGrowth":       "x-xxxxx",
 	"serverCPUPerRequest": "x-xxxxx",
 	"serverPeakMemory":    "x-xxxxx",
+	"callsPerObject":      "x-xxxxx", // a subject whose objects never got there has not shown what it costs
+	"idleCalls":           "x-xxxxx",
+	"subjectCPU":          "x-xxxxx",
+	"subjectPeakMemory":   "x-xxxxx",
 }
 
 const faultProfile = `{apiVersion: cpload/v1, kind: LoadProfile, spec: {duration: 2s, drain: 4s,
   objects: [{name: o, resource: configmaps, count: 5, await: [{name: made, for: "jsonpath={.metadata.uid}", timeout: 5s}]}],
   clients: [{name: g, qps: -1, rate: 20, arrivals: uniform, timeout: 5s, watches: [{objects: o}], requests: [{verb: get, objects: o}, {verb: create, objects: o}]}],
   thresholds: [{p50: 1500ms, p90: 1500ms, p99: 1500ms, p999: 1500ms, max: 1500ms, watchLagP99: 1500ms, missedEvents: 0, serverPeakMemory: 100Gi},
+    {callsPerObject: 1000, idleCalls: 100/s, subjectPeakMemory: 100Gi},
     {objects: o, timing: made, p50: 1500ms, backlogGrowth: 5/s}]}}`
 
 // runUnder makes a run during which one request in five still gets through, so that there are survivors to be misled by.
@@ -146,7 +152,7 @@ func runUnder(t *testing.T, server *rest.Config, f fault) *bench.Result {
 	r := runner.Runner{Begin: func(string, []string) load.Observer {
 		return load.Observer{Started: func() { loading.Store(true); begin() }}
 	}}
-	result, err := r.Run(t.Context(), runner.Setup{Target: target, Profile: profile})
+	result, err := r.Run(t.Context(), runner.Setup{Target: target, Profile: profile, Options: runner.Options{Subject: []string{os.Args[0], asSubject}}})
 	if result == nil {
 		t.Error(err)
 	}

@@ -18,6 +18,8 @@ type Plan struct {
 	server  *Server
 	checked *load.Plan
 	fleet   *workers.Fleet // nil without workers
+	// subject is the set-up's, with its parameters filled in.
+	subject []string
 	// runs is how many are made or, with atMost, may be.
 	runs   int
 	atMost bool
@@ -32,6 +34,9 @@ func (r *Runner) newPlan(ctx context.Context, setup Setup) (p *Plan, err error) 
 		}
 	}()
 	p = &Plan{setup: setup, runs: max(setup.Repeat, 1)}
+	if p.subject, err = subjectCommand(setup); err != nil {
+		return nil, err
+	}
 	if p.server, err = setup.Target.Start(ctx, setup.Profile, true); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,9 @@ type Options struct {
 	Budget time.Duration
 	// Workers, if not nil, sends the load from the pods of a Job.
 	Workers *Workers
+	// Subject is the command of a program under test, which each run starts behind a recording proxy, with KUBECONFIG set.
+	// It acts with the target's credentials. Its words may hold $(params.NAME) and $(KUBECONFIG).
+	Subject []string
 	// Labels and Overrides are only saved in the result.
 	Labels, Overrides map[string]string
 	// Quick marks the result as the answer to a quick question, whose summary is short.

@@ -27,6 +27,9 @@ func (r *Runner) newSender(p *Plan, server *Server, checked *load.Plan) (sender,
 		return onWorkers{host}, ", on " + figure.Counted(p.fleet.Count, "worker"), err
 	}
 	session, err := checked.NewSession()
+	if p.subject != nil {
+		return &withSubject{local: local{session, server}, runner: r, plan: p, checked: checked}, "", err
+	}
 	return local{session, server}, "", err
 }
 

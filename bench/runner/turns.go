@@ -26,7 +26,7 @@ func canTakeTurns(a, b *Plan) bool {
 	unfit := func(p *Plan) bool {
 		o := p.setup.Load
 		return !p.checked.Steady() || p.checked.Profile.Duration() < fewestTurns*turnLength || p.fleet != nil || p.server.During != nil ||
-			o.Shard != nil || o.Namespace != "" || o.Reuse != "" || o.ProfileDir != ""
+			p.subject != nil || o.Shard != nil || o.Namespace != "" || o.Reuse != "" || o.ProfileDir != ""
 	}
 	return !unfit(a) && !unfit(b) && a.checked.Profile.Duration() == b.checked.Profile.Duration() &&
 		(a.Reaches() == "" || a.Reaches() != b.Reaches())

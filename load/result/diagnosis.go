@@ -38,6 +38,7 @@ func Diagnose(profile *profiles.Profile, run *Run) []Finding {
 		{d.apfRejection(), d.inflightRejection(), d.queueRejection(), d.worst(d.queueing), d.worst(d.throttling)},
 		{{Finding: d.droppedWatchers()}},
 		{d.fallingBehind()},
+		d.subjectFaults(),
 	}
 	findings := []Finding{}
 	for _, line := range ranked {

@@ -131,7 +131,7 @@ func (d diagnosis) fallingBehind() (worst suspect) {
 	for _, l := range d.run.Lifecycle {
 		if l.FallingBehind && l.WrittenPerSecond() != nil && *l.BacklogGrowthPerSecond >= worst.weight {
 			worst = suspect{Finding{
-				"falling-behind", "The controller did not keep up: " + l.Pace() + ".",
+				"falling-behind", "The controller did not keep up: " + l.Pace() + "." + d.run.Subject.Pace(),
 				"Give it more workers, or raise its client's QPS limit. `search` finds the rate that it can sustain.",
 			}, *l.BacklogGrowthPerSecond}
 		}

@@ -50,7 +50,7 @@ func sum(runs []Run, how arrangement) *Run {
 	whole.Endpoints = combine(runs, func(r Run) []Endpoint { return r.Endpoints }, func(e Endpoint) string { return e.URL }, func(same []Endpoint) Endpoint {
 		return Endpoint{same[0].URL, MergeStats(fold.Map(same, func(e Endpoint) Stats { return e.Stats })...)}
 	})
-	whole.Consistency = mergeConsistency(runs)
+	whole.Consistency, whole.Subject = mergeConsistency(runs), poolSubjects(runs)
 	if how == sideBySide && len(runs) > 0 {
 		whole.ID, whole.StartedAt, whole.Server = runs[0].ID, runs[0].StartedAt, runs[0].Server
 		whole.Timeline = combine(runs, func(r Run) []Interval { return r.Timeline }, func(in Interval) float64 { return in.StartSeconds }, mergeIntervals)

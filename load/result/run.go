@@ -57,6 +57,8 @@ type Run struct {
 	Endpoints []Endpoint `json:"endpoints,omitempty"`
 	// Consistency is nil unless the run verified what it was told.
 	Consistency *Consistency `json:"consistency,omitempty"`
+	// Subject is nil unless the run started a program under test.
+	Subject *Subject `json:"subject,omitempty"`
 }
 
 // Transport names an HTTP client.

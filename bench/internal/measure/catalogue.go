@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -63,6 +64,8 @@ type Metric struct {
 	GivesWay string
 	// Loss says that it counts requests that did not succeed.
 	Loss bool
+	// OfSubject says that it is a cost of the program under test.
+	OfSubject bool
 
 	// parts says which selections have it as a figure of their own.
 	parts part
@@ -135,6 +138,14 @@ var Catalogue = []Metric{
 		Name: profiles.ServerPeakMemory, Label: "server peak memory", Heading: "peak memory", Unit: figure.Bytes, Role: Cost,
 		Benchmark: "server-peak-B", GivesWay: "server-memory", parts: wholeRun, Read: peakMemory, againstLimit: peakMemoryAgainst,
 	},
+	footprint(Metric{Name: profiles.CallsPerObject, Label: "subject calls/object", Heading: "calls/object", Unit: figure.Number, Benchmark: "subject-calls/object"},
+		func(s *result.Subject) *float64 { return s.CallsPerObject }, "the load wrote no object that is awaited, or that the subject watches"),
+	footprint(Metric{Name: profiles.IdleCalls, Label: "subject idle calls", Heading: "idle calls", Unit: figure.PerSecond, Benchmark: "subject-idle-calls/sec"},
+		func(s *result.Subject) *float64 { return s.IdleCallsPerSecond }, "the subject was not seen at rest"),
+	footprint(Metric{Name: "subjectCPU", Label: "subject CPU", Heading: "subject CPU", Unit: figure.Milliseconds, Benchmark: "subject-cpu-sec"},
+		func(s *result.Subject) *float64 { return scaled(s.CPUSeconds, 1000) }, "the system did not report the subject's CPU time"),
+	footprint(Metric{Name: profiles.SubjectPeakMemory, Label: "subject peak memory", Heading: "subject memory", Unit: figure.Bytes, Benchmark: "subject-peak-B"},
+		func(s *result.Subject) *float64 { return scaled(s.PeakMemoryBytes, 1) }, "the system did not report the subject's memory"),
 }
 
 // Unfinished is the share of a timing that never ended.

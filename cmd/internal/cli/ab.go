@@ -46,6 +46,7 @@ Exit codes: 0 no regression shown, 3 regressed or leaning to a large regression 
 		cmd.Flags().StringArrayVar(&o.settings[i], name, nil, "a `FLAG=VALUE` for the "+name+"; repeatable")
 	}
 	cmd.RunE = action(func(ctx context.Context, args []string) error { return a.ab(ctx, args[0], o) })
+	o.flags.takeSubject(cmd)
 	return cmd
 }
 

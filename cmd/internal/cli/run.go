@@ -48,6 +48,7 @@ Exit codes: 0 every threshold held, 1 could not run, 2 bad usage or input,
 		}
 		return a.run(ctx, name, flags, &output)
 	})
+	flags.takeSubject(cmd)
 	return cmd
 }
 

@@ -36,6 +36,8 @@ type runFlags struct {
 	duration                   time.Duration
 	thresholds, labels, params []string
 
+	// subject is what follows -- on the command line.
+	subject []string
 	// coreByDefault says that the core was chosen for want of a kubeconfig.
 	coreByDefault bool
 }

@@ -56,6 +56,7 @@ Exit codes: 0 a load held, 3 none did; otherwise as for run.`,
 	cmd.Flags().StringVar(&o.param, "param", "", "search the parameter of this `name` in place of the scale, from its own value up to --max-scale")
 	cmd.Flags().Var(&o.precision, "precision", "stop when a load that held and one that did not are this close")
 	cmd.RunE = action(func(ctx context.Context, args []string) error { return a.search(ctx, args[0], o) })
+	o.flags.takeSubject(cmd)
 	return cmd
 }
 

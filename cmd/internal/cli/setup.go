@@ -17,7 +17,7 @@ const leastScrapeInterval = 100 * time.Millisecond
 
 // newSetup turns the flags into the runner's terms. It asks no server.
 func (a *app) newSetup(f *runFlags, source *profiles.Source) (s runner.Setup, err error) {
-	s.Repeat, s.Load = f.repeat, f.load
+	s.Repeat, s.Load, s.Subject = f.repeat, f.load, f.subject
 	s.Load.Version, s.Load.NoScrape = a.Version, !f.scrape
 	switch {
 	case f.repeat < 1 || f.repeat > maxRepeat:

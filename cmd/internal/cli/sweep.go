@@ -39,6 +39,7 @@ The exit code is that of the combination that fared worst: 3 if a threshold fail
 	o.output.add(cmd, new(bench.Sweep))
 	cmd.Flags().StringArrayVar(&o.vary, "vary", nil, "a flag and its values, as `FLAG=A,B,C`; repeatable")
 	cmd.RunE = action(func(ctx context.Context, args []string) error { return a.sweep(ctx, args[0], o) })
+	o.flags.takeSubject(cmd)
 	return cmd
 }
 

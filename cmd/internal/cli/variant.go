@@ -64,7 +64,7 @@ func parseSetting(from, text string) (setting, error) {
 // with returns a copy of the flags that were passed, with the settings on top.
 func (f *runFlags) with(settings ...setting) (*runFlags, error) {
 	variant := newRunFlags(pflag.NewFlagSet("run", pflag.ContinueOnError))
-	variant.repeat = f.repeat
+	variant.repeat, variant.subject = f.repeat, f.subject
 	var all []setting
 	f.set.Visit(func(flag *pflag.Flag) {
 		if variant.set.Lookup(flag.Name) == nil {
