@@ -8,6 +8,6 @@ func (a *app) importCommand() *cobra.Command {
 		Short: "Write a profile from an audit log or a kperf file",
 		RunE:  needsSubcommand,
 	}
-	cmd.AddCommand(a.importAuditCommand(), a.importKperfCommand())
+	cmd.AddCommand(a.importAuditCommand(), a.importKperfCommand(), a.importSubjectCommand())
 	return cmd
 }
