@@ -27,7 +27,7 @@ func resultPage(r *bench.Result) *page.Page {
 	}
 	p.Add(violations("", all), diagnosis(r.Runs), warnings(all.Warnings), thresholds("", r.Thresholds),
 		requests(all), latency(all), lifecycles(all, r.Runs), keepingUp(all, r.Runs), stragglers(all), endpoints(all), consistency(all), behaviours(all))
-	p.Add(footprints(bench.Side{Result: r}), subjectCalls(all.Subject), subjectWatches(all.Subject))
+	p.Add(footprints(bench.Side{Result: r}), subjectCalls(all.Subject), subjectWatches(all.Subject), othersRequests(r.Runs))
 	for i, run := range r.Runs {
 		p.Add(timeline(when(len(r.Runs) > 1, fmt.Sprintf("run %d of %d", i+1, len(r.Runs))), run, when(i > 0, page.Appendix)))
 	}

@@ -104,3 +104,18 @@ func subjectWatches(s *result.Subject) page.Section {
 	}
 	return page.Section{Title: "The subject's watches", Rank: page.Detail, Table: t}
 }
+
+// othersRequests stands in for a subject's calls where a run awaits a controller that it did not start.
+func othersRequests(runs []result.Run) page.Section {
+	const mostRows = 10
+	if len(runs) == 0 || runs[0].Subject != nil || len(runs[0].Lifecycle) == 0 || runs[0].Shard != nil {
+		return page.Section{}
+	}
+	t := page.NewTable(page.Names("verb", "resource"), page.Figures("about"))
+	others := runs[0].OthersRequests()
+	for _, requests := range others[:min(len(others), mostRows)] {
+		t.Add(cells(requests.Verb, requests.Resource, figure.Count(requests.Count)))
+	}
+	aside := "what the server counted beyond ours" + when(len(runs) > 1, " in the first run") + ": everyone's, not only your controller's"
+	return page.Section{Title: "Other requests", Aside: aside, Rank: page.Detail, Table: t}
+}

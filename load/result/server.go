@@ -33,6 +33,8 @@ type ServerStage struct {
 	Requests *int64 `json:"requests,omitempty"`
 	// RequestsByResource has those of them that were for the run's resources.
 	RequestsByResource map[string]int64 `json:"requestsByResource,omitempty"`
+	// RequestsByVerb has the commonest of them by verb and resource, without watches.
+	RequestsByVerb []ServerRequests `json:"requestsByVerb,omitempty"`
 	// CPUSecondsPerRequest divides CPUSeconds by the run's successes in the stage, of which a replica has its share.
 	CPUSecondsPerRequest *float64 `json:"cpuSecondsPerRequest,omitempty"`
 	// Objective is Kubernetes' own latency objective, as the server measures it.

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/load/result"
+	"github.com/cpload/kubectl-cpload/test/internal/child"
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
@@ -249,5 +251,19 @@ func TestSubjectsAreComparedAndTheSlowerIsExplained(t *testing.T) {
 		"[hot-loop]": false, "[uncached-reads]": false, "[unchanged-writes]": false, "[conflict-loop]": false, "[unscoped-watch]": false,
 	} {
 		equal(t, text, strings.Contains(said, text), want)
+	}
+}
+
+func TestTheRequestsOfAnOperatorThatAlreadyRunsAreShownAsEveryones(t *testing.T) {
+	c := newest(t)
+	c.DefineWithStatus(t, "Gadget")
+	operator, err := child.Start(exec.Command(buildOperator(t), "--kubeconfig", c.Kubeconfig(t)))
+	must(t, err)
+	defer operator.Kill()
+	_, shown, _ := strings.Cut(cpload(t, c.Endpoint, gadgets, "run", "-", "--yes").Exits(0).Stdout(), "Other requests")
+	shown, _, _ = strings.Cut(shown, "\n\n")
+	t.Log(shown)
+	for text, want := range map[string]bool{"everyone's": true, "create secrets 2": true, "update gadgets": true, "create gadgets": false} {
+		equal(t, text, strings.Contains(strings.Join(strings.Fields(shown), " "), text), want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cpload/kubectl-cpload/internal/credentials"
 	"github.com/cpload/kubectl-cpload/load/result"
 )
 
@@ -28,7 +29,7 @@ func serverStage(name string, seconds float64, before, after scrape) result.Serv
 	stage.MemoryBytes = optional[int64](s.sumBy(metricMemory, ""), "")
 	stage.StartMemoryBytes = optional[int64](before.sumBy(metricMemory, ""), "")
 	stage.Requests, stage.Objective = optional[int64](s.sumBy(metricRequests, ""), ""), s.objective()
-	stage.RequestsByResource = map[string]int64{}
+	stage.RequestsByResource, stage.RequestsByVerb = map[string]int64{}, s.requestsByVerb()
 	for _, requests := range s[metricRequests] {
 		if requests.labels["resource"] != "" {
 			stage.RequestsByResource[resourceOf(requests.labels)] += int64(requests.value)
@@ -40,6 +41,31 @@ func serverStage(name string, seconds float64, before, after scrape) result.Serv
 		}
 	}
 	return stage
+}
+
+// auditVerbs gives the verb of each label of the server's, but for those of watches and other streams.
+var auditVerbs = map[string]string{
+	"GET": "get", "LIST": "list", "POST": "create", "PUT": "update", "PATCH": "patch", "APPLY": "patch", "DELETE": "delete",
+}
+
+func (s scrape) requestsByVerb() (all []result.ServerRequests) {
+	const most = 100
+	counts := map[result.ServerRequests]int64{}
+	for _, requests := range s[metricRequests] {
+		verb := auditVerbs[requests.labels["verb"]]
+		if verb == "delete" && requests.labels["scope"] != "resource" {
+			verb = "deletecollection"
+		}
+		if verb != "" && requests.labels["resource"] != "" && requests.value >= 1 {
+			counts[result.ServerRequests{Verb: verb, Resource: credentials.HideInName(resourceOf(requests.labels))}] += int64(requests.value)
+		}
+	}
+	for requests, n := range counts {
+		requests.Count = n
+		all = append(all, requests)
+	}
+	slices.SortFunc(all, result.CommonestFirst)
+	return slices.Clone(all[:min(len(all), most)])
 }
 
 // timings is nil if the server has no such histogram.
