@@ -21,6 +21,10 @@ func (p *Plan) noteEffects(ctx context.Context, c *kube.Client) error {
 		if set.Type.Custom() {
 			p.note("custom-resource", "an operator of %s will take the objects that this run makes for real ones, and may run pods, provision resources or change other objects for each", set.Type)
 		}
+		if set.Pool > 0 && set.NamesOthers() {
+			p.note("shared-counterparts", "the objects of %q that are made under load get no new counterpart: $(sets.NAME.name) names one that set-up made, "+
+				"so several may share it; raise that set's count to spread them", set.Name)
+		}
 		if !p.onCluster() {
 			continue
 		}
