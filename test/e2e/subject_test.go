@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/test/internal/child"
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 	"github.com/cpload/kubectl-cpload/test/internal/plugin"

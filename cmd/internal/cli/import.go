@@ -5,7 +5,7 @@ import "github.com/spf13/cobra"
 func (a *app) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import",
-		Short: "Write a profile from an audit log or a kperf file",
+		Short: "Write a profile from traffic that was recorded, or from a kperf file",
 		RunE:  needsSubcommand,
 	}
 	cmd.AddCommand(a.importAuditCommand(), a.importKperfCommand(), a.importSubjectCommand())

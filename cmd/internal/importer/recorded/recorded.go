@@ -44,7 +44,8 @@ func Import(s *result.Subject) (text []byte, summary []string, err error) {
 	for i := range spec.Clients {
 		spec.Clients[i].Count = 2
 	}
-	draft.Comments.Addf("spec.params", "Each copy has its own connection and watches, and sends what the subject did under load. Its start-up is left out.")
+	draft.Comments.Addf("spec.params", "Each copy has its own connection and watches, and sends what the subject did under load. "+
+		"Its start-up is left out. The copies share the objects, so raise the counts for many that write.")
 	if text, err = draft.Text(); err != nil {
 		return nil, draft.Summary, err
 	}
