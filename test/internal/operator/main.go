@@ -33,6 +33,7 @@ var (
 	fault     = flag.String("fault", "", "hot-loop, uncached-reads, unchanged-writes, conflict-loop or unscoped-watch")
 	qps       = flag.Float64("qps", 100, "the limit that all its clients share")
 	namespace = flag.String("namespace", "", "the only one in which it manages Gadgets")
+	workers   = flag.Int("workers", 10, "how many Gadgets it reconciles at once")
 	elect     = flag.Bool("leader-elect", false, "take a lease first")
 	finalizes = flag.Bool("finalizer", false, "hold each Gadget until it has seen it deleted")
 
@@ -77,7 +78,7 @@ func run() error {
 		return err
 	}
 	err = ctrl.NewControllerManagedBy(manager).For(newGadget()).Owns(&corev1.ConfigMap{}).Owns(&corev1.Secret{}).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 10}).Complete(reconciler{manager.GetClient(), manager.GetAPIReader()})
+		WithOptions(controller.Options{MaxConcurrentReconciles: *workers}).Complete(reconciler{manager.GetClient(), manager.GetAPIReader()})
 	if err != nil {
 		return err
 	}
