@@ -38,6 +38,7 @@ type Usage struct {
 type Caller struct {
 	User string `json:"user"`
 	// Seats is how many of flow control's seats it held on average, and SeatShare its part of all callers', from 0 to 1.
+	// A list counts for at least a seat for each 100 kB of its answer, up to ten.
 	// An audit log has no seats, so there they are estimated from each request's time.
 	Seats     float64 `json:"seats"`
 	SeatShare float64 `json:"seatShare"`

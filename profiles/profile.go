@@ -32,6 +32,18 @@ type Profile struct {
 type Metadata struct {
 	Name        string `yaml:"name"`
 	Description string `yaml:"description,omitempty"`
+	// Source is set in a clone of a cluster. It changes nothing that is sent.
+	Source *SourceCluster `yaml:"source,omitempty"`
+}
+
+// SourceCluster is what was measured of the cluster that a profile was imported from. A zero may be a figure that was not known.
+type SourceCluster struct {
+	Objects            int     `yaml:"objects,omitempty"`
+	RequestsPerSecond  float64 `yaml:"requestsPerSecond,omitempty"`
+	ListBytesPerSecond float64 `yaml:"listBytesPerSecond,omitempty"`
+	EventsPerSecond    float64 `yaml:"eventsPerSecond,omitempty"`
+	CPUs               float64 `yaml:"cpus,omitempty"`
+	MemoryBytes        int64   `yaml:"memoryBytes,omitempty"`
 }
 
 // Spec is the body of a profile.

@@ -85,6 +85,10 @@ func (p *Profile) check() strictyaml.Problems {
 	c.require(p.Kind == kind, "kind", "must be %s", kind)
 	c.name("metadata.name", p.Metadata.Name, nil)
 	c.text("metadata.description", strings.NewReplacer("\n", " ", "\t", " ").Replace(p.Metadata.Description))
+	if from := p.Metadata.Source; from != nil {
+		figures := []float64{float64(from.Objects), from.RequestsPerSecond, from.ListBytesPerSecond, from.EventsPerSecond, from.CPUs, float64(from.MemoryBytes)}
+		c.require(slices.Min(figures) >= 0 && slices.Max(figures) < 1e18, "metadata.source", "its figures must be numbers from 0 to 1e18")
+	}
 	between(c, "spec.namespaces", s.Namespaces, 1, maxNamespaces)
 	between(c, "spec.drain", s.Drain, 0, maxWait)
 	c.params()

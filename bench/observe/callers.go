@@ -11,12 +11,25 @@ import (
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
-const mostAsks = 5
+const mostAsks, mostSeats = 5, 10
+
+// seatsBySize gives each resource's lists a seat for each 100 kB of a mean answer, as flow control does from 1.34. Its own estimate
+// can be one seat for a list of megabytes, and on a server that is short of CPU, small requests that merely wait would outweigh that.
+func seatsBySize(requests []bench.RequestUsage) map[string]float64 {
+	const bytesPerSeat = 100_000
+	seats := map[string]float64{}
+	for _, r := range requests {
+		if r.Verb == string(profiles.List) && r.BytesPerSecond != nil {
+			seats[r.Resource] = min(*r.BytesPerSecond/r.PerSecond/bytesPerSeat, mostSeats)
+		}
+	}
+	return seats
+}
 
 // loggedSeatSeconds estimates what a log does not say. Flow control gives a list a seat for each hundred objects, up to ten,
 // and a hundred objects take about 10 ms. Anything else has one.
 func loggedSeatSeconds(r *traffic.Row) float64 {
-	const secondsPerSeat, mostSeats = 0.01, 10
+	const secondsPerSeat = 0.01
 	running := r.Seconds - r.QueuedSeconds
 	switch {
 	case isLongRunning(r.Form) || r.Code == http.StatusTooManyRequests || r.Count == 0:
@@ -33,9 +46,13 @@ func loggedSeatSeconds(r *traffic.Row) float64 {
 
 // callersOf ranks the users of a table of samples, or of a log, by the seats that they held.
 func callersOf(t *traffic.Table, seconds float64, requests []bench.RequestUsage, logged bool) []bench.Caller {
+	listSeats := seatsBySize(requests)
 	seatsOf := func(r *traffic.Row) float64 {
-		if logged {
+		switch {
+		case logged:
 			return loggedSeatSeconds(r) / seconds
+		case r.Verb == profiles.List && r.Selectivity != traffic.Single:
+			return max(r.SeatSeconds, (r.Seconds-r.QueuedSeconds)*listSeats[r.Resource]) / seconds
 		}
 		return r.SeatSeconds / seconds
 	}

@@ -50,7 +50,7 @@ func noisyNeighbor(u *bench.Usage) result.Finding {
 	}
 	return result.Finding{
 		Code: "noisy-neighbor",
-		Evidence: fmt.Sprintf("%q holds %s of the seats in use, while %q waits in their priority level, %q.",
+		Evidence: fmt.Sprintf("%q makes %s of the work, while %q waits in their priority level, %q.",
 			c.User, figure.Percent(100*c.SeatShare), u.Callers[1+victim].User, c.PriorityLevel),
 		Advice: "Have it send less." + confineAdvice(c),
 	}
@@ -68,7 +68,7 @@ func heavyLists(u *bench.Usage) result.Finding {
 				where = " across the cluster"
 			}
 			return result.Finding{Code: code, Advice: advice + confineAdvice(c), Evidence: fmt.Sprintf(
-				"%q lists %s%s, which holds %s seats on average.", c.User, ask.Resource, where, figure.ThreeDigits(ask.Seats))}
+				"%q lists %s%s, which is worth %s seats on average.", c.User, ask.Resource, where, figure.ThreeDigits(ask.Seats))}
 		}
 	}
 	for _, r := range u.Requests {

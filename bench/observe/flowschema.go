@@ -174,7 +174,7 @@ func (f flowSettings) confine(caller bench.Caller) (confinement, error) {
 	}
 	seats, shares := f.totals(c.Name)
 	c.Shares = max(int(wanted*shares/seats), 1)
-	seen := fmt.Sprintf("It had %s requests running on average, in %s seats of the level %+q: %s of all the seats in use.",
+	seen := fmt.Sprintf("It had %s requests running on average, worth %s seats, in the level %+q: %s of all the work.",
 		figure.ThreeDigits(caller.Running), figure.ThreeDigits(caller.Seats), caller.PriorityLevel, figure.Percent(100*caller.SeatShare))
 	if caller.PriorityLevel == "" {
 		seen = "Warning: none of its requests was seen, so check the name. It gets the smallest level that there can be."

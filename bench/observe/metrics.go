@@ -81,8 +81,9 @@ type reading struct {
 	// series holds points by their name, and then by all their labels.
 	series map[string]map[string]point
 	at     time.Time
-	// seconds is what a change covers.
-	seconds float64
+	// seconds and replicas are what a change covers.
+	seconds  float64
+	replicas int
 }
 
 const readTimeout = 30 * time.Second
@@ -140,7 +141,7 @@ func readAgain(ctx context.Context, c *kube.Client, before *reading) (*reading, 
 
 // since takes the counters from an earlier reading on. One is absent until it is first used.
 func (r *reading) since(earlier *reading) *reading {
-	change := &reading{series: map[string]map[string]point{}, seconds: r.at.Sub(earlier.at).Seconds()}
+	change := &reading{series: map[string]map[string]point{}, replicas: 1, seconds: r.at.Sub(earlier.at).Seconds()}
 	for name, points := range r.series {
 		for id, p := range points {
 			if uses[name] == counter {
@@ -154,6 +155,7 @@ func (r *reading) since(earlier *reading) *reading {
 
 // add adds another replica's change, as if it had covered the same time.
 func (r *reading) add(other *reading) {
+	r.replicas += other.replicas
 	for name, points := range other.series {
 		for id, p := range points {
 			switch own := r.series[name][id].value; uses[name] {

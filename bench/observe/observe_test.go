@@ -49,6 +49,8 @@ func TestCallersAreRankedBySeatsAndNotByTime(t *testing.T) {
 	check.Near(t, "its share", u.Callers[0].SeatShare, 0.75)
 	check.Near(t, "the victim's queue", u.Callers[1].Queued, 1.5)
 	check.Equal(t, "findings", fmt.Sprint(fold.Map(diagnose(u), func(f result.Finding) string { return f.Code })), "[noisy-neighbor heavy-lists crowded-level]")
+	large := []bench.RequestUsage{{Verb: "list", Resource: "deployments.apps", PerSecond: 2, BytesPerSecond: new(8e6)}}
+	check.Near(t, "a list that flow control underrates", callersOf(w.sampled(), 10, large, false)[0].Seats, 5)
 	if _, err := s.add("<html>"); err == nil {
 		t.Error("a login page was taken for a sample")
 	}

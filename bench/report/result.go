@@ -26,6 +26,7 @@ func resultPage(r *bench.Result) *page.Page {
 		p.Field("Shard", caution.Of(fmt.Sprintf("%d/%d: only a part of the load; merge the shards to judge it", shard.Index, shard.Count)))
 	}
 	p.Add(violations("", all), diagnosis(r.Runs), warnings(all.Warnings), thresholds("", r.Thresholds),
+		againstSource(r, all),
 		requests(all), latency(all), lifecycles(all, r.Runs), keepingUp(all, r.Runs), stragglers(all), endpoints(all), consistency(all), behaviours(all))
 	p.Add(footprints(bench.Side{Result: r}), subjectCalls(all.Subject), subjectWatches(all.Subject), othersRequests(r.Runs))
 	for i, run := range r.Runs {

@@ -246,7 +246,7 @@ func searchVerdict(s *bench.Search) page.Verdict {
 		return v
 	}
 	held := load(s, s.Steps[s.Best].Scale) + cmp.Or(when(s.Confirmed, " held each time"), " held once, and was not confirmed")
-	found := fmt.Sprintf("The capacity%s is %s (%s).", when(s.Param != "", " in "+s.Param), capacity(s), held)
+	found := fmt.Sprintf("The capacity%s is %s (%s).", when(s.Param != "", " in "+s.Param), capacity(s), held) + timesToday(s)
 	switch {
 	case s.Outcome() != bench.Passed:
 		return page.Verdict{Word: v.Word, Text: v.Text + " " + found}

@@ -33,7 +33,7 @@ func usagePage(u *bench.Usage) *page.Page {
 		p.Add(page.Section{Title: title, Aside: join("; ", aside, when(cut, fmt.Sprintf("%d of %d", most, len(whole.Rows)))), Table: first},
 			when(cut, page.Section{Title: "All " + strings.ToLower(title), Rank: page.Appendix, Table: whole}))
 	}
-	from := "by seats held, in " + figure.Counted(u.Samples, "sample") + "; bytes are estimated"
+	from := "by seats, in " + figure.Counted(u.Samples, "sample") + "; bytes are estimated"
 	if u.AuditSeconds > 0 {
 		from = "in " + figure.Seconds(u.AuditSeconds) + " of the audit log; seats are estimated from times"
 	}
@@ -105,7 +105,7 @@ func usageVerdict(u *bench.Usage) page.Verdict {
 	switch {
 	case len(u.Callers) > 0:
 		c := u.Callers[0]
-		who = fmt.Sprintf("%s held the most seats: %s on average, or %s of all%s.",
+		who = fmt.Sprintf("%s costs the most: %s seats on average, or %s of all%s.",
 			c.User, figure.ThreeDigits(c.Seats), shareOfOne(c.SeatShare), when(len(c.Asks) > 0, ", mostly to "+mostlyAsks(c)))
 	case u.Samples > 0:
 		who = "No request was running in any of " + figure.Counted(u.Samples, "sample") + "."

@@ -40,6 +40,12 @@ type Options struct {
 	Duration time.Duration
 	// Warnings say what the source lacks.
 	Warnings []string
+	// The rest is for a source that has measured the cluster. Stock is by resource, and Draft adds to it.
+	Stock map[string]Stock
+	// Namespaces takes the place of the number that the requests named, unless it is 0.
+	Namespaces int
+	// Notes end the summary.
+	Notes []string
 }
 
 // Draft is a profile that may still be changed, and an account of it.
@@ -71,7 +77,7 @@ func (t *Table) Draft(options Options) (*Draft, error) {
 		return draft, fmt.Errorf("the %s holds %w", options.Source, ErrNothing)
 	}
 	w.spec.Drain = 10 * time.Second
-	w.spec.Namespaces = min(max(w.namespaces.count(), 1), maxNamespaces)
+	w.spec.Namespaces = cmp.Or(options.Namespaces, min(max(w.namespaces.count(), 1), maxNamespaces))
 	if seen := w.namespaces.count(); seen > maxNamespaces {
 		w.notes = append(w.notes, fmt.Sprintf("The %s's namespaces, about %s, are cut to %d.", options.Source, humanize.Comma(int64(seen)), maxNamespaces))
 	}
@@ -79,7 +85,7 @@ func (t *Table) Draft(options Options) (*Draft, error) {
 	w.mergeWatchedOnly(groups)
 	w.addSets(groups)
 	w.addGroups(groups)
-	draft.Summary = append(draft.Summary, w.notes...)
+	draft.Summary = slices.Concat(draft.Summary, w.notes, options.Notes)
 	w.comments.Addf("", "Made by kubectl cpload import %s. It works only on objects that it generates.", options.Command)
 	w.comments[""] = append(w.comments[""], draft.Summary...)
 	for _, warning := range options.Warnings {
@@ -191,13 +197,17 @@ func (w *writer) addSets(groups []*group) {
 			use(l.kind)
 		}
 	}
+	kinds = w.addStock(kinds)
 	if len(kinds) == 0 {
 		return
 	}
 	most := min(maxObjects, maxAllObjects/len(kinds)/100*100)
-	w.comments.Addf("spec.objects", "A count is the names seen in the %s, or what the pages of its lists imply; at least %d and one second "+
-		"of writes, and at most %s. It does not show objects that nobody named, nor sizes: each size is a guess.",
-		w.options.Source, minObjects, humanize.Comma(int64(most)))
+	share := w.stockShare(kinds)
+	if w.options.Stock == nil {
+		w.comments.Addf("spec.objects", "A count is the names seen in the %s, or what the pages of its lists imply; at least %d and one second "+
+			"of writes, and at most %s. It does not show objects that nobody named, nor sizes: each size is a guess.",
+			w.options.Source, minObjects, humanize.Comma(int64(most)))
+	}
 	names, standIns, asTheyAre := Names{}, w.watchedOnlyKinds, 0
 	for i, k := range kinds {
 		set := profiles.ObjectSet{Name: slug(k.Resource), Resource: k.String(), Size: k.size()}
@@ -208,7 +218,7 @@ func (w *writer) addSets(groups []*group) {
 			asTheyAre++
 		case k == w.watchedOnly:
 			set.Resource = "configmaps"
-			w.comments.Addf(at, "Stands in for what is only watched: %s.", english.Plural(w.watchedOnlyKinds, "kind", ""))
+			w.comments.Addf(at, "Stands in for what no request names, such as the %s that are only watched.", english.Plural(w.watchedOnlyKinds, "kind", ""))
 		default:
 			standIns++
 			source := k.String()
@@ -217,6 +227,10 @@ func (w *writer) addSets(groups []*group) {
 			}
 			set.Resource = "configmaps"
 			w.comments.Addf(at, "Stands in for %s.", source)
+		}
+		if stock, measured := w.options.Stock[k.String()]; measured {
+			set.Count = max(nearest(float64(stock.Objects)*share), min(nearest(writes[k]), most), 1)
+			stock.weigh(&set)
 		}
 		set.Name = names.Take(set.Name)
 		w.sets[k], w.spec.Objects = set.Name, append(w.spec.Objects, set)
@@ -264,6 +278,7 @@ func (w *writer) addGroup(g *group, rank int, share float64) {
 	if w.options.Impersonate && g.first != "" {
 		out.As = &profiles.Identity{User: g.first, Groups: g.groups}
 	}
+	w.encode(g, &out)
 	rest := out
 	out.Rate = profiles.Rate(figure.Round(g.rate, 3))
 	for _, l := range g.requests {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,7 +39,9 @@ func onlyReads(t *testing.T, requests []cluster.Request) {
 
 func TestTopFindsTheHeavyLister(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, c *cluster.Cluster) {
-		crowd.Plant(t, c, 8)
+		planted := crowd.Plant(t, c, 4)
+		defer planted.Wait() // the server is shared, so the run must clean up
+		defer planted.Signal(syscall.SIGINT)
 		log, requests := c.AuditLog(t), c.Audit(t)
 		saved := filepath.Join(t.TempDir(), "usage.json")
 		u := crowd.Top(t, c.Endpoint, "--duration", "6s", "--context", cluster.Admin, "--out", saved)
@@ -51,7 +54,7 @@ func TestTopFindsTheHeavyLister(t *testing.T) {
 		equal(t, "the largest resource", u.Resources[0].Resource, "configmaps")
 		between(t, "its objects", u.Resources[0].Objects, 400, 500)
 		shown := plugin.Start(t, plugin.Command{Args: []string{"report", saved}}).Exits(0).Stdout()
-		if !strings.Contains(shown, "TOP  bob held the most seats") {
+		if !strings.Contains(shown, "TOP  bob costs the most") {
 			t.Errorf("report shows:\n%s", shown)
 		}
 	})

@@ -5,9 +5,9 @@ import "github.com/spf13/cobra"
 func (a *app) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import",
-		Short: "Write a profile from traffic that was recorded, or from a kperf file",
+		Short: "Write a profile from a cluster, from recorded traffic or from a kperf file",
 		RunE:  needsSubcommand,
 	}
-	cmd.AddCommand(a.importAuditCommand(), a.importKperfCommand(), a.importSubjectCommand())
+	cmd.AddCommand(a.importClusterCommand(), a.importAuditCommand(), a.importKperfCommand(), a.importSubjectCommand())
 	return cmd
 }

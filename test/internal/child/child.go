@@ -54,6 +54,9 @@ func target(cmd *exec.Cmd) int {
 // Done is closed once the process has ended and its output has been copied.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
+// Pid is its ID.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // ExitCode waits for the end. It is -1 if a signal caused that.
 func (p *Process) ExitCode() int {
 	<-p.done

@@ -24,6 +24,9 @@ func (c *Cluster) Replica(t testing.TB) *Cluster {
 	return r
 }
 
+// Pid is kube-apiserver's.
+func (c *Cluster) Pid() int { return c.server.Pid() }
+
 // Kill ends kube-apiserver with no warning.
 func (c *Cluster) Kill() { c.server.Kill() }
 

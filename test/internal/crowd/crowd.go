@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -32,20 +31,17 @@ spec:
 `
 
 // Plant has Heavy keep that many lists going, beside a chatty light caller and two victims, until the test ends.
-func Plant(t *testing.T, c *cluster.Cluster, lists int) {
+func Plant(t *testing.T, c *cluster.Cluster, lists int) *plugin.Process {
 	t.Helper()
-	Send(t, c, fmt.Sprintf(planted, lists))
+	return Send(t, c, fmt.Sprintf(planted, lists))
 }
 
-// Send runs a profile until the test ends.
-func Send(t *testing.T, c *cluster.Cluster, profile string) {
+// Send runs a profile until the test ends. Its objects stay, unless it is interrupted first.
+func Send(t *testing.T, c *cluster.Cluster, profile string) *plugin.Process {
 	t.Helper()
 	p := plugin.Start(t, plugin.Command{Args: []string{"run", "-", "--yes", "--scrape=false", "--kubeconfig", c.Kubeconfig(t)}, Stdin: profile})
 	p.AwaitLoad()
-	t.Cleanup(func() {
-		p.Signal(syscall.SIGINT)
-		p.Wait()
-	})
+	return p
 }
 
 // Usage is what the tests read of top's document.
