@@ -41,14 +41,14 @@ func againstSource(r *bench.Result, all *result.Run) page.Section {
 		memory += float64(*cmp.Or(stages[len(stages)-1].MemoryBytes, new(int64)))
 	}
 	table, seconds := page.NewTable(page.Names("figure"), page.Figures("source", "this run", "ratio")), all.MeasuredSeconds
-	// The server's figures are 0 only where they could not be read.
+	// A 0 may be a figure that could not be read: any of the source's, or one of this run's server.
 	add := func(name string, theirs, ours, tolerance float64, format func(float64) string, ofServer bool) {
-		text := func(v float64) string { return cmp.Or(when(ofServer && v == 0, unmeasured), format(v)) }
+		text := func(v float64, mayLack bool) string { return cmp.Or(when(mayLack && v == 0, unmeasured), format(v)) }
 		ratio := plain.Of(unmeasured)
 		if theirs > 0 && (ours > 0 || !ofServer) {
 			ratio = when(math.Abs(ours/theirs-1) > tolerance, caution).Of(figure.ThreeDigits(ours / theirs))
 		}
-		table.Add(cells(name, text(theirs), text(ours)), []cell{ratio})
+		table.Add(cells(name, text(theirs, true), text(ours, ofServer)), []cell{ratio})
 	}
 	add("objects", float64(source.Objects), objects, 0.1, figure.Number.Format, false)
 	add("requests", source.RequestsPerSecond, float64(all.Totals.Succeeded)/seconds, 0.1, figure.Rate, false)
