@@ -103,7 +103,7 @@ func TestSubjectFaultsGetTheirFindingAndNoOther(t *testing.T) {
 			for _, fault := range faults {
 				args := []string{"--set", "fault=" + fault, "--", operator, "--fault=$(params.fault)", "--qps=150"}
 				if fault == "falling-behind" {
-					args = []string{"--duration", "6s", "--", operator, "--qps=6", "--workers=1"}
+					args = []string{"--duration", "10s", "--", operator, "--qps=6", "--workers=1"}
 				}
 				if c != nil { // a namespace each keeps the operators apart
 					namespace := c.TenantNamespace(t)
