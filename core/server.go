@@ -1,10 +1,3 @@
-// Package core is a small, real Kubernetes API server that runs in the calling
-// process, over TLS on a loopback port.
-//
-// It serves the verbs with kube-apiserver's own handlers, over a store and a
-// watch cache of its own. It has no RBAC and no controllers for workloads, and
-// it accepts many objects that kube-apiserver would refuse as invalid. Its speed
-// says nothing of any Kubernetes release. Several cores can share a process.
 package core
 
 import (

@@ -1,10 +1,3 @@
-// Package profiles reads, checks and writes load profiles, and holds the
-// built-in ones.
-//
-// A profile that Parse or With returns is complete and valid: defaults are
-// filled in, shorthands are expanded, names resolve and limits hold. Writing one
-// as YAML or JSON and reading it back gives an equal one. Nothing here talks to a
-// server, so whether a resource exists is not checked.
 package profiles
 
 import (

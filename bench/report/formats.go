@@ -1,8 +1,3 @@
-// Package report shows documents to people and to programs.
-//
-// A report is a pure function of its document. It prints no figure that was not
-// measured, never rounds a share to none or to all, and lets no name or message
-// act on a terminal.
 package report
 
 import (

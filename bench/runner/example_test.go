@@ -36,8 +36,9 @@ func ExampleRun() {
 	if err := report.Write(io.Discard, result, report.Table); err != nil { // os.Stdout shows the summary
 		log.Fatal(err)
 	}
-	fmt.Println(result.Outcome() == bench.Passed)
-	// Output: true
+	totals := result.Runs[0].Totals
+	fmt.Println(result.Outcome() == bench.Passed, totals.Failed, totals.Latency.Total.P99Ms > 0)
+	// Output: true 0 true
 }
 
 // reads is a profile of gets, a tenth of a second long.

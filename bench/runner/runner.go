@@ -1,9 +1,3 @@
-// Package runner carries out runs, and the comparisons, sweeps and searches that are made of them.
-// It is all that the commands do, short of reading flags and asking.
-//
-// Everything is planned before any load is sent, every run gets objects of its own, and each is
-// cleaned up after, even when the context ends. On a cluster, a run starts once the controllers have
-// finished removing the one before. It does not ask for consent unless [Runner.Confirm] does.
 package runner
 
 import (

@@ -1,11 +1,3 @@
-// Package strictyaml reads and writes the documents that users edit.
-//
-// A file that differs from a clean one only in how it was saved or typed
-// (encoding, line ends, letter case, spacing, quoting) decodes to the same
-// value. Anything unknown or ambiguous is refused, with its line, its field and
-// the way out, and all such problems are reported together. What a Schema
-// encodes, it decodes to an equal value, except that an empty list becomes nil.
-// Size and nesting are bounded, and so is all that a file expands to, by one budget.
 package strictyaml
 
 import (

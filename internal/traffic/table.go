@@ -1,8 +1,3 @@
-// Package traffic is the one model of requests that somebody else sends.
-//
-// A source, such as an audit log, a server's metrics, samples of its flow control or a proxy, turns each request into a Form
-// with Classify, and adds what it knows of its Cost to that form's Row of a Table. What a source does not know stays zero.
-// Table.Draft is the one way from there to a profile. A table's memory is bounded, and it is not safe for concurrent use.
 package traffic
 
 import (

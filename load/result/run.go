@@ -1,7 +1,3 @@
-// Package result is the model of what one run measured: its counts and histograms, how
-// runs add up, whether one can be relied on, and what held it back.
-//
-// It links no Kubernetes client. Histograms are merged, never percentiles.
 package result
 
 import (

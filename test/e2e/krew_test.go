@@ -115,7 +115,7 @@ func TestKrew(t *testing.T) {
 	})
 
 	t.Run("completes", func(t *testing.T) {
-		recipe := exec.Command("sh", "-ec", textIn(t, "../../docs/install.md", "```sh\n(cat > kubectl_complete-cpload[^`]*)```"))
+		recipe := exec.Command("sh", "-ec", textIn(t, "../../docs/guide.md", "```sh\n(cat > kubectl_complete-cpload[^`]*)```"))
 		recipe.Dir = u.tools
 		must(t, recipe.Run())
 		kubeconfig := filepath.Join(t.TempDir(), "config")

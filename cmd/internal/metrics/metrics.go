@@ -1,7 +1,3 @@
-// Package metrics serves a run's counts to Prometheus while the run is on.
-//
-// Counters cover the measured stages, and add up over the runs of one command.
-// They are for watching: the result, with its exact histograms, is the record.
 package metrics
 
 import (

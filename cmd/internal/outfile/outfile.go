@@ -1,5 +1,3 @@
-// Package outfile writes a file so that a reader, or a crash, finds either the
-// old content or the new and never part of one.
 package outfile
 
 import (

@@ -1,7 +1,3 @@
-// Package admit calls admission webhooks through kube-apiserver's own plugins.
-//
-// It reads the configurations from the watch cache on each write, so one is in
-// force as soon as its own write has returned.
 package admit
 
 import (

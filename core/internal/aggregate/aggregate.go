@@ -1,9 +1,3 @@
-// Package aggregate hands the groups that APIServices register to their
-// extension servers, and keeps track of which of those answer.
-//
-// A server learns the caller from the X-Remote headers, which the core's client certificate vouches for. A caller's own
-// Authorization, Impersonate and X-Remote headers are never passed on, and a redirect becomes a 502. Each server is asked for
-// its resources every 10 seconds, soon after a request fails to reach it, and at least every 2 seconds while it is down.
 package aggregate
 
 import (

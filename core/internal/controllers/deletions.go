@@ -1,6 +1,3 @@
-// Package controllers does what a cluster's own controllers must for a write to take effect: it empties deleted
-// namespaces, deals with the dependents that a deletion waits for, and serves definitions. It reads and
-// writes through the registry, past flow control and admission.
 package controllers
 
 import (

@@ -1,7 +1,3 @@
-// Package etcd keeps the core's store in etcd, and runs etcd members in the process.
-//
-// It follows etcd's revision by asking for progress reports. etcd's gRPC proxy drops those, and below 3.4.31 and 3.5.13 they are
-// unreliable, so there it watches every key instead. If etcd compacts away changes that it has not seen, it lists everything again.
 package etcd
 
 import (

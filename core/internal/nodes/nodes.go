@@ -1,10 +1,3 @@
-// Package nodes stands in for the scheduler and for kubelets. It keeps Node objects,
-// binds pods to them, reports those pods as running, and finishes their deletion.
-//
-// No container runs. A pod's resources are not counted, and it never ends by itself.
-//
-// Nodes and pods get addresses in the reserved range 240.0.0.0/4, which leads nowhere. Each node renews its Lease every 10 seconds.
-// A start with a lower count removes the surplus nodes from kept data, but a count of 0 leaves them as they are.
 package nodes
 
 import (

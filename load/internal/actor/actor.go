@@ -1,6 +1,3 @@
-// Package actor holds the clients that behave as controllers do, on client-go's
-// own machinery. They know nothing of histograms or results: the engine gives
-// them configurations whose every request it limits and records.
 package actor
 
 import (

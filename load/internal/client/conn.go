@@ -1,8 +1,3 @@
-// Package client is the one path that every measured request takes, and the causes of its failures.
-//
-// It uses client-go for credentials and TLS only. It never waits for a token, follows a
-// redirect or retries, except where HTTP/2 says that a request was not processed. A
-// success is a whole response of the kind that was asked for.
 package client
 
 import (

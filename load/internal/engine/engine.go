@@ -1,5 +1,3 @@
-// Package engine sends a plan's load: it paces the arrivals, takes each request through its
-// client's token bucket, keeps the watches and behaviours going, and records how it all went.
 package engine
 
 import (

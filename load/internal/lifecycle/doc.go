@@ -27,4 +27,13 @@
 // The test errs towards passing, and needs ten writes. Its power depends on how regular the controller is. With Poisson arrivals
 // at 120% of its capacity, one that takes a fixed time is found in most runs of 40 writes, and in nearly all of 200. One whose times
 // are as random as the arrivals needs over a thousand. TestKeepingUp has the figures.
+//
+// # What a run reports
+//
+//   - Objects made in set-up are awaited before the load begins, and are not timed. Any that never get there fail a threshold
+//     on creates.
+//   - A new object is kept until it has been timed. It then joins the set's pool, from which the oldest are deleted, so raise
+//     pool to keep more. The plan says how many can be waiting at once.
+//   - If the watch expires, the run lists the objects again. Times taken from that list are upper bounds, and are counted as
+//     relisted.
 package lifecycle

@@ -1,4 +1,3 @@
-// Package objects says what a run's objects are called and hold, and what each write sends.
 package objects
 
 import (

@@ -1,6 +1,3 @@
-// Package plan checks a profile against a server before anything is stored there: that the
-// resources exist, that the objects are harmless, that every right is granted and that set-up will be
-// admitted. It also estimates the load, and says what else that will set off.
 package plan
 
 import (

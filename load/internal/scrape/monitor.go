@@ -1,5 +1,3 @@
-// Package scrape reads what a server says of itself while a run lasts: its /metrics and its
-// pprof profiles. It never fails a run: what it cannot read, it warns of.
 package scrape
 
 import (

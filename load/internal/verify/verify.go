@@ -1,9 +1,3 @@
-// Package verify checks a run's own traffic against the guarantees of the Kubernetes API, as
-// it passes. It sends nothing, and its memory follows the objects and the watchers.
-//
-// The versions of one resource can be compared, so no search of histories is needed. A write with
-// no answer proves nothing, and cached reads may be stale. Other writers, a 410 and a deleted
-// namespace are not violations: where they could explain what was seen, nothing is reported.
 package verify
 
 import (

@@ -1,5 +1,3 @@
-// Package watch follows watches. It has the one loop over their frames, the watchers that
-// resume as informers do, and the ledger that says which events they missed.
 package watch
 
 import (

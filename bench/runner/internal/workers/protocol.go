@@ -1,8 +1,3 @@
-// Package workers shares a run among the pods of an Indexed Job. The plugin is the
-// host: it makes the Job, says when to start and collects the results.
-//
-// The two sides talk through ConfigMaps in the Job's namespace. The host writes one,
-// the control; a worker may read only that, and may create others but not change them.
 package workers
 
 import (

@@ -1,9 +1,3 @@
-// Package auditlog streams the events out of a Kubernetes audit log, as the API server wrote it or as a log
-// shipper or a cloud's export has wrapped it.
-//
-// It knows no shipper. An object with the members of an event is one, and all else is searched for
-// events: the members of an object, the items of a list, and the JSON that a string quotes.
-// It reads each byte once, and its memory does not grow with the log.
 package auditlog
 
 import (

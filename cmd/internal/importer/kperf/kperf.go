@@ -1,7 +1,3 @@
-// Package kperf turns a load profile or a runner group of Azure's kperf into a profile.
-//
-// Each kperf spec becomes a stage and a group of clients that sends only in it. Reads keep
-// their targets, and writes go to generated objects. Every difference gets a note.
 package kperf
 
 import (
