@@ -54,7 +54,8 @@ func TestTrendJudgesTheNewestNight(t *testing.T) {
 	for day := 5; day < 9; day++ {
 		night(t, dir, day, 15*time.Millisecond, nil)
 	}
-	cpload("", "trend", dir).expect(t, exitOK, "STEADY", "From build=b5 on")
+	cpload("", "trend", dir).expect(t, exitThreshold, "REGRESSED", "From build=b5 on", "--since")
+	cpload("", "trend", dir, "--since", "build=b5").expect(t, exitOK, "STEADY")
 	night(t, dir, 9, 30*time.Millisecond, nil)
 	printed := cpload("", "trend", dir, "--out", saved).expect(t, exitThreshold, "REGRESSED", "build=b9", "regressed in p50").out
 	cpload("", "report", saved).expect(t, exitOK, printed)
