@@ -126,7 +126,9 @@ func TestWhatNeverEndedIsSlowerThanAnyLimit(t *testing.T) {
 	timed := result.Run{
 		Behaviours: []result.BehaviourStats{
 			{Clients: "quick", Timings: map[string]result.Histogram{"sync": samples(1000, ms)}},
-			{Clients: "stuck", Timings: map[string]result.Histogram{"sync": samples(3, ms)}, Unfinished: map[string]int64{"sync": 1, "failover": 1}},
+			{Clients: "stuck", Timings: map[string]result.Histogram{"sync": samples(3, ms)}, Unfinished: map[string]int64{"sync": 1, "failover": 1},
+				Counts: map[string]int64{"unsynced": 1}},
+			{Clients: "late", Timings: map[string]result.Histogram{"sync": samples(41, ms)}, Unfinished: map[string]int64{"sync": 9}},
 		},
 		Lifecycle: []result.Lifecycle{
 			{Objects: "dbs", Name: "ready", After: result.AfterChange, Expected: 5000, Reached: 5000, Latency: samples(5000, ms)},
@@ -160,6 +162,9 @@ func TestWhatNeverEndedIsSlowerThanAnyLimit(t *testing.T) {
 		if got.Passed != c.passed || got.Unbounded != c.unbounded || math.Abs(got.Observed-c.observed) > c.observed/500 || (got.Note == "") != c.passed {
 			t.Errorf("%s: got %+v, want %+v", c.limit, got, []any{c.observed, c.passed, c.unbounded})
 		}
+	}
+	if got := checkOf(t, "clients=late,timing=sync,max=1h", timed); !strings.HasPrefix(got.Note, "9 of 50 ") {
+		t.Errorf("clients that never started: got %+v, want 9 of 50", got)
 	}
 }
 

@@ -243,6 +243,8 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(withParams(f)))
 	f.Add([]byte(sampleText(f)))
 	f.Add([]byte(minimal))
+	f.Add([]byte(`{apiVersion: cpload/v1, kind: LoadProfile, spec: {duration: 1s, clients: [{name: a, rate: 1, requests: [{verb: create, objects: o}]}],
+  objects: [{name: o, template: {kind: List, items: [{apiVersion: v1, kind: Secret}, {apiVersion: v1, kind: Pod}]}}]}}`))
 	for _, b := range Builtins() {
 		f.Add(b.Text)
 	}

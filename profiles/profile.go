@@ -72,6 +72,8 @@ type ObjectSet struct {
 	Template Manifest `yaml:"template,omitempty"`
 	// TemplateFile is shorthand for the Template in that file, relative to the profile. Parse reads it and leaves it empty.
 	TemplateFile string `yaml:"templateFile,omitempty"`
+	// PartOf makes the set one more document of each object of another set. Parse makes such sets of a template of several documents.
+	PartOf string `yaml:"partOf,omitempty"`
 	// Shape takes the place of a Template.
 	Shape Shape `yaml:"shape,omitempty"`
 	// KeepStatus gives the standing objects the template's status.

@@ -17,7 +17,8 @@ import (
 
 const ourVariables = "$(params.NAME), $(object.index), $(object.name) or $(write.number)"
 
-// readTemplates leaves each set with one object in its template. A file counts towards the profile's budget
+// readTemplates leaves each set with one object in its template, and adds the parts of those that had several.
+// A file counts towards the profile's budget
 // once for each set that names it, since each holds a copy.
 func (s *Source) readTemplates(doc *strictyaml.Document, p *Profile, known scope) error {
 	sets := p.Spec.Objects
@@ -32,20 +33,24 @@ func (s *Source) readTemplates(doc *strictyaml.Document, p *Profile, known scope
 			return refuse(i, ".templateFile", err)
 		}
 	}
+	var parts []ObjectSet
 	for i := range sets {
-		set, field := &sets[i], ".template"
+		set, field, file := &sets[i], ".template", ""
 		var err error
 		if set.TemplateFile != "" {
 			set.Template, err = readTemplate(doc, s.pathOf(set.TemplateFile), known)
-			set.TemplateFile, field = "", ".templateFile"
-		}
-		if err == nil {
-			set.Template, err = onlyObject(set.Template)
+			set.TemplateFile, field, file = "", ".templateFile", set.TemplateFile+": "
 		}
 		if err != nil {
 			return refuse(i, field, err)
 		}
+		more, err := set.split()
+		if err != nil {
+			return refuse(i, field, fmt.Errorf("%s%w", file, err))
+		}
+		parts = append(parts, more...)
 	}
+	p.Spec.Objects = append(sets, parts...)
 	return nil
 }
 
@@ -98,19 +103,6 @@ func offerVariables(err error) error {
 		return fmt.Errorf("%w with a value or with %s", err, ourVariables)
 	}
 	return err
-}
-
-// onlyObject takes the object out of a list of one, which is what `kubectl get` prints unless it is given a name.
-func onlyObject(template Manifest) (Manifest, error) {
-	list := gjson.Parse(string(template))
-	// A custom kind may be called AllowList, and have items of its own.
-	if kind := list.Get("kind").Str; !strings.HasSuffix(kind, "List") || kind != "List" && kind != list.Get("items.0.kind").Str+"List" {
-		return template, nil
-	}
-	if n := list.Get("items.#").Int(); n != 1 {
-		return "", fmt.Errorf("is a list of %d objects, and a template is one; give each a set, as `kubectl get KIND NAME -o yaml` prints it", n)
-	}
-	return Manifest(list.Get("items.0").Raw), nil
 }
 
 // goTemplating warns of {{ }} in a template or a body. It cannot be an error, since workflows and alerting rules mean theirs.

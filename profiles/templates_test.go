@@ -44,9 +44,9 @@ func TestAListOfOneIsThatObject(t *testing.T) {
 		}
 		wantEqual(t, string(p.Spec.Objects[0].Template), c[2])
 	}
-	for items, want := range map[string]string{"": "0", oneObject + ", " + oneObject: "2"} {
+	for items, want := range map[string]string{"": "0", strings.Repeat(oneObject+", ", 50) + oneObject: "51"} {
 		_, err := withFiles(t, "", oneSet, edit(t, list, oneObject, items))
-		wantError(t, err, "p.yaml:7: spec.objects[0].templateFile: is a list of "+want+" objects")
+		wantError(t, err, "p.yaml:7: spec.objects[0].templateFile: t.yaml: is a list of "+want+" objects")
 	}
 }
 

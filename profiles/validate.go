@@ -98,6 +98,7 @@ func (p *Profile) check() strictyaml.Problems {
 		c.require(!strings.Contains(set.Name, "/"), item("spec.objects", i)+".name", "may not hold a slash, which marks the sets that behaviours make")
 		c.objectSet(item("spec.objects", i), set)
 	}
+	c.parts()
 	c.stages()
 	c.conditionalUpdates()
 	c.require(len(s.Clients) > 0, "spec.clients", "is required: give at least one group of clients")
@@ -279,7 +280,7 @@ func (c *checker) totals(p *Profile) {
 	series := map[seriesKey]bool{}
 	for _, set := range c.spec.Objects {
 		if !set.Existing {
-			objects += float64(set.Count + set.Pool)
+			objects += float64(set.Count + set.Pool + c.sets[set.PartOf].Pool)
 		}
 	}
 	for _, g := range c.spec.Clients {

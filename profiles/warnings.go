@@ -13,9 +13,10 @@ func (p *Profile) Warnings() []string {
 	used := map[string]bool{}
 	for _, g := range p.Spec.Clients {
 		peak, allowed := 0.0, float64(g.Count)*float64(g.QPS)
+		sends := p.Spec.SentForEach(g)
 		for _, stage := range p.Spec.stages() {
 			if g.SendsIn(stage.Name) {
-				peak = max(peak, float64(g.Rate)*stage.peakScale())
+				peak = max(peak, float64(g.Rate)*stage.peakScale()*sends)
 			}
 		}
 		// The margin keeps a rounding error, as in 0.1 x 3, from counting as excess.
@@ -54,7 +55,7 @@ func (p *Profile) Warnings() []string {
 		}
 	}
 	for _, set := range p.Spec.Objects {
-		if !used[set.Name] {
+		if !used[set.Name] && set.PartOf == "" {
 			warnings = append(warnings, fmt.Sprintf("no request or watch uses the set %q", set.Name))
 		}
 	}

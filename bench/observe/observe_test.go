@@ -109,3 +109,13 @@ func TestTheControlPlaneIsNeverConfined(t *testing.T) {
 	check.Equal(t, "shares for half of 16 CPUs", c.Shares, 3)
 	check.Equal(t, "the level of its leases", c.LeaseLevel, "low")
 }
+
+func FuzzDumpedRequests(f *testing.F) {
+	f.Add(dump([5]string{"Doé, J", "-1", "9", "list", ""}, [5]string{"victim", "0", "1", "get", "a"}))
+	f.Fuzz(func(t *testing.T, text string) {
+		s := &sampler{seen: map[sighting]held{}}
+		if n, _ := s.add(text); n > strings.Count(text, "\n") || len(s.seen) > strings.Count(text, "\n") {
+			t.Errorf("%d requests and %d callers, which is more than there are lines", n, len(s.seen))
+		}
+	})
+}

@@ -40,6 +40,8 @@ type Document struct {
 	budget *budget
 	// stopped says that Decode gave up part way.
 	draft, stopped bool
+	// several says that the file may hold more than one document.
+	several bool
 }
 
 type damage int
@@ -57,9 +59,10 @@ func Load(source string, data []byte) (*Document, error) {
 }
 
 // LoadPart is Load for a file that d names, and for which it has made a Reserve. The two have one budget.
+// Several documents are read as the items of a Kubernetes List.
 func (d *Document) LoadPart(source string, data []byte) (*Document, error) {
 	part := newDocument(source)
-	part.budget = d.budget
+	part.budget, part.several = d.budget, true
 	return part.load(data)
 }
 
@@ -112,17 +115,21 @@ func (d *Document) parse(text string) (*yaml.Node, error) {
 		return root, nil
 	}
 	text = repairTyping(text)
-	roots, err := parseYAML(text)
+	roots, err := parseYAML(text, d.several)
 	if err != nil && indentedByTabsAlone(text) {
 		text = expandTabs(text)
-		roots, err = parseYAML(text)
+		roots, err = parseYAML(text, d.several)
 	}
 	switch {
 	case err != nil:
 		return nil, d.syntaxError(text, err)
 	case len(roots) == 0:
 		return nil, d.fatal(0, "the file is empty")
-	case len(roots) > 1 && !strings.HasPrefix(strings.TrimSpace(text), "{{"): // which is no document, and is refused later
+	case len(roots) == 1 || strings.HasPrefix(strings.TrimSpace(text), "{{"): // which is no document, and is refused later
+	case d.several:
+		items := &yaml.Node{Kind: yaml.SequenceNode, Content: roots, Line: roots[0].Line}
+		return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{stringNode("kind"), stringNode("List"), stringNode("items"), items}, Line: items.Line}, nil
+	default:
 		return nil, d.fatal(roots[1].Line, "a second document starts here; keep each in a file of its own")
 	}
 	return roots[0], nil
@@ -160,11 +167,11 @@ func (d *Document) Draft() *Document {
 	return draft
 }
 
-// parseYAML returns the documents that are not empty, and stops at the second.
-func parseYAML(text string) ([]*yaml.Node, error) {
+// parseYAML returns the documents that are not empty, and stops at the second unless all are wanted.
+func parseYAML(text string, all bool) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	dec := yaml.NewDecoder(strings.NewReader(text))
-	for len(roots) < 2 {
+	for all || len(roots) < 2 {
 		var doc yaml.Node
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 			break

@@ -34,7 +34,7 @@ func (d *Document) blameTemplating(text string, line int, fault error) error {
 		}
 		return lone
 	}), "{{}}", "x")
-	if _, err := parseYAML(filled); err != nil || !action.MatchString(text) {
+	if _, err := parseYAML(filled, d.several); err != nil || !action.MatchString(text) {
 		return fault
 	}
 	// The parser names the line of the fault or an earlier one, or, where an action was taken for a key, a later one.

@@ -191,6 +191,8 @@ type PoolStats struct {
 	Capacity int    `json:"capacity"`
 	Created  int64  `json:"created"`
 	Deleted  int64  `json:"deleted"`
+	// Parts has the resource of each further document that its objects have.
+	Parts []string `json:"parts,omitempty"`
 }
 
 // Interval is a slice of the run's clock. Measured requests count as offered

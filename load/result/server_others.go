@@ -30,13 +30,21 @@ func (r *Run) OthersRequests() []ServerRequests {
 			verb = profiles.Patch
 		}
 		if scraped[s.Stage] {
-			counts[ServerRequests{Verb: string(verb), Resource: s.Resource}] -= s.Attempts
+			resources := []string{s.Resource}
+			if i := slices.IndexFunc(r.Pools, func(pool PoolStats) bool { return pool.Objects == s.Objects }); i >= 0 && (verb == profiles.Create || verb == profiles.Delete) {
+				resources = append(resources, r.Pools[i].Parts...)
+			}
+			for _, resource := range resources {
+				counts[ServerRequests{Verb: string(verb), Resource: resource}] -= s.Attempts / int64(len(resources))
+			}
 		}
 	}
 	for _, pool := range r.Pools {
 		if i := slices.IndexFunc(r.Series, func(s Series) bool { return s.Objects == pool.Objects }); i >= 0 {
-			counts[ServerRequests{Verb: "create", Resource: r.Series[i].Resource}] -= pool.Created
-			counts[ServerRequests{Verb: "delete", Resource: r.Series[i].Resource}] -= pool.Deleted
+			for _, resource := range append([]string{r.Series[i].Resource}, pool.Parts...) {
+				counts[ServerRequests{Verb: "create", Resource: resource}] -= pool.Created
+				counts[ServerRequests{Verb: "delete", Resource: resource}] -= pool.Deleted
+			}
 		}
 	}
 	var others []ServerRequests

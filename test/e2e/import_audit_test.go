@@ -59,7 +59,7 @@ func TestImportAuditOfEveryKindRuns(t *testing.T) {
 }
 
 func TestImportAuditOfGKEsLogWarnsAndRuns(t *testing.T) {
-	sample, err := filepath.Abs("../../internal/importer/audit/testdata/gke.json")
+	sample, err := filepath.Abs("../../cmd/internal/importer/audit/testdata/gke.json")
 	must(t, err)
 	p := importAudit(t, "", sample, "--duration=3s").Exits(0).Says("warning: GKE's log has no query parameters", "2 of the log's 2 requests")
 	runsOnBothTargets(t, p.Stdout())

@@ -50,9 +50,9 @@ func OfTiming(b result.BehaviourStats, name string) Waits {
 	switch name {
 	case "failover":
 		w.Unended = max(w.Unended, b.Counts["unfinished"])
-	case "sync": // one that never ended is in the histogram too, at the time waited
+	case "sync": // one that began and never ended is in the histogram too, at the time waited
 		w.Unended = max(w.Unended, b.Counts["unsynced"])
-		w.Ended = max(w.Ended-w.Unended, 0)
+		w.Ended = max(w.Ended-b.Counts["unsynced"], 0)
 	}
 	return w
 }

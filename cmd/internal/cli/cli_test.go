@@ -107,7 +107,11 @@ spec:
 func TestBuiltinsRunCleanlyOnTheCore(t *testing.T) {
 	for _, builtin := range profiles.Builtins() {
 		t.Run(builtin.Name, func(t *testing.T) {
-			r := cpload("", "run", builtin.Name, "--target", "core", "--duration", "2s", "-o", "json").expect(t, exitOK)
+			duration := "2s"
+			if builtin.Name == "daemonset-rollout" { // whose last agent starts later than that
+				duration = "3s"
+			}
+			r := cpload("", "run", builtin.Name, "--target", "core", "--duration", duration, "-o", "json").expect(t, exitOK)
 			run := r.result(t).Runs[0]
 			if slices.Contains([]string{"controllers", "leader-failover", "consistency"}, builtin.Name) { // whose conflicts are part of the act
 				run.Totals.Failed -= run.Totals.Rejections[result.CauseConflict]

@@ -67,7 +67,7 @@ func (e *Engine) Fill(run *result.Run) error {
 	var checkers []*verify.Checker
 	for _, of := range e.fixture.Sets {
 		set := e.sets[of.Name]
-		if set.Spares != nil {
+		if set.Spares != nil && set.Whole == nil {
 			run.Pools = append(run.Pools, set.Spares.Stats())
 		}
 		if set.tracker != nil {

@@ -48,6 +48,8 @@ type operation struct {
 	measured, unmeasured *client.Header
 	series               []*record.Series // by stage; nil where it is not measured
 	sampler              sampler
+	// parts send the same request for each other document of the object.
+	parts []*operation
 }
 
 func (g *group) newOperation(r profiles.Request) *operation {
@@ -66,8 +68,20 @@ func (g *group) newOperation(r profiles.Request) *operation {
 		target := kube.TargetOf(route)
 		op.anyText = target.Resource == "" || target.Subresource != "" || target.Verb != ""
 	}
-	op.measured, op.unmeasured = client.NewHeader(g.agent, accept, contentType, g.Gzip), client.NewHeader(e.setupAgent(), accept, contentType, g.Gzip)
+	op.setHeaders(g, accept, contentType)
+	if op.set != nil && r.ReachesParts() {
+		for _, spec := range op.set.Parts {
+			part := &operation{Request: r, set: e.sets[spec.Name], method: op.method}
+			accept, contentType := part.address(g.Group)
+			part.setHeaders(g, accept, contentType)
+			op.parts = append(op.parts, part)
+		}
+	}
 	return op
+}
+
+func (op *operation) setHeaders(g *group, accept, contentType string) {
+	op.measured, op.unmeasured = client.NewHeader(g.agent, accept, contentType, g.Gzip), client.NewHeader(g.engine.setupAgent(), accept, contentType, g.Gzip)
 }
 
 // address works out the path's suffix and what may come back, and returns the media types.

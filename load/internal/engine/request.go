@@ -33,10 +33,12 @@ func (c *call) run() time.Duration {
 	return c.finish(c.write())
 }
 
-func (c *call) request(path string) client.Request {
-	r := client.Request{Method: c.op.method, Path: path, Header: c.op.measured, Deadline: c.deadline, Expect: client.Expect{Kinds: c.op.kinds}}
+func (c *call) request(path string) client.Request { return c.requestOf(c.op, path) }
+
+func (c *call) requestOf(op *operation, path string) client.Request {
+	r := client.Request{Method: op.method, Path: path, Header: op.measured, Deadline: c.deadline, Expect: client.Expect{Kinds: op.kinds}}
 	if c.series == nil {
-		r.Header = c.op.unmeasured
+		r.Header = op.unmeasured
 	}
 	return r
 }

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -23,6 +25,8 @@ type set struct {
 	tracker   *lifecycle.Tracker // nil without awaits
 	checker   *verify.Checker    // nil unless the run verifies
 	followers []follower
+	// parts hold its objects' other documents, and share its pool.
+	parts []*objects.Set
 	// timesChanges says that a behaviour is among them, and needs the version of each write.
 	timesChanges bool
 	// refreshing holds the contended objects that are being read again.
@@ -37,8 +41,12 @@ type follower interface {
 
 func (e *Engine) newSet(of *objects.Set) *set {
 	s := &set{Set: of, engine: e}
-	if part := e.part.OfWriters(e.plan.Profile, s.Name, true); s.Pool > 0 && !part.Empty() {
+	if part := e.part.OfWriters(e.plan.Profile, s.Name, true); s.Pool > 0 && !part.Empty() && s.Whole == nil {
 		s.Spares = objects.NewPool(of, s, part)
+	}
+	for _, spec := range s.Parts { // which come before it
+		part := e.sets[spec.Name].Set
+		part.Spares, s.parts = s.Spares, append(s.parts, part)
 	}
 	if s.Watched && !s.Existing {
 		s.ledger = watch.NewLedger(of, e.clock)
@@ -48,7 +56,7 @@ func (e *Engine) newSet(of *objects.Set) *set {
 		s.tracker = lifecycle.New(of, e.clock, e.plan.Profile.Spec.Thresholds)
 		s.followers = append(s.followers, s.tracker)
 	}
-	if e.plan.Verify {
+	if e.plan.Verify && s.Whole == nil {
 		s.checker = verify.New(of)
 		s.followers = append(s.followers, s.checker)
 	}
@@ -82,8 +90,13 @@ func (s *set) enter(c *call, path string) (answered func(body []byte, failed boo
 // Create implements objects.Upkeep.
 func (s *set) Create(o objects.Object, done func(error)) {
 	s.engine.upkeep.start(func(ctx context.Context) {
-		_, err := s.engine.fixture.Client.Create(ctx, s.PlaceOf(o), s.NameOf(o), s.Manifest(o, s.engine.clock.Stamp(false)))
-		done(err)
+		for _, of := range append(slices.Clone(s.parts), s.Set) {
+			if _, err := s.engine.fixture.Client.Create(ctx, of.PlaceOf(o), of.NameOf(o), of.Manifest(o, s.engine.clock.Stamp(false))); err != nil {
+				done(errors.Join(err, s.deleteParts(ctx, o)))
+				return
+			}
+		}
+		done(nil)
 	})
 }
 
@@ -91,8 +104,15 @@ func (s *set) Create(o objects.Object, done func(error)) {
 func (s *set) Delete(o objects.Object, done func(error)) {
 	s.engine.upkeep.start(func(ctx context.Context) {
 		s.sending(objects.Write{Verb: profiles.Delete, Object: o, Stamp: s.engine.clock.Stamp(false), Upkeep: true})
-		done(s.engine.fixture.Client.Delete(ctx, s.PlaceOf(o), s.NameOf(o), ""))
+		done(errors.Join(s.engine.fixture.Client.Delete(ctx, s.PlaceOf(o), s.NameOf(o), ""), s.deleteParts(ctx, o)))
 	})
+}
+
+func (s *set) deleteParts(ctx context.Context, o objects.Object) (err error) {
+	for _, part := range s.parts {
+		err = errors.Join(err, s.engine.fixture.Client.Delete(ctx, part.PlaceOf(o), part.NameOf(o), ""))
+	}
+	return err
 }
 
 // refresh reads an object again, and then releases it if it is held. After an error the next update conflicts, and comes back here.

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/cpload/kubectl-cpload/load/internal/client"
@@ -17,22 +18,53 @@ const neverMade = 1 << 40
 
 // write carries out a call that changes one object or, as a deletecollection, several.
 func (c *call) write() record.Outcome {
-	op, set := c.op, c.op.set
+	op := c.op
 	batch, ok := c.acquire()
 	if !ok {
 		c.release(batch, false, false)
 		return c.gaveUp(result.UnsentPool)
 	}
+	var outcome record.Outcome
+	written, unsure := false, false
+	if len(op.parts) > 0 {
+		outcome = c.writeDocuments(batch[0])
+		written = outcome.Succeeded()
+		unsure = !written && c.attempts > 0
+	} else {
+		outcome, written, unsure = c.writeObjects(op, batch)
+	}
+	c.release(batch, written, unsure)
+	return outcome
+}
+
+// writeDocuments creates an object's parts and then the object, or deletes them the other way round. Each takes a token, as a page does.
+func (c *call) writeDocuments(o objects.Object) (outcome record.Outcome) {
+	order := append(slices.Clone(c.op.parts), c.op)
+	if c.op.Verb != profiles.Create {
+		slices.Reverse(order)
+	}
+	for i, op := range order {
+		if i > 0 && !c.nextToken() {
+			return c.gaveUp(result.UnsentThrottle)
+		}
+		if outcome, _, _ = c.writeObjects(op, []objects.Object{o}); !outcome.Succeeded() {
+			break
+		}
+	}
+	return outcome
+}
+
+// writeObjects sends one request and its retries. unsure is whether the objects may not be as we last knew them.
+func (c *call) writeObjects(op *operation, batch []objects.Object) (outcome record.Outcome, written, unsure bool) {
+	set := op.set
 	followers := set.followers
 	if !op.stores {
 		followers = nil
 	}
-	r := c.request(op.writePath(batch))
+	r := c.requestOf(op, op.writePath(batch))
 	r.Meta = op.stores && op.Verb != profiles.DeleteCollection && (set.timesChanges || set.Versioned() || set.tracker != nil || set.checker != nil || set.ledger != nil && set.Unstamped)
 	writes := make([]objects.Write, len(batch))
-	// unsure is whether the objects may not be as we last knew them.
-	written, unsure := false, false
-	outcome := c.withRetries(func() *client.Failure {
+	outcome = c.withRetries(func() *client.Failure {
 		for i, o := range batch {
 			// A watcher finds no stamp on a write to a subresource, so nothing must wait for one.
 			writes[i] = objects.Write{Verb: op.Verb, Object: o, Timed: c.series != nil, Stamp: c.group.engine.clock.Stamp(c.series != nil && op.Subresource == "")}
@@ -51,8 +83,7 @@ func (c *call) write() record.Outcome {
 		unsure = unsure || f != nil && (f.MayHaveLanded() || f.Code == http.StatusConflict || f.Code == http.StatusNotFound || len(batch) > 1)
 		return f
 	})
-	c.release(batch, written, unsure)
-	return outcome
+	return outcome, written, unsure
 }
 
 func tell(followers []follower, writes []objects.Write, news func(follower, objects.Write)) {

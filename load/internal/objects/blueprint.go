@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -161,7 +162,7 @@ func (s *Spec) prefix(runID string) string {
 	if s.AsNodes {
 		return strings.TrimSuffix(NodeName(runID, s.Group, 0), "0")
 	}
-	return kube.Name(runID, strconv.Itoa(s.Index)+"-")
+	return kube.Name(runID, strconv.Itoa(cmp.Or(s.namesake, s).Index)+"-")
 }
 
 // suffix ends the name of object n. A definition's name must end in its group.
@@ -201,6 +202,9 @@ func (b *blueprint) fill(template *variables.Template, p particulars) []byte {
 		}
 		if other, is := variables.SetOf(name); is {
 			return variables.Value{Text: b.spec.Others[other].matching(p.runID, p.n)}
+		}
+		if kin, is := b.spec.kinName(name, p); is {
+			return variables.Value{Text: kin}
 		}
 		switch name {
 		case variables.ObjectIndex:

@@ -57,6 +57,7 @@ func (s *Spec) draft() (template []byte, renamed renames, copied bool, err error
 	if s.Shape != "" {
 		s.fillOut(d)
 	}
+	s.referToKin(d)
 	var pasted metav1.ObjectMeta
 	if err := json.Unmarshal([]byte(cmp.Or(d.get("metadata").Raw, "{}")), &pasted); err != nil {
 		return nil, nil, false, fmt.Errorf("metadata: %w", err)

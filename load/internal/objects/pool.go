@@ -115,7 +115,11 @@ func (p *Pool) Discard(o Object) {
 func (p *Pool) Stats() result.PoolStats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return result.PoolStats{Objects: p.set.Name, Capacity: p.capacity, Created: p.created, Deleted: p.deleted}
+	var parts []string
+	for _, part := range p.set.Parts {
+		parts = append(parts, part.Type.String())
+	}
+	return result.PoolStats{Objects: p.set.Name, Capacity: p.capacity, Created: p.created, Deleted: p.deleted, Parts: parts}
 }
 
 // The methods below need p.mu.

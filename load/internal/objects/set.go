@@ -51,6 +51,12 @@ type Spec struct {
 	// Controlled says that a scheduler, a kubelet or an operator may change the objects.
 	Controlled bool
 
+	// Parts are the sets of its objects' other documents, and Whole is the set that it is a part of.
+	Parts []*Spec
+	Whole *Spec
+
+	// namesake is the first of its kin whose template has the same name, if that is another set.
+	namesake  *Spec
 	blueprint *blueprint // nil for an existing set
 	// group is that of a set of definitions, as its template has it.
 	group string

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -36,7 +37,9 @@ func ObjectBytes(set *objects.Spec) int64 {
 }
 
 func (p *Plan) estimate() error {
-	p.PeakRate = p.Profile.PeakRate()
+	p.PeakRate = p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
+		return float64(g.Rate) * scale * p.Profile.Spec.SentForEach(g)
+	})
 	for _, group := range p.Profile.Spec.Clients {
 		p.Clients += group.Count
 		p.Watches += watchesOf(group)
@@ -88,9 +91,10 @@ func (p *Plan) estimateWrites(set *objects.Spec) {
 		return
 	}
 	// Upkeep makes up for creates and deletes that do not balance, whichever is ahead.
+	whole := cmp.Or(set.Whole, set).Name
 	excess := func(sign float64) float64 {
 		return p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
-			return sign * float64(g.Rate) * scale * (shareOf(g, set.Name, successful(creates)) - shareOf(g, set.Name, successful(deletes)))
+			return sign * float64(g.Rate) * scale * (shareOf(g, whole, successful(creates)) - shareOf(g, whole, successful(deletes)))
 		})
 	}
 	p.UpkeepRate += max(excess(1), excess(-1))
@@ -109,6 +113,9 @@ func (p *Plan) estimateWrites(set *objects.Spec) {
 
 // Held is the most objects that a set can have made and still be awaiting, beside its pool.
 func (p *Plan) Held(set *objects.Spec) int {
+	if set.Whole != nil {
+		return p.Held(set.Whole)
+	}
 	var longest time.Duration
 	for _, await := range set.Await {
 		if goal, _ := await.Goal(); !goal.Deleted() {
@@ -123,6 +130,14 @@ func (p *Plan) Held(set *objects.Spec) int {
 
 // mostWrites is how many the groups can make to a set within a time. It is infinite for a closed loop without a QPS limit.
 func (p *Plan) mostWrites(set *objects.Spec, writes weigh, within time.Duration) (sum float64) {
+	if set.Whole != nil {
+		return p.mostWrites(set.Whole, func(r profiles.Request) float64 {
+			if r.UsesPool() {
+				return writes(r)
+			}
+			return 0
+		}, within)
+	}
 	for _, group := range p.Profile.Spec.Clients {
 		if share := shareOf(group, set.Name, writes); share > 0 {
 			sum += p.mostRequests(group, within) * share

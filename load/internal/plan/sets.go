@@ -32,8 +32,12 @@ func (p *Plan) generated() []*objects.Spec {
 
 // unresolvedSets returns the profile's sets, and then those that its behaviours imply.
 func (p *Plan) unresolvedSets() (sets []*objects.Spec) {
-	for _, set := range p.Profile.Spec.Objects {
-		sets = append(sets, &objects.Spec{ObjectSet: set})
+	for _, parts := range []bool{true, false} { // set-up makes an object's parts before the object
+		for _, set := range p.Profile.Spec.Objects {
+			if (set.PartOf != "") == parts {
+				sets = append(sets, &objects.Spec{ObjectSet: set})
+			}
+		}
 	}
 	for i, group := range p.Profile.Spec.Clients {
 		for _, b := range actor.Of(group) {
@@ -59,6 +63,7 @@ func (p *Plan) planSets(ctx context.Context, c *kube.Client) error {
 		set.Params, set.Others, set.AllowUnsafe = p.Profile.Spec.Params, p.byName, p.AllowUnsafe
 	}
 	p.listUses()
+	p.joinParts()
 	for _, set := range p.Sets {
 		if err := p.resolve(set, known); err != nil {
 			if len(silent) > 0 {
@@ -97,6 +102,8 @@ func (p *Plan) resolve(set *objects.Spec, known kube.Catalog) (err error) {
 		return fmt.Errorf("%s are in namespaces, so names needs one; give the set a namespace", r)
 	case set.Existing:
 		return nil
+	case r.IsReview() && (set.Whole != nil || len(set.Parts) > 0):
+		return fmt.Errorf("%s are answered and never stored, so they cannot be among several documents; give them a set of their own", r)
 	case r.IsReview() && (set.Size > 0 || len(set.Await) > 0):
 		return fmt.Errorf("%s are answered and never stored; remove size and await", r)
 	case r.IsReview():
@@ -121,16 +128,34 @@ func (p *Plan) design(set *objects.Spec) error {
 			return err
 		}
 	}
-	if !set.Generated() || !slices.ContainsFunc(p.requestsTo(set), profiles.Request.UsesPool) {
-		set.Pool = 0
-	} else if set.Pool == 0 {
-		// It holds the creates and deletes that may be under way within two seconds.
-		churn := p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
-			return (2*float64(g.Rate) + 4*float64(g.Concurrency)) * scale * (shareOf(g, set.Name, creates) + shareOf(g, set.Name, deletes))
-		})
-		set.Pool = int(min(max(math.Ceil(churn), objects.MinPool), maxPool))
-	}
+	set.Pool = p.poolOf(cmp.Or(set.Whole, set))
 	return set.Design(p.Seed("objects/" + set.Name))
+}
+
+func (p *Plan) poolOf(set *objects.Spec) int {
+	if !set.Generated() || !slices.ContainsFunc(p.requestsTo(set), profiles.Request.UsesPool) {
+		return 0
+	}
+	// It holds the creates and deletes that may be under way within two seconds.
+	churn := p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
+		return (2*float64(g.Rate) + 4*float64(g.Concurrency)) * scale * (shareOf(g, set.Name, creates) + shareOf(g, set.Name, deletes))
+	})
+	return cmp.Or(set.Pool, int(min(max(math.Ceil(churn), objects.MinPool), maxPool)))
+}
+
+// joinParts gives each part the creates and deletes of its whole.
+func (p *Plan) joinParts() {
+	for _, set := range p.Sets {
+		if set.PartOf == "" {
+			continue
+		}
+		set.Join(p.Set(set.PartOf))
+		for _, u := range p.uses[set.Whole] {
+			if u.request != nil && u.request.ReachesParts() {
+				p.uses[set] = append(p.uses[set], use{group: u.group, verb: u.verb})
+			}
+		}
+	}
 }
 
 // resolveSet finds a set's resource, in its template's version if it has one.

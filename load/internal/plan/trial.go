@@ -80,7 +80,7 @@ func (p *Plan) judgeRefusal(set *objects.Spec, refusal error) error {
 	case standIn && !malformed && (apierrors.IsNotFound(refusal) || kube.IsAboutNamespace(refusal)):
 	case standIn && !malformed:
 		p.note("may-be-refused", "%s were refused in a dry run in the namespace default, and may be in the run's own: %v%s", about(set), refusal, advice)
-	case !malformed && (p.atStart(set) == 0 || set.NamesOthers()), // refusals may be what is measured, or the others may mend it
+	case !malformed && (p.atStart(set) == 0 || set.NamesOthers() || len(set.Parts) > 0), // refusals may be what is measured, or the others may mend it
 		p.Reuse != "" && set.Count > 0 && malformed: // the objects are there, so the server once took the template
 		p.note("may-be-refused", "%s were refused in a dry run: %v%s", about(set), refusal, advice)
 	case set.Template == "" && malformed:
