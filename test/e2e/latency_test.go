@@ -105,11 +105,11 @@ func TestUnansweredRequestsFailAPercentile(t *testing.T) {
 			deaf := &faults.Rule{Group: "readers", Fault: faults.When(func(n int) bool { return n%20 == 0 }, faults.Hang)}
 			result := start(t, faults.Proxy(t, newest(t).Endpoint, deaf), gets("1s", "rate: 200, STEADY, timeout: "+limits.timeout)+`
   drain: `+limits.drain+`
-  thresholds: [{p99: 1s}, {p90: 1s}]`).Exits(3).Result()
+  thresholds: [{p99: 1s}, {p90: 1s}, {failed: 5%}]`).Exits(3).Result()
 			s := result.Runs[0].Totals
 			equal(t, "succeeded, failed, samples", [3]int{s.Succeeded, s.Failed, s.Latency.Total.Count}, [3]int{190, 10, 200})
 			equalCounts(t, "rejections", s.Rejections, map[string]int{"client-timeout": 10})
-			if checks := result.Thresholds; len(checks) != 2 || checks[0].Passed || !checks[1].Passed {
+			if checks := result.Thresholds; len(checks) != 3 || checks[0].Passed || !checks[1].Passed {
 				t.Errorf("want the p99 to fail and the p90 to pass: %+v", checks)
 			}
 		})

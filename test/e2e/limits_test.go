@@ -130,7 +130,7 @@ func TestLimitsOfAResponse(t *testing.T) {
 		"a refusal in gzip":  {"verb: get", faults.Bomb(http.StatusForbidden, "no "), "forbidden", "no ..."},
 		"an object in gzip":  {"verb: update", faults.Bomb(http.StatusOK, `{"a":"`), "other", "over the limit of 32 MiB"},
 		"an endless object":  {"verb: update", faults.Endless(http.StatusOK, `{"a":"`), "other", "over the limit of 32 MiB"},
-		"an item in gzip":    {"verb: list, limit: 5", faults.Bomb(http.StatusOK, `{"items":["`), "other", "over the limit of 32 MiB"},
+		"a page in gzip":     {"verb: list, limit: 5", faults.Bomb(http.StatusOK, `{"items":["`), "other", "over the limit of 2048 MiB"},
 		"an endless event":   {"verb: list, read: watch-list", faults.Endless(http.StatusOK, `{"type":"`), "other", "over the limit of 32 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -21,8 +21,8 @@
 //
 // # Responses
 //
-//   - A watch event, or an object or list item that has to be read: 32 MiB. It fails with the cause other.
-//   - A response that a behaviour, --verify or an await reads whole: 2 GiB. The request fails.
+//   - A watch event, or an object that has to be read: 32 MiB. It fails with the cause other.
+//   - A response that a behaviour, --verify or an await reads whole, or a page: 2 GiB. The request fails.
 //   - A response in set-up or clean-up: 32 MiB, or 256 MiB for a page of a list. The step fails.
 //   - The body of a refusal: 1 MiB. The rest is not read.
 //   - /metrics: 64 MiB, in lines of 1 MiB, with 32 MiB of the series that are used. The scrape fails, and the run goes on.

@@ -9,7 +9,7 @@ import (
 const (
 	// MaxObject bounds one watch event or object. etcd stores at most 1.5 MiB by default.
 	MaxObject = 32 << 20
-	// MaxList bounds a response that is held whole. An informer's first list may be the whole collection.
+	// MaxList bounds a response that is held whole, or read to its end. An informer's first list may be the whole collection.
 	MaxList = 2 << 30
 	// HeadSize is more than a response takes to say what it is, and a protobuf list to give its metadata.
 	HeadSize = 16 << 10

@@ -42,7 +42,7 @@ func jsonListMeta(head []byte, rest io.Reader) (ListMeta, error) {
 		return list.Metadata, nil
 	}
 	end := tail(head)
-	if n, err := io.Copy(&end, rest); err != nil {
+	if n, err := io.Copy(&end, &boundedReader{from: rest, limit: MaxList}); err != nil {
 		return ListMeta{}, err
 	} else if n > 0 {
 		itemsEnd := bytes.LastIndexByte(end[:max(bytes.LastIndex(end, []byte(`"metadata"`)), 0)], ']')

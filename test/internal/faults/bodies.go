@@ -33,7 +33,7 @@ func Endless(code int, head string) Fault {
 	return func(_ int, w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(code)
-		flood(w, head)
+		flood(w, []byte(head), filler)
 	}
 }
 
@@ -43,16 +43,25 @@ func Bomb(code int, head string) Fault {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Content-Encoding", "gzip")
 		w.WriteHeader(code)
-		packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
-		flood(packed, head)
+		// The members of a gzip stream follow each other, so the filler is compressed only once.
+		flood(w, gzipped([]byte(head)), gzipped(bytes.Repeat(filler, 16)))
 	}
 }
 
-func flood(w io.Writer, head string) {
-	filler := bytes.Repeat([]byte("a"), 64<<10)
-	for _, err := io.WriteString(w, head); err == nil; {
-		_, err = w.Write(filler)
+var filler = bytes.Repeat([]byte("a"), 64<<10)
+
+func flood(w io.Writer, head, again []byte) {
+	for _, err := w.Write(head); err == nil; {
+		_, err = w.Write(again)
 	}
+}
+
+func gzipped(plain []byte) []byte {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(plain) // a Buffer takes everything
+	_ = w.Close()
+	return packed.Bytes()
 }
 
 // Abandon sends the server's header and half of its body, and then resets the stream.
