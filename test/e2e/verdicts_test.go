@@ -68,7 +68,8 @@ func oneInTen(fault func(http.ResponseWriter, *http.Request)) *faults.Rule {
 func TestRequestsThatAreNeverAnsweredBreakALimitAboveTheirTimeout(t *testing.T) {
 	proxy := faults.Proxy(t, newest(t).Endpoint, oneInTen(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	p := cpload(t, proxy, oneGroup(fewGets+", timeout: 500ms"), "run", "-", "--yes", "--duration", "1s", "--threshold", "p99=1m")
-	endsWithVerdict(t, p.Exits(3), "FAILED", "p99 <= 1m", "of 20 requests")
+	endsWithVerdict(t, p.Exits(3), "FAILED", "p99 <= 1m")
+	equal(t, "the summary gives the reason", strings.Contains(p.Stdout(), "18 of 20 requests ran out of time"), true)
 }
 
 func TestALoginPageIsNoSuccess(t *testing.T) {
@@ -78,10 +79,13 @@ func TestALoginPageIsNoSuccess(t *testing.T) {
 	endsWithVerdict(t, cpload(t, proxy, gets("200ms", "STEADY, rate: 20"), "run", "-", "--yes").Exits(4), "INVALID", "bad-response (4)")
 }
 
-func TestAPassAmidRefusalsSaysSo(t *testing.T) {
-	proxy := faults.Proxy(t, newest(t).Endpoint, oneInTen(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
-	p := cpload(t, proxy, oneGroup(fewGets), "run", "-", "--yes", "--duration", "1s", "--threshold", "p99=1m")
-	endsWithVerdict(t, p.Exits(0), "PASSED", "only 2 samples", "18 of 20 requests (90.0%) failed")
+func TestALimitOnLatencyFailsAmidRefusalsUnlessTheyAreAllowed(t *testing.T) {
+	refused := func(threshold string) *plugin.Process {
+		proxy := faults.Proxy(t, newest(t).Endpoint, oneInTen(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+		return cpload(t, proxy, oneGroup(fewGets), "run", "-", "--yes", "--duration", "1s", "--threshold", threshold)
+	}
+	endsWithVerdict(t, refused("p99=1m").Exits(3), "FAILED", "p99 <= 1m")
+	endsWithVerdict(t, refused("p99=1m,failed=95%").Exits(0), "PASSED", "2 thresholds held")
 }
 
 // wholeRun has every field of a run, where plugin.Run has only some.
