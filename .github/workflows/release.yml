@@ -1,3 +1,6 @@
+# The first listing in krew's index is a pull request that adds the release's cpload.yaml to kubernetes-sigs/krew-index.
+# Once that is merged, set the repository variable LISTED_IN_KREW_INDEX to true. The workflow then has krew-release-bot
+# propose each later release. A fork must change the addresses in .krew.yaml.
 name: release
 
 on:

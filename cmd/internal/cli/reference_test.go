@@ -37,7 +37,7 @@ func reference(root *cobra.Command) string {
 	var page strings.Builder
 	page.WriteString("# Commands\n\n<!-- Made by `make docs`. Change the commands' help, not this page. -->\n\n" +
 		"Each is `kubectl cpload COMMAND`, and has `--help`. Results go to stdout; progress, warnings and prompts to stderr.\n" +
-		"See also the [exit codes](results.md#exit-codes).\n")
+		"See also the [exit codes](results.md#verdicts-and-exit-codes).\n")
 	described := map[string]string{}
 	var visit func(*cobra.Command)
 	visit = func(cmd *cobra.Command) {
