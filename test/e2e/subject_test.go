@@ -20,18 +20,18 @@ import (
 	"github.com/cpload/kubectl-cpload/test/internal/plugin"
 )
 
-const gadgets = `
+const doodads = `
   duration: 4s
   params: {fault: none}
   objects:
-    - name: gadgets
+    - name: doodads
       count: 0
-      template: {apiVersion: e2e.cpload.test/v1, kind: Gadget, spec: {size: 1}}
+      template: {apiVersion: e2e.cpload.test/v1, kind: Doodad, spec: {size: 1}}
       await: [{name: ready, for: condition=Ready, timeout: 30s}]
-  clients: [{name: users, STEADY, rate: 5, requests: [{verb: create, objects: gadgets}]}]`
+  clients: [{name: users, STEADY, rate: 5, requests: [{verb: create, objects: doodads}]}]`
 
-const gadgetManifest = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.e2e.cpload.test},
-  spec: {group: e2e.cpload.test, scope: Namespaced, names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true, storage: true,
+const doodadManifest = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: doodads.e2e.cpload.test},
+  spec: {group: e2e.cpload.test, scope: Namespaced, names: {kind: Doodad, plural: doodads}, versions: [{name: v1, served: true, storage: true,
     subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 
 type subjectRun struct {
@@ -74,16 +74,16 @@ func buildOperator(t *testing.T) string {
 	return path
 }
 
-// withSubject starts a run on the cluster or, without one, on a core that serves Gadgets.
+// withSubject starts a run on the cluster or, without one, on a core that serves Doodads.
 func withSubject(t *testing.T, c *cluster.Cluster, spec string, rest ...string) *plugin.Process {
 	t.Helper()
 	args := []string{"run", "-", "-o", "json"}
 	if c != nil {
-		c.DefineWithStatus(t, "Gadget")
+		c.DefineWithStatus(t, "Doodad")
 		args = append(args, "--yes", "--kubeconfig", c.Kubeconfig(t))
 	} else {
-		settings, definition := filepath.Join(t.TempDir(), "core.yaml"), filepath.Join(t.TempDir(), "gadgets.yaml")
-		must(t, os.WriteFile(definition, []byte(gadgetManifest), 0o600))
+		settings, definition := filepath.Join(t.TempDir(), "core.yaml"), filepath.Join(t.TempDir(), "doodads.yaml")
+		must(t, os.WriteFile(definition, []byte(doodadManifest), 0o600))
 		must(t, os.WriteFile(settings, fmt.Appendf(nil, "{apiVersion: cpload/v1, kind: CoreConfig, spec: {manifests: [%q]}}", definition), 0o600))
 		args = append(args, "--core-config", settings)
 	}
@@ -109,7 +109,7 @@ func TestSubjectFaultsGetTheirFindingAndNoOther(t *testing.T) {
 					namespace := c.TenantNamespace(t)
 					args = append(append([]string{"-n", namespace}, args...), "--namespace="+namespace)
 				}
-				runs = append(runs, withSubject(t, c, gadgets, args...))
+				runs = append(runs, withSubject(t, c, doodads, args...))
 			}
 			for i, p := range runs {
 				if code := p.Wait(); code != 0 && code != 4 { // so many at once may make a generator late
@@ -133,7 +133,7 @@ func TestSubjectFaultsGetTheirFindingAndNoOther(t *testing.T) {
 func TestSubjectCountsEqualTheAuditLogs(t *testing.T) {
 	c := newest(t)
 	audit := c.Audit(t)
-	p := withSubject(t, c, gadgets, "--threshold", "callsPerObject=2,idleCalls=0", "--",
+	p := withSubject(t, c, doodads, "--threshold", "callsPerObject=2,idleCalls=0", "--",
 		"sh", "-c", `echo said-$1; exec "$0" --finalizer --leader-elect`, buildOperator(t), "hunter2").Exits(3).Says("callsPerObject <= 2", "with your rights")
 	r := subjectRunOf(t, p)
 	logged, recorded := map[string]int{}, map[string]int{}
@@ -154,12 +154,12 @@ func TestSubjectCountsEqualTheAuditLogs(t *testing.T) {
 	between(t, "memory", r.Subject.PeakMemoryBytes, 10<<20, 200<<20)
 	between(t, "CPU", r.Subject.CPUSeconds, 0.01, 30)
 	equal(t, "an argument is shown", strings.Contains(p.Stdout()+p.Stderr(), "hunter2"), false)
-	leavesNoGadget(t, c, r.ID)
+	leavesNoDoodad(t, c, r.ID)
 }
 
 func TestSubjectLeavesNothingHoweverItEnds(t *testing.T) {
 	c, operator := newest(t), buildOperator(t)
-	long := strings.Replace(gadgets, "duration: 4s", "duration: 1m", 1)
+	long := strings.Replace(doodads, "duration: 4s", "duration: 1m", 1)
 	for name, end := range map[string]struct {
 		script string
 		signal syscall.Signal
@@ -200,17 +200,17 @@ func TestSubjectLeavesNothingHoweverItEnds(t *testing.T) {
 					t.Fatalf("one of %q is left", words)
 				}
 			}
-			leavesNoGadget(t, c, p.RunID())
+			leavesNoDoodad(t, c, p.RunID())
 		})
 	}
 }
 
-// leavesNoGadget allows for the operator's own objects, since the tests' cluster collects no garbage.
-func leavesNoGadget(t *testing.T, c *cluster.Cluster, runID string) {
+// leavesNoDoodad allows for the operator's own objects, since the tests' cluster collects no garbage.
+func leavesNoDoodad(t *testing.T, c *cluster.Cluster, runID string) {
 	t.Helper()
-	list, err := c.Client.Discovery().RESTClient().Get().AbsPath("/apis", cluster.CustomGroup, "v1/gadgets").DoRaw(t.Context())
+	list, err := c.Client.Discovery().RESTClient().Get().AbsPath("/apis", cluster.CustomGroup, "v1/doodads").DoRaw(t.Context())
 	must(t, err)
-	equal(t, "a Gadget is left", strings.Contains(string(list), runID), false)
+	equal(t, "a Doodad is left", strings.Contains(string(list), runID), false)
 }
 
 // isRunning takes a zombie for ended, since a container may have nobody to reap it.
@@ -255,14 +255,14 @@ func TestSubjectsAreComparedAndTheSlowerIsExplained(t *testing.T) {
 
 func TestTheRequestsOfAnOperatorThatAlreadyRunsAreShownAsEveryones(t *testing.T) {
 	c := newest(t)
-	c.DefineWithStatus(t, "Gadget")
+	c.DefineWithStatus(t, "Doodad")
 	operator, err := child.Start(exec.Command(buildOperator(t), "--kubeconfig", c.Kubeconfig(t)))
 	must(t, err)
 	defer operator.Kill()
-	_, shown, _ := strings.Cut(cpload(t, c.Endpoint, gadgets, "run", "-", "--yes").Exits(0).Stdout(), "Other requests")
+	_, shown, _ := strings.Cut(cpload(t, c.Endpoint, doodads, "run", "-", "--yes").Exits(0).Stdout(), "Other requests")
 	shown, _, _ = strings.Cut(shown, "\n\n")
 	t.Log(shown)
-	for text, want := range map[string]bool{"everyone's": true, "create secrets 2": true, "update gadgets": true, "create gadgets": false} {
+	for text, want := range map[string]bool{"everyone's": true, "create secrets 2": true, "update doodads": true, "create doodads": false} {
 		equal(t, text, strings.Contains(strings.Join(strings.Fields(shown), " "), text), want)
 	}
 }

@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Command operator is a controller-runtime operator for the tests, with a flag for each usual fault.
-// A Gadget owns a ConfigMap and a Secret.
+// A Doodad owns a ConfigMap and a Secret.
 package main
 
 import (
@@ -32,12 +32,12 @@ const finalizer = "e2e.cpload.test/undo"
 var (
 	fault     = flag.String("fault", "", "hot-loop, uncached-reads, unchanged-writes, conflict-loop or unscoped-watch")
 	qps       = flag.Float64("qps", 100, "the limit that all its clients share")
-	namespace = flag.String("namespace", "", "the only one in which it manages Gadgets")
-	workers   = flag.Int("workers", 10, "how many Gadgets it reconciles at once")
+	namespace = flag.String("namespace", "", "the only one in which it manages Doodads")
+	workers   = flag.Int("workers", 10, "how many Doodads it reconciles at once")
 	elect     = flag.Bool("leader-elect", false, "take a lease first")
-	finalizes = flag.Bool("finalizer", false, "hold each Gadget until it has seen it deleted")
+	finalizes = flag.Bool("finalizer", false, "hold each Doodad until it has seen it deleted")
 
-	owned = map[string]string{"app.kubernetes.io/managed-by": "gadgets"}
+	owned = map[string]string{"app.kubernetes.io/managed-by": "doodads"}
 )
 
 func main() {
@@ -48,10 +48,10 @@ func main() {
 	}
 }
 
-func newGadget() *unstructured.Unstructured {
-	gadget := new(unstructured.Unstructured)
-	gadget.SetGroupVersionKind(schema.GroupVersionKind{Group: "e2e.cpload.test", Version: "v1", Kind: "Gadget"})
-	return gadget
+func newDoodad() *unstructured.Unstructured {
+	doodad := new(unstructured.Unstructured)
+	doodad.SetGroupVersionKind(schema.GroupVersionKind{Group: "e2e.cpload.test", Version: "v1", Kind: "Doodad"})
+	return doodad
 }
 
 func run() error {
@@ -62,10 +62,10 @@ func run() error {
 	options := ctrl.Options{
 		Metrics: metrics.Options{BindAddress: "0"}, Client: client.Options{Cache: &client.CacheOptions{Unstructured: true}},
 		Cache:          cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.ConfigMap{}: own}},
-		LeaderElection: *elect, LeaderElectionID: "gadgets", LeaderElectionNamespace: "default", LeaderElectionReleaseOnCancel: true,
+		LeaderElection: *elect, LeaderElectionID: "doodads", LeaderElectionNamespace: "default", LeaderElectionReleaseOnCancel: true,
 	}
 	if *namespace != "" {
-		options.Cache.ByObject[newGadget()] = cache.ByObject{Namespaces: map[string]cache.Config{*namespace: {}}}
+		options.Cache.ByObject[newDoodad()] = cache.ByObject{Namespaces: map[string]cache.Config{*namespace: {}}}
 	}
 	if *fault != "unscoped-watch" {
 		options.Cache.ByObject[&corev1.Secret{}] = own
@@ -77,7 +77,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	err = ctrl.NewControllerManagedBy(manager).For(newGadget()).Owns(&corev1.ConfigMap{}).Owns(&corev1.Secret{}).
+	err = ctrl.NewControllerManagedBy(manager).For(newDoodad()).Owns(&corev1.ConfigMap{}).Owns(&corev1.Secret{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: *workers}).Complete(reconciler{manager.GetClient(), manager.GetAPIReader()})
 	if err != nil {
 		return err
@@ -91,33 +91,33 @@ type reconciler struct {
 }
 
 func (r reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	gadget := newGadget()
-	if err := r.Get(ctx, request.NamespacedName, gadget); err != nil {
+	doodad := newDoodad()
+	if err := r.Get(ctx, request.NamespacedName, doodad); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	return ctrl.Result{}, r.reconcile(ctx, gadget)
+	return ctrl.Result{}, r.reconcile(ctx, doodad)
 }
 
-func (r reconciler) reconcile(ctx context.Context, gadget *unstructured.Unstructured) error {
-	if gadget.GetDeletionTimestamp() != nil {
-		if controllerutil.RemoveFinalizer(gadget, finalizer) {
-			return r.Update(ctx, gadget)
+func (r reconciler) reconcile(ctx context.Context, doodad *unstructured.Unstructured) error {
+	if doodad.GetDeletionTimestamp() != nil {
+		if controllerutil.RemoveFinalizer(doodad, finalizer) {
+			return r.Update(ctx, doodad)
 		}
 		return nil
 	}
-	if *finalizes && controllerutil.AddFinalizer(gadget, finalizer) {
-		return r.Update(ctx, gadget)
+	if *finalizes && controllerutil.AddFinalizer(doodad, finalizer) {
+		return r.Update(ctx, doodad)
 	}
 	if *fault == "uncached-reads" {
 		if err := r.uncached.List(ctx, new(corev1.ConfigMapList)); err != nil {
 			return err
 		}
 	}
-	name := metav1.ObjectMeta{Namespace: gadget.GetNamespace(), Name: gadget.GetName()}
+	name := metav1.ObjectMeta{Namespace: doodad.GetNamespace(), Name: doodad.GetName()}
 	for _, child := range []client.Object{&corev1.ConfigMap{ObjectMeta: name}, &corev1.Secret{ObjectMeta: name}} {
 		done, err := controllerutil.CreateOrUpdate(ctx, r.Client, child, func() error {
 			child.SetLabels(owned)
-			return controllerutil.SetControllerReference(gadget, child, r.Scheme())
+			return controllerutil.SetControllerReference(doodad, child, r.Scheme())
 		})
 		if err == nil && done == controllerutil.OperationResultNone && *fault == "unchanged-writes" {
 			err = r.Update(ctx, child)
@@ -126,18 +126,18 @@ func (r reconciler) reconcile(ctx context.Context, gadget *unstructured.Unstruct
 			return err
 		}
 	}
-	return r.report(ctx, gadget)
+	return r.report(ctx, doodad)
 }
 
-func (r reconciler) report(ctx context.Context, gadget *unstructured.Unstructured) error {
-	if gadget.Object["status"] != nil && *fault != "hot-loop" {
+func (r reconciler) report(ctx context.Context, doodad *unstructured.Unstructured) error {
+	if doodad.Object["status"] != nil && *fault != "hot-loop" {
 		return nil
 	}
-	stale := gadget.DeepCopy()
-	gadget.Object["status"] = map[string]any{
+	stale := doodad.DeepCopy()
+	doodad.Object["status"] = map[string]any{
 		"checked": time.Now().Format(time.RFC3339Nano), "conditions": []any{map[string]any{"type": "Ready", "status": "True"}},
 	}
-	err := r.Status().Update(ctx, gadget)
+	err := r.Status().Update(ctx, doodad)
 	if err == nil && *fault == "conflict-loop" { // it retries without reading the object again
 		return retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.Update(ctx, stale) })
 	}
