@@ -3,10 +3,10 @@ package observe
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
@@ -35,7 +35,7 @@ func confineAdvice(c bench.Caller) string {
 	if whyNotConfine(c.User) != "" || c.PriorityLevel == exempt {
 		return ""
 	}
-	return fmt.Sprintf(" To confine it, see what kubectl cpload top --flowschema '%s' prints.", strings.ReplaceAll(c.User, "'", `'\''`))
+	return fmt.Sprintf(" To confine it, see what kubectl cpload top --flowschema %s prints.", safetext.ShellWord(c.User))
 }
 
 func noisyNeighbor(u *bench.Usage) result.Finding {

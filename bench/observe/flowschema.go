@@ -60,20 +60,21 @@ func CheckConfinable(user string) error {
 // confinement is what the manifests are filled in with.
 type confinement struct {
 	Name, Subject, LeaseLevel string
-	Notes                     []string
+	Notes, Warnings           []string
 	Shares                    int
 	// The schema for leases comes just before the one for all else.
 	LeasePrecedence, Precedence int32
 }
 
 // FlowSchema watches for a time, and returns manifests that give one user a small priority level of its own.
-func (o *Observer) FlowSchema(ctx context.Context, length time.Duration, user string) ([]byte, error) {
+// The warnings are also among their comments.
+func (o *Observer) FlowSchema(ctx context.Context, length time.Duration, user string) (_ []byte, warnings []string, _ error) {
 	if err := CheckConfinable(user); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	u, w, err := o.usage(ctx, length, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var schemas flowcontrolv1.FlowSchemaList
 	var levels flowcontrolv1.PriorityLevelConfigurationList
@@ -89,15 +90,15 @@ func (o *Observer) FlowSchema(ctx context.Context, length time.Duration, user st
 	}
 	c, err := server.confine(caller)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if unread != nil || len(server.nominalSeats) == 0 {
-		c.Notes = append(c.Notes, "Warning: the default settings are assumed. The real ones take the rights to get /metrics, "+
+		c.Warnings = append(c.Warnings, "the default settings are assumed. The real ones take the rights to get /metrics, "+
 			"and to list flowschemas and prioritylevelconfigurations.")
 	}
 	var text bytes.Buffer
 	err = manifests.Execute(&text, c)
-	return text.Bytes(), err
+	return text.Bytes(), c.Warnings, err
 }
 
 func (o *Observer) getJSON(ctx context.Context, path string, into any) error {
@@ -174,20 +175,20 @@ func (f flowSettings) confine(caller bench.Caller) (confinement, error) {
 	}
 	seats, shares := f.totals(c.Name)
 	c.Shares = max(int(wanted*shares/seats), 1)
-	seen := fmt.Sprintf("It had %s requests running on average, worth %s seats, in the level %+q: %s of all the work.",
-		figure.ThreeDigits(caller.Running), figure.ThreeDigits(caller.Seats), caller.PriorityLevel, figure.Percent(100*caller.SeatShare))
+	c.Notes = []string{fmt.Sprintf("Confines %+q. Apply it with kubectl apply -f, and undo it with kubectl delete -f.", caller.User)}
 	if caller.PriorityLevel == "" {
-		seen = "Warning: none of its requests was seen, so check the name. It gets the smallest level that there can be."
+		c.Warnings = []string{"none of its requests was seen, so check the name. It gets the smallest level that there can be."}
+	} else {
+		c.Notes = append(c.Notes, fmt.Sprintf("It had %s requests running on average, worth %s seats, in the level %+q: %s of all the work.",
+			figure.ThreeDigits(caller.Running), figure.ThreeDigits(caller.Seats), caller.PriorityLevel, figure.Percent(100*caller.SeatShare)))
 	}
-	c.Notes = []string{
-		fmt.Sprintf("Confines %+q. Apply it with kubectl apply -f, and undo it with kubectl delete -f.", caller.User), seen,
-		fmt.Sprintf("%d of %.0f shares give it %.0f of each replica's %.0f or so seats. Its other requests wait, or get a 429.",
-			c.Shares, shares+float64(c.Shares), math.Ceil(seats*float64(c.Shares)/(shares+float64(c.Shares))), seats),
-	}
+	c.Notes = append(c.Notes, fmt.Sprintf("%d of %.0f shares give it %.0f of each replica's %.0f or so seats. Its other requests wait, or get a 429.",
+		c.Shares, shares+float64(c.Shares), math.Ceil(seats*float64(c.Shares)/(shares+float64(c.Shares))), seats))
 	return c, nil
 }
 
 var manifests = template.Must(template.New("").Parse(`{{range .Notes}}# {{.}}
+{{end}}{{range .Warnings}}# Warning: {{.}}
 {{end -}}
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: PriorityLevelConfiguration

@@ -3,6 +3,7 @@ package safetext
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -27,6 +28,16 @@ func Line(s string) string {
 		s = s[size:]
 	}
 	return b.String()
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWord makes s one word of a command that a person may paste into a shell.
+func ShellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
 // Cut returns at most limit bytes of s as valid UTF-8, in memory of their own so that s can be freed.

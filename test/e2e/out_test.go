@@ -38,12 +38,14 @@ func TestOutNeverReplacesAnInput(t *testing.T) {
 	mine, kubeconfig := fileWith(t, "mine.yaml", profile(briefly("templateFile: "+template))), harmless(t).Kubeconfig(t)
 	settings, link := fileWith(t, "core.yaml", "{apiVersion: cpload/v1, kind: CoreConfig, spec: {}}"), filepath.Join(t.TempDir(), "link")
 	must(t, os.Symlink(mine, link))
+	watched := newest(t).Kubeconfig(t)
 	for out, args := range map[string][]string{
 		mine:       {"run", mine, "--target=core"},
 		link:       {"search", mine, "--target=core"},
 		template:   {"run", mine, "--target=core"},
 		settings:   {"ab", mine, "--base", "target=core", "--candidate", "core-config=" + settings},
 		kubeconfig: {"get", "configmaps", "--yes", "--kubeconfig", kubeconfig},
+		watched:    {"top", "--duration=1s", "--kubeconfig", watched},
 		a:          {"compare", a, b},
 		b:          {"trend", a, filepath.Dir(b)},
 	} {

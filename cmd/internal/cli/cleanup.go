@@ -58,10 +58,7 @@ func (a *app) cleanup(ctx context.Context, o *cleanupOptions) error {
 	if len(validation.IsValidLabelValue(o.runID)) > 0 {
 		return usagef("--run-id %q is not a run's ID; cleanup --dry-run lists them", o.runID)
 	}
-	c, err := o.cluster.resolve()
-	if errors.Is(err, errNoKubeconfig) {
-		return fmt.Errorf("%w, so there is no cluster to clean; pass --kubeconfig, or --in-cluster in a pod", err)
-	}
+	c, err := o.cluster.require("clean")
 	if err != nil {
 		return err
 	}

@@ -113,6 +113,14 @@ limits. The load goes to a cluster, or to the core, a small API server inside th
 	return root
 }
 
+// write writes a file's text, such as a profile, to stdout.
+func (a *app) write(text []byte) error {
+	if _, err := a.Out.Write(text); err != nil {
+		return fmt.Errorf("writing to stdout: %w", err)
+	}
+	return nil
+}
+
 // say writes a message to stderr. Whatever it quotes stays text.
 func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.Err, plain(fmt.Sprintf(format, args...)))

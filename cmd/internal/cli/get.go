@@ -84,7 +84,7 @@ func (a *app) get(ctx context.Context, args []string, o *getOptions) error {
 			text, err = compose.Write(profile, nil)
 		}
 		if err == nil {
-			_, err = a.Out.Write(text)
+			err = a.write(text)
 		}
 		return err
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"os"
 	"runtime/debug"
@@ -106,10 +105,7 @@ func (a *app) importAudit(ctx context.Context, f *importAuditFlags, paths []stri
 		return usagef("the log's traffic does not fit in one profile; narrow it with --top, --user or --since: %w", err)
 	}
 	a.say("%s", strings.Join(draft.Summary, "\n"))
-	if _, err := a.Out.Write(text); err != nil {
-		return fmt.Errorf("writing to stdout: %w", err)
-	}
-	return nil
+	return a.write(text)
 }
 
 func (a *app) readAuditLogs(ctx context.Context, paths []string, options audit.Options) (*audit.Importer, error) {

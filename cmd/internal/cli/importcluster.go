@@ -60,8 +60,5 @@ func (a *app) importCluster(ctx context.Context, f *observeFlags, anonymize bool
 		return fmt.Errorf("the cluster does not fit in one profile: %w", err)
 	}
 	a.say("%s", strings.Join(draft.Summary, "\n"))
-	if _, err := a.Out.Write(text); err != nil {
-		return fmt.Errorf("writing to stdout: %w", err)
-	}
-	return nil
+	return a.write(text)
 }

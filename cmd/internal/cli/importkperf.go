@@ -35,6 +35,5 @@ func (a *app) importKperf(_ context.Context, args []string) error {
 	for _, note := range imported.Notes {
 		a.say("note: %s", note)
 	}
-	_, err = a.Out.Write(imported.Text)
-	return err
+	return a.write(imported.Text)
 }

@@ -41,6 +41,5 @@ func (a *app) importSubject(_ context.Context, args []string) error {
 	if err != nil {
 		return usagef("%s: %w", args[0], err)
 	}
-	_, err = a.Out.Write(text)
-	return err
+	return a.write(text)
 }

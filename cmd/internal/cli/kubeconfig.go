@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
+
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 var errNoKubeconfig = errors.New("there is no kubeconfig")
@@ -85,6 +87,15 @@ func (f *clusterFlags) resolve() (*cluster, error) {
 		return &cluster{config: config}, nil
 	}
 	return resolveContext(f.kube)
+}
+
+// require is resolve for a command that has no use for the core. verb says what it does to a cluster.
+func (f *clusterFlags) require(verb string) (*cluster, error) {
+	c, err := f.resolve()
+	if errors.Is(err, errNoKubeconfig) {
+		return nil, fmt.Errorf("%w, so there is no cluster to %s; pass --kubeconfig, or --in-cluster in a pod", err, verb)
+	}
+	return c, err
 }
 
 // context resolves another context of the same kubeconfig, for a group of clients.
@@ -161,14 +172,14 @@ func (f *clusterFlags) cleanupCommand(c *cluster, runID string) string {
 		{"--as", *f.kube.Impersonate}, {"--as-uid", *f.kube.ImpersonateUID}, {"-n", *f.kube.Namespace},
 	} {
 		if flag[1] != "" {
-			words = append(words, flag[0], shellQuote(flag[1]))
+			words = append(words, flag[0], safetext.ShellWord(flag[1]))
 		}
 	}
 	for _, group := range *f.kube.ImpersonateGroup {
-		words = append(words, "--as-group", shellQuote(group))
+		words = append(words, "--as-group", safetext.ShellWord(group))
 	}
 	for _, extra := range *f.kube.ImpersonateUserExtra {
-		words = append(words, "--as-user-extra", shellQuote(extra))
+		words = append(words, "--as-user-extra", safetext.ShellWord(extra))
 	}
 	if *f.kube.Insecure {
 		words = append(words, "--insecure-skip-tls-verify")
@@ -179,16 +190,6 @@ func (f *clusterFlags) cleanupCommand(c *cluster, runID string) string {
 	return strings.Join(words, " ")
 }
 
-var (
-	shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-	userinfo  = regexp.MustCompile(`^(\w+://)?.*@`)
-)
-
-func shellQuote(word string) string {
-	if shellSafe.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
+var userinfo = regexp.MustCompile(`^(\w+://)?.*@`)
 
 func withoutUserinfo(server string) string { return userinfo.ReplaceAllString(server, "$1") }

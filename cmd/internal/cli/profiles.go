@@ -64,8 +64,7 @@ func (a *app) showProfile(_ context.Context, args []string) error {
 	if err != nil {
 		return badInput(err)
 	}
-	_, err = a.Out.Write(builtin.Text)
-	return err
+	return a.write(builtin.Text)
 }
 
 func (a *app) validateProfiles(_ context.Context, args []string) error {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/cmd/internal/outfile"
 	"github.com/cpload/kubectl-cpload/core"
+	"github.com/cpload/kubectl-cpload/internal/safetext"
 )
 
 const (
@@ -94,7 +95,7 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 	if endpoints := server.EtcdEndpoints(); endpoints != nil {
 		a.say("Its etcd is at %s", strings.Join(endpoints, ","))
 	}
-	a.say("The core is ready at %s. To use it:\n  export KUBECONFIG=%s", client.Host, shellQuote(o.kubeconfig))
+	a.say("The core is ready at %s. To use it:\n  export KUBECONFIG=%s", client.Host, safetext.ShellWord(o.kubeconfig))
 
 	server.RunFaults(ctx, func(event core.FaultEvent) { a.say("fault: %s", event) })
 	<-ctx.Done()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,13 +46,11 @@ func (f *observeFlags) check() error {
 }
 
 func (a *app) openObserver(ctx context.Context, f *observeFlags) (*observe.Observer, error) {
-	c, err := f.cluster.resolve()
-	if errors.Is(err, errNoKubeconfig) {
-		return nil, fmt.Errorf("%w, so there is no cluster to watch; pass --kubeconfig, or --in-cluster in a pod", err)
-	}
+	c, err := f.cluster.require("watch")
 	if err != nil {
 		return nil, err
 	}
+	a.inputs = append(a.inputs, f.cluster.files(c)...)
 	if _, err := kube.TidyEndpoints(f.endpoints, c.config.Host); err != nil {
 		return nil, badInput(err)
 	}
@@ -127,6 +124,9 @@ func (a *app) top(ctx context.Context, o *topOptions) error {
 		return err
 	}
 	defer observer.Close()
+	if err := a.spareInputs(&o.output); err != nil { // which now include the kubeconfig
+		return err
+	}
 	if o.confine != "" {
 		return a.printFlowSchema(ctx, observer, o)
 	}
@@ -166,20 +166,15 @@ func (a *app) betweenScreens(format report.Format, shown bool) string {
 }
 
 func (a *app) printFlowSchema(ctx context.Context, observer *observe.Observer, o *topOptions) error {
-	text, err := observer.FlowSchema(ctx, o.duration, o.confine)
+	text, warnings, err := observer.FlowSchema(ctx, o.duration, o.confine)
 	if errors.Is(err, observe.ErrNotConfined) {
 		return badInput(err)
 	}
 	if err != nil {
 		return err
 	}
-	for line := range strings.Lines(string(text)) {
-		if warning, is := strings.CutPrefix(line, "# Warning: "); is {
-			a.say("warning: %s", strings.TrimSpace(warning))
-		}
+	for _, warning := range warnings {
+		a.say("warning: %s", warning)
 	}
-	if _, err := a.Out.Write(text); err != nil {
-		return fmt.Errorf("writing to stdout: %w", err)
-	}
-	return nil
+	return a.write(text)
 }
