@@ -111,24 +111,20 @@ func (c *checker) parts() {
 	}
 }
 
-// SentForEach is how many HTTP requests a group's average request needs: a create or a delete sends one for each document.
-func (s *Spec) SentForEach(g Group) float64 {
+// sentForEach is how many HTTP requests a group's average request needs: a create or a delete sends one for each document.
+func (s *Spec) sentForEach(g Group) float64 {
 	parts := map[string]float64{}
 	for _, set := range s.Objects {
 		if set.PartOf != "" {
 			parts[set.PartOf]++
 		}
 	}
-	var more, sum float64
-	for _, r := range g.Requests {
-		if sum += r.Weight; r.ReachesParts() {
-			more += r.Weight * parts[r.Objects]
+	return 1 + g.Average(func(r Request) float64 {
+		if r.ReachesParts() {
+			return parts[r.Objects]
 		}
-	}
-	if more == 0 {
-		return 1
-	}
-	return 1 + more/sum
+		return 0
+	})
 }
 
 // ReachesParts reports whether the request makes or deletes all of an object's documents, and not only the one that it names.

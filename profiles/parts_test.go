@@ -54,3 +54,14 @@ func TestATemplateOfSeveralDocumentsBecomesASetAndItsParts(t *testing.T) {
 		wantError(t, err, c[2])
 	}
 }
+
+// A search's --max-rate goes by this figure.
+func TestThePeakRateCountsEveryDocument(t *testing.T) {
+	p, err := withFiles(t, "", oneSet, chart)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, p.PeakRate(), 2)
+	p.Spec.Clients[0].Requests = append(p.Spec.Clients[0].Requests, Request{Verb: Create, Objects: "o", Weight: 1})
+	wantEqual(t, p.PeakRate(), 1+4)
+}

@@ -31,14 +31,26 @@ func (p *Profile) Peak(figure func(g Group, scale float64) float64) (peak float6
 	return peak
 }
 
-// PeakRate returns the most requests a second that the open loops offer together.
+// PeakRate returns the most requests a second that the open loops offer together, with one for each document of a template.
 func (p *Profile) PeakRate() float64 {
-	return p.Peak(func(g Group, scale float64) float64 { return float64(g.Rate) * scale })
+	return p.Peak(func(g Group, scale float64) float64 { return float64(g.Rate) * scale * p.Spec.sentForEach(g) })
 }
 
 // PeakConcurrency returns the most requests that the closed loops have in flight together.
 func (p *Profile) PeakConcurrency() float64 {
 	return p.Peak(func(g Group, scale float64) float64 { return math.Round(float64(g.Concurrency) * scale) })
+}
+
+// Average returns the mean of a figure over the group's mix, by weight. It is 0 for a group with no requests.
+func (g Group) Average(figure func(Request) float64) float64 {
+	var sum, weights float64
+	for _, r := range g.Requests {
+		sum, weights = sum+r.Weight*figure(r), weights+r.Weight
+	}
+	if sum == 0 {
+		return 0
+	}
+	return sum / weights
 }
 
 // SendsIn reports whether the group's requests are sent in a stage.

@@ -13,7 +13,7 @@ func (p *Profile) Warnings() []string {
 	used := map[string]bool{}
 	for _, g := range p.Spec.Clients {
 		peak, allowed := 0.0, float64(g.Count)*float64(g.QPS)
-		sends := p.Spec.SentForEach(g)
+		sends := p.Spec.sentForEach(g)
 		for _, stage := range p.Spec.stages() {
 			if g.SendsIn(stage.Name) {
 				peak = max(peak, float64(g.Rate)*stage.peakScale()*sends)

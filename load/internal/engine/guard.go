@@ -124,16 +124,15 @@ func (e *Engine) planned(t profiles.Threshold) (sum tally) {
 	for _, g := range e.plan.Profile.Spec.Clients {
 		var ofGroup tally
 		for _, stage := range e.stages.Only(g.Stages) {
-			var selected, weights float64
-			for _, r := range g.Requests {
-				weights += r.Weight
+			selected := g.Average(func(r profiles.Request) float64 {
 				if stage.Measure && t.Selects(stage.Name, g.Name, r.Verb) {
-					selected += r.Weight
+					return 1
 				}
-			}
+				return 0
+			})
 			if selected > 0 {
 				ofGroup.add(tally{
-					all:    float64(g.Rate) * stage.Area() * selected / weights,
+					all:    float64(g.Rate) * stage.Area() * selected,
 					waited: time.Duration(float64(g.Concurrency) * stage.Area() * float64(time.Second)),
 				})
 			}

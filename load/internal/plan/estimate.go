@@ -37,9 +37,7 @@ func ObjectBytes(set *objects.Spec) int64 {
 }
 
 func (p *Plan) estimate() error {
-	p.PeakRate = p.Profile.Peak(func(g profiles.Group, scale float64) float64 {
-		return float64(g.Rate) * scale * p.Profile.Spec.SentForEach(g)
-	})
+	p.PeakRate = p.Profile.PeakRate()
 	for _, group := range p.Profile.Spec.Clients {
 		p.Clients += group.Count
 		p.Watches += watchesOf(group)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/sjson"
 
+	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/load/internal/objects"
 )
@@ -104,11 +105,4 @@ func checkAdmitted(set *objects.Spec, stored []byte) (hazards []string) {
 	return nil
 }
 
-// few joins the first of some names.
-func few(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func few(names []string) string { return figure.Some(names, 5) }

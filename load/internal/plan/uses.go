@@ -143,16 +143,12 @@ func successful(of weigh) weigh {
 
 // shareOf is how many of a set's objects a group's average request counts for.
 func shareOf(group profiles.Group, set string, objects weigh) float64 {
-	var part, sum float64
-	for _, r := range group.Requests {
-		if sum += r.Weight; r.Objects == set {
-			part += r.Weight * objects(r)
+	return group.Average(func(r profiles.Request) float64 {
+		if r.Objects != set {
+			return 0
 		}
-	}
-	if part == 0 {
-		return 0
-	}
-	return part / sum
+		return objects(r)
+	})
 }
 
 // onlyRefused reports whether the profile expects every create of a set's objects to be refused.
