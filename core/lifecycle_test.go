@@ -58,6 +58,23 @@ func TestCoresInOneProcessShareNothing(t *testing.T) {
 	}
 }
 
+// Otherwise top would find its own samples among the costliest requests.
+func TestDebugPagesAreNotCounted(t *testing.T) {
+	ctx, config := t.Context(), startCore(t, core.DefaultConfig()).RESTConfig()
+	send(ctx, config, "GET /debug/api_priority_and_fairness/dump_requests", "")
+	send(ctx, config, "GET /api/v1/secrets", "")
+	var page string
+	eventually(t, "the list is counted", func() bool {
+		page = send(ctx, config, "GET /metrics", "")
+		return strings.Contains(page, `verb="LIST"`)
+	})
+	for line := range strings.Lines(page) {
+		if strings.HasPrefix(line, "apiserver_request_total{") && strings.Contains(line, `verb="GET"`) && !strings.Contains(line, "/metrics") {
+			t.Errorf("it counted %s", line)
+		}
+	}
+}
+
 func TestShutdownLetsRequestsFinish(t *testing.T) {
 	cfg := core.DefaultConfig()
 	cfg.ServiceTime.Mutating = 2 * time.Second

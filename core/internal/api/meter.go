@@ -67,6 +67,10 @@ func (m *meter) requests(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		start := time.Now()
 		info, _ := request.RequestInfoFrom(req.Context())
+		if strings.HasPrefix(info.Path, "/debug/") { // which upstream does not count either
+			next.ServeHTTP(w, req)
+			return
+		}
 		labels := describeRequest(req, info)
 		if info.Verb == "watch" {
 			open := m.seriesOf(labels).open
