@@ -1,10 +1,12 @@
 package observe
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -116,6 +118,29 @@ func FuzzDumpedRequests(f *testing.F) {
 		s := &sampler{seen: map[sighting]held{}}
 		if n, _ := s.add(text); n > strings.Count(text, "\n") || len(s.seen) > strings.Count(text, "\n") {
 			t.Errorf("%d requests and %d callers, which is more than there are lines", n, len(s.seen))
+		}
+	})
+}
+
+// Whatever a server says of itself, top has a document to save, and no rate in it is below zero.
+func FuzzMetricsPages(f *testing.F) {
+	const list = `{group="",resource="pods",scope="cluster",verb="LIST",code="200"} `
+	f.Add(metricRequests+list+"5\n", metricRequests+list+"9\n"+metricBytes+list+"900\n"+metricObjects+"{resource=\"pods\"} 40\n"+
+		metricOpen+"{resource=\"pods\",verb=\"WATCH\"} 2\n"+metricDispatched+"{priority_level=\"low\"} 3\n")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		before, badFirst := parsePage(strings.NewReader(first), time.Unix(0, 0))
+		after, badSecond := parsePage(strings.NewReader(second), time.Unix(10, 0))
+		if badFirst != nil || badSecond != nil {
+			return
+		}
+		change, u := after.since(before), newUsage(time.Now(), 10)
+		u.Requests, u.PriorityLevels = requestsOf(change.table(), 10, true), change.levels()
+		u.Resources = resourcesOf(stockOf(change, resourceNamer(nil)), watchersOf(change.table()), nil, 10)
+		u.Findings = diagnose(u)
+		_, err := json.Marshal(u)
+		check.Must(t, err)
+		if slices.ContainsFunc(u.Requests, func(r bench.RequestUsage) bool { return r.PerSecond < 0 }) {
+			t.Errorf("the requests are %+v", u.Requests)
 		}
 	})
 }

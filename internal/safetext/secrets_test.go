@@ -70,3 +70,15 @@ func TestASecretIsFoundUnderAnyTwoEncodings(t *testing.T) {
 		}
 	}
 }
+
+func FuzzMessages(f *testing.F) {
+	f.Add(`patch: Invalid value: "{\"a\":\"`, `\"}": denied: map[a:b] %41 &amp; YWJj`)
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const secret = "pa55word-of-the-db"
+		var s Secrets
+		s.Add(secret)
+		if got := s.HideEchoes(before + secret + after); strings.Contains(got, secret) {
+			t.Errorf("the secret is in %q", got)
+		}
+	})
+}

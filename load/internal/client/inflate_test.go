@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"compress/gzip"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -44,4 +45,26 @@ func TestAStreamIsInflatedAsSoonAsItIsFlushed(t *testing.T) {
 	stream := inflate(new(collected))
 	defer stream.stop()
 	check.Equal(t, "what is not gzip is refused", stream.Data([]byte("this is not compressed")) != nil, true)
+}
+
+func FuzzInflatedStreams(f *testing.F) {
+	f.Add([]byte(gzipped("first\n")+gzipped("last\n")), uint8(6))
+	f.Fuzz(func(t *testing.T, wire []byte, piece uint8) {
+		var got collected
+		stream := inflate(&got)
+		defer stream.stop()
+		var failure error
+		for p := range slices.Chunk(wire, 1+int(piece)) {
+			if failure = stream.Data(p); failure != nil {
+				break
+			}
+		}
+		plain, err := gzip.NewReader(bytes.NewReader(wire))
+		if err != nil {
+			return
+		}
+		if want, err := io.ReadAll(plain); err == nil && (failure != nil || !bytes.Equal(got.Bytes(), want)) {
+			t.Errorf("got %q and %v, want %q", got.Bytes(), failure, want)
+		}
+	})
 }

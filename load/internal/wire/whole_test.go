@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	standard "compress/gzip"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -46,4 +47,20 @@ func TestTheEndOfAListIsToldFromThatOfAnItem(t *testing.T) {
 	} {
 		check.Equal(t, tail, EndsAList([]byte(tail)), want)
 	}
+}
+
+func FuzzEndsOfLists(f *testing.F) {
+	f.Add([]byte(`{"items":[{"a":[]},{}],"kind":"WidgetList"}`))
+	f.Add([]byte("k8s\x00\x12\x04\x12\x00\x12\x00"))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		if length, whole := GzipLength(body, body, int64(len(body))); whole && length > mostInflation*int64(len(body)) {
+			t.Errorf("%d bytes are said to hold %d", len(body), length)
+		}
+		if n, _ := CountItems(body); n > len(body)/2 {
+			t.Errorf("%d bytes are said to hold %d items", len(body), n)
+		}
+		if list := fmt.Appendf(nil, `{"items":[%s]}`, body); json.Valid(list) && bytes.HasSuffix(body, []byte("}")) && !EndsAList(list) {
+			t.Errorf("%s is said to be cut short", list)
+		}
+	})
 }

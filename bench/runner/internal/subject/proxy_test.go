@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -145,4 +146,23 @@ func TestCallsTakeTheirStagesPhase(t *testing.T) {
 func TestAFlatRateAllowsForABurst(t *testing.T) {
 	check.Equal(t, "limited", *flatRate([]int{30, 5, 5, 6, 4, 5, 1}), 5)
 	check.Equal(t, "uneven", flatRate([]int{30, 5, 12, 60, 4, 21, 9}), nil)
+}
+
+// However a watch is cut into pieces, the same versions are seen in it.
+func FuzzWatchedVersions(f *testing.F) {
+	event, _ := (&metav1.WatchEvent{Type: "ADDED", Object: runtime.RawExtension{Raw: inProtobuf("7")}}).Marshal()
+	f.Add(append(binary.BigEndian.AppendUint32(nil, uint32(len(event))), event...), true, uint8(2))
+	f.Add([]byte(`{"type":"ADDED","object":{"metadata":{"resourceVersion":"7"}}}`+"\n{"), false, uint8(4))
+	f.Fuzz(func(t *testing.T, stream []byte, protobuf bool, piece uint8) {
+		inPiecesOf := func(size int) (versions []uint64) {
+			e := &events{protobuf: protobuf, seen: func(version uint64) { versions = append(versions, version) }}
+			for p := range slices.Chunk(stream, size) {
+				_, _ = e.Write(p)
+			}
+			return versions
+		}
+		if whole, cut := inPiecesOf(len(stream)+1), inPiecesOf(1+int(piece)); !slices.Equal(whole, cut) {
+			t.Errorf("%v at once, and %v in pieces", whole, cut)
+		}
+	})
 }
