@@ -28,6 +28,8 @@ WORKFLOWS     := $(wildcard .github/workflows/*.yml examples/github/*.yml)
 # These send load in real time. A run whose generator is starved of CPU is invalid, so nothing else runs beside them.
 TIMED         := ./bench/runner ./cmd/internal/cli
 RACED         := ./core/... ./load/... ./bench/runner/internal/workers/...
+# make lint runs go vet on everything. Here it would analyse all of Kubernetes once more for each kind of build.
+TEST          := $(GO) test -vet=off
 PACK           = $(GO) run ./tools/dist -go '$(GO)' -version '$(VERSION)'
 
 .PHONY: build test race lint docs e2e bench bench-gate fuzz soak dist clean
@@ -36,12 +38,12 @@ build:
 	$(GO) build -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/kubectl-cpload
 
 test:
-	$(GO) test $$($(GO) list ./... | grep -vxF "$$($(GO) list $(TIMED))")
-	$(GO) test -p 1 $(TIMED)
+	$(TEST) $$($(GO) list ./... | grep -vxF "$$($(GO) list $(TIMED))")
+	$(TEST) -p 1 $(TIMED)
 
 # The race detector needs a C compiler.
 race:
-	CGO_ENABLED=1 $(GO) test -race $(RACED)
+	CGO_ENABLED=1 $(TEST) -race $(RACED)
 
 lint: $(LINT) $(ACTIONLINT)
 	@ln -sfn $(LINT:.tools/%=%) .tools/golangci-lint
@@ -50,26 +52,26 @@ lint: $(LINT) $(ACTIONLINT)
 
 # docs/commands.md, which `make test` checks.
 docs:
-	$(GO) test ./cmd/internal/cli -run Reference -update
+	$(TEST) ./cmd/internal/cli -run Reference -update
 
 # E2E_FLAGS='-run Watch -v' narrows the suite. Its archive stays out of dist/, which may hold a release.
 e2e: build $(KREW) $(KWOK)
 	$(PACK) -out bin/dist -platforms "$$($(GO) env GOHOSTOS)/$$($(GO) env GOHOSTARCH)"
 	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_DIST='$(CURDIR)/bin/dist' CPLOAD_KREW='$(CURDIR)/$(KREW_DIR)' CPLOAD_KWOK='$(CURDIR)/$(KWOK)' \
-		$(GO) test -tags e2e -count=1 -p 1 -timeout 60m ./test/... $(E2E_FLAGS)
-	$(GO) test -tags e2e -count=1 -run E2E ./core/internal/etcd $(E2E_FLAGS)
+		$(TEST) -tags e2e -count=1 -p 1 -timeout 60m ./test/... $(E2E_FLAGS)
+	$(TEST) -tags e2e -count=1 -run E2E ./core/internal/etcd $(E2E_FLAGS)
 
 # The speed table, on Linux. It needs an otherwise idle machine. BENCH_FLAGS='-run SpeedOfGets -rounds 5' narrows it.
 bench: build $(VEGETA)
 	@command -v hey >/dev/null && command -v h2load >/dev/null || \
 		{ echo 'make bench needs hey and h2load. On Debian: apt-get install hey nghttp2-client' >&2; exit 1; }
 	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' CPLOAD_VEGETA='$(CURDIR)/$(VEGETA)' \
-		$(GO) test -tags bench,e2e -count=1 -timeout 60m -v ./test/benchmarks -run Speed $(BENCH_FLAGS)
+		$(TEST) -tags bench,e2e -count=1 -timeout 60m -v ./test/benchmarks -run Speed $(BENCH_FLAGS)
 
 # How often the regression gate is right. It needs an otherwise idle machine.
 COMPARISONS ?= 20
 bench-gate: build
-	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(GO) test -tags bench -count=1 -timeout 120m -v -run Gate ./test/benchmarks -comparisons $(COMPARISONS)
+	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(TEST) -tags bench -count=1 -timeout 120m -v -run Gate ./test/benchmarks -comparisons $(COMPARISONS)
 
 # What a fuzzer finds lands in its package's testdata/fuzz, which make test replays. Only this module
 # is instrumented: go test -fuzz would build all of Kubernetes again, and spend its time there.
@@ -77,7 +79,7 @@ bench-gate: build
 FUZZTIME ?= 30s
 fuzz:
 	@set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' .); do \
-		$(GO) test -c -gcflags "$$($(GO) list -m)/...=-d=libfuzzer" -o bin/fuzz.test $$(dirname $$file); \
+		$(TEST) -c -gcflags "$$($(GO) list -m)/...=-d=libfuzzer" -o bin/fuzz.test $$(dirname $$file); \
 		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
 			echo "$$name in $$file"; \
 			(cd $$(dirname $$file) && '$(CURDIR)/bin/fuzz.test' -test.run '^$$' -test.fuzz "^$$name\$$" -test.fuzztime $(FUZZTIME) \
@@ -88,7 +90,7 @@ fuzz:
 
 SOAKTIME ?= 10m
 soak: build
-	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(GO) test -tags e2e,soak -count=1 -timeout 0 -v -run Soak ./test/e2e -soak $(SOAKTIME)
+	CPLOAD_BINARY='$(CURDIR)/$(BINARY)' $(TEST) -tags e2e,soak -count=1 -timeout 0 -v -run Soak ./test/e2e -soak $(SOAKTIME)
 
 dist:
 	$(PACK) -out dist -platforms '$(PLATFORMS)'

@@ -27,13 +27,18 @@ func asMeant(t *testing.T, name string, r plugin.Run) {
 		})
 	}
 	flawless(t, r)
+	for _, w := range r.Watches {
+		if idle := name == "relist-storm" || name == "leader-failover"; w.Events == 0 && !idle {
+			t.Errorf("the watches of %s had no event", w.Clients)
+		}
+	}
 }
 
 // The built-ins run with their own data sets and rates, but for less time.
 const builtInDuration = "--duration=3s"
 
 func TestBuiltInsOnTheCore(t *testing.T) {
-	for _, name := range builtIns {
+	for _, name := range append(builtIns, "pod-startup") { // whose containers are only simulated there
 		t.Run(name, func(t *testing.T) {
 			p := plugin.Start(t, plugin.Command{Args: []string{"run", name, "--target=core", builtInDuration, "-o=json"}})
 			result := p.Exits(0).Result()

@@ -17,8 +17,6 @@ import (
 
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/internal/check"
-	"github.com/cpload/kubectl-cpload/load/result"
-	"github.com/cpload/kubectl-cpload/profiles"
 )
 
 // TestMain hides any kubeconfig and pod credentials that the machine has.
@@ -103,32 +101,6 @@ spec:
   objects: [{name: o, resource: cm, count: 3}]
   clients: [{name: g, qps: -1, rate: 50, arrivals: uniform, requests: [{verb: get, objects: o}]}]
 `
-
-func TestBuiltinsRunCleanlyOnTheCore(t *testing.T) {
-	for _, builtin := range profiles.Builtins() {
-		t.Run(builtin.Name, func(t *testing.T) {
-			duration := "2s"
-			if builtin.Name == "daemonset-rollout" { // whose last agent starts later than that
-				duration = "3s"
-			}
-			r := cpload("", "run", builtin.Name, "--target", "core", "--duration", duration, "-o", "json").expect(t, exitOK)
-			run := r.result(t).Runs[0]
-			if slices.Contains([]string{"controllers", "leader-failover", "consistency"}, builtin.Name) { // whose conflicts are part of the act
-				run.Totals.Failed -= run.Totals.Rejections[result.CauseConflict]
-				run.Causes = slices.DeleteFunc(run.Causes, func(c result.CauseDetail) bool { return c.Cause == result.CauseConflict })
-			}
-			if run.Totals.Failed+run.Totals.Unsent > 0 || len(run.Causes) > 0 {
-				t.Errorf("%d failed, %d unsent: %+v\n%s", run.Totals.Failed, run.Totals.Unsent, run.Causes, r.err)
-			}
-			for _, w := range run.Watches {
-				idle := builtin.Name == "relist-storm" || builtin.Name == "leader-failover"
-				if w.Missed > 0 || w.Opened == 0 || w.Events == 0 && !idle {
-					t.Errorf("clients %q had %d events and missed %d", w.Clients, w.Events, w.Missed)
-				}
-			}
-		})
-	}
-}
 
 func TestRunSavesWhatItPrints(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "result.json")
