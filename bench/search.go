@@ -14,6 +14,8 @@ import (
 )
 
 const (
+	// MaxSteps is the most runs that a search makes.
+	MaxSteps = 40
 	// lowestScale is how far below its start a search looks for a load that holds.
 	lowestScale = 1.0 / 64
 	// lateShare is how much of a load may be left over at the end, beyond what an unloaded target has in flight.
@@ -32,8 +34,6 @@ type SearchOptions struct {
 	Whole bool
 	// Precision is how many percent apart the load that held and the one that did not may be.
 	Precision float64
-	// MaxSteps is the most runs that are made; zero means 40.
-	MaxSteps int
 	// Run makes one run at a scale.
 	Run func(ctx context.Context, scale float64) (*Result, error)
 	// Stepped, if set, is called with the search so far after each step.
@@ -52,7 +52,7 @@ func FindLimit(ctx context.Context, o SearchOptions) (*Search, error) {
 		}
 	}
 	s := &Search{APIVersion: profiles.APIVersion, Kind: searchKind, Param: o.Param, Interrupted: true, MaxScale: o.Max, Best: -1, Steps: []Step{}}
-	for len(s.Steps) < cmp.Or(o.MaxSteps, 40) && s.alarm().outcome == Passed {
+	for len(s.Steps) < MaxSteps && s.alarm().outcome == Passed {
 		scale, more := s.next(o)
 		if !more {
 			break

@@ -13,6 +13,7 @@ import (
 	"github.com/cpload/kubectl-cpload/bench"
 	"github.com/cpload/kubectl-cpload/internal/figure"
 	"github.com/cpload/kubectl-cpload/internal/fold"
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/internal/traffic"
 	"github.com/cpload/kubectl-cpload/load/result"
 	"github.com/cpload/kubectl-cpload/profiles"
@@ -137,8 +138,7 @@ func limitShare(resource string, objects, bytes float64) float64 {
 
 // isLongRunning reports whether a request's time is that of a stream, for which it holds no seat.
 func isLongRunning(f traffic.Form) bool {
-	return f.Verb == traffic.Watch || f.Verb == "proxy" || f.Path == "/debug/*" ||
-		slices.Contains([]profiles.Subresource{"log", "exec", "attach", "portforward", "proxy"}, f.Subresource)
+	return f.Verb == traffic.Watch || f.Verb == "proxy" || f.Path == "/debug/*" || kube.IsStream(string(f.Subresource))
 }
 
 // kindOfRequest counts an apply as the patch that flow control and an audit log take it for.

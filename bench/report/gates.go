@@ -135,7 +135,7 @@ func statistics(gates []bench.Gate, sides [2]string) page.Section {
 	for _, g := range gates {
 		if g.Threshold == "" {
 			row := t.Add(cells(gateName(g), gateFigure(g, g.Base, g.BaseRuns), gateFigure(g, g.Candidate, g.CandidateRuns)), []cell{changeCell(g)},
-				cells(gateInterval(g), gateChange(g, &g.Tolerated), gateChange(g, g.Detectable), known(g.P, func(p float64) string { return fmt.Sprintf("%.2g", p) })), []cell{gateVerdict(g)})
+				cells(g.Interval(), g.FormatChange(&g.Tolerated), g.FormatChange(g.Detectable), known(g.P, func(p float64) string { return fmt.Sprintf("%.2g", p) })), []cell{gateVerdict(g)})
 			row.Notes, row.Estimate = []string{g.Note}, estimate(g)
 		}
 	}
@@ -169,7 +169,7 @@ func gateVerdict(g bench.Gate) cell {
 }
 
 func changeCell(g bench.Gate) cell {
-	return cmp.Or(when(g.Verdict == bench.Regressed || g.Leans, bad), when(g.Improved, good)).Of(gateChange(g, g.Change))
+	return cmp.Or(when(g.Verdict == bench.Regressed || g.Leans, bad), when(g.Improved, good)).Of(g.FormatChange(g.Change))
 }
 
 // isMissing reports whether a side's figure is of runs that had no sample, and so read zero.
@@ -184,9 +184,6 @@ func gateFigure(g bench.Gate, value float64, runs []float64) string {
 func fromTo(g bench.Gate) string {
 	return gateFigure(g, g.Base, g.BaseRuns) + " → " + gateFigure(g, g.Candidate, g.CandidateRuns)
 }
-
-func gateChange(g bench.Gate, change *float64) string { return g.FormatChange(change) }
-func gateInterval(g bench.Gate) string                { return g.Interval() }
 
 // listGates names the gates that are chosen, the largest change first, as in "p50 of writers patch (220ms → 1.50s) and 2 more".
 func listGates(gates []bench.Gate, chosen func(bench.Gate) bool) string {

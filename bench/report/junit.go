@@ -194,7 +194,7 @@ func (j *junitReport) gates(doc bench.Document, gates []bench.Gate, verdict benc
 		}
 		detail := fmt.Sprintf("%s: base %s, candidate %s", gateVerdict(g).Raw, gateFigure(g, g.Base, g.BaseRuns), gateFigure(g, g.Candidate, g.CandidateRuns))
 		detail += when(g.Threshold == "", fmt.Sprintf(", change %s (90%% interval %s), allowed %s, detectable %s",
-			gateChange(g, g.Change), gateInterval(g), gateChange(g, &g.Tolerated), gateChange(g, g.Detectable)))
+			g.FormatChange(g.Change), g.Interval(), g.FormatChange(&g.Tolerated), g.FormatChange(g.Detectable)))
 		j.add(g.Name(), 0, outcome, join("; ", detail, g.Note))
 	}
 	j.add("verdict", 0, cmp.Or(caseOf(whole), when(verdict != bench.WithinTolerance, caseSkipped)), text)

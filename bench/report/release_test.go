@@ -2,14 +2,13 @@ package report
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cpload/kubectl-cpload/bench"
+	"github.com/cpload/kubectl-cpload/internal/check"
 )
 
 // fields has a line for each field that a type has in Go, with its name in a saved file.
@@ -42,19 +41,7 @@ func TestEveryReleasedFieldAndColumnIsStillThere(t *testing.T) {
 		kind, _ := formatsFor(doc)
 		now = append(append(now, fields(reflect.TypeOf(doc), seen)...), kind+".csv "+strings.TrimSpace(table.String()))
 	}
-	releases, _ := filepath.Glob("testdata/releases/*.txt")
-	if len(releases) == 0 {
-		t.Fatal("no release is pinned")
-	}
-	for _, release := range releases {
-		text, err := os.ReadFile(release)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for line := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n") {
-			if !slices.ContainsFunc(now, func(is string) bool { return is == line || strings.HasPrefix(is, line+",") }) {
-				t.Errorf("%s: gone or changed: %s", release, line)
-			}
-		}
-	}
+	check.Pinned(t, "testdata/releases/*.txt", func(line string) bool {
+		return slices.ContainsFunc(now, func(is string) bool { return is == line || strings.HasPrefix(is, line+",") })
+	})
 }

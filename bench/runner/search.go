@@ -17,7 +17,6 @@ const (
 	// usualHeadroom is a search's ceiling, as a factor on its start, when none is stated.
 	usualHeadroom  = 64
 	usualPrecision = 5
-	searchSteps    = 40
 )
 
 // Bounds say what a search tries. Scales are factors on the profile's rates and concurrencies.
@@ -72,13 +71,13 @@ func (r *Runner) Search(ctx context.Context, setup Setup, bounds Bounds) (*bench
 	if err != nil {
 		return nil, err
 	}
-	highest.setup.Label, highest.runs, highest.atMost = "each step of the search, at its ceiling of "+highest.setup.Label, searchSteps, true
+	highest.setup.Label, highest.runs, highest.atMost = "each step of the search, at its ceiling of "+highest.setup.Label, bench.MaxSteps, true
 	if err := r.confirm(ctx, []*Plan{highest}); err != nil {
 		return nil, err
 	}
 	inTurn := sequence{Runner: r}
 	search, err := bench.FindLimit(ctx, bench.SearchOptions{
-		Start: bounds.Start, Max: ceiling, Precision: cmp.Or(bounds.Precision, usualPrecision), MaxSteps: searchSteps, Param: param.Name, Whole: param.Whole,
+		Start: bounds.Start, Max: ceiling, Precision: cmp.Or(bounds.Precision, usualPrecision), Param: param.Name, Whole: param.Whole,
 		Run: func(ctx context.Context, scale float64) (*bench.Result, error) {
 			inTurn.settle(ctx) // before the plan reads the quotas
 			p, err := at(scale)

@@ -81,9 +81,17 @@ func BuiltInGroup(group string) bool {
 	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 }
 
-// IsReview reports whether the resource is a question about access or identity, which the server answers and never stores.
-func (r Resource) IsReview() bool {
-	return (r.Group == "authentication.k8s.io" || r.Group == "authorization.k8s.io") && strings.HasSuffix(r.Name, "reviews")
+// IsReview reports whether a resource is a question about access or identity, which the server answers and never stores.
+func IsReview(group, name string) bool {
+	return (group == "authentication.k8s.io" || group == "authorization.k8s.io") && strings.HasSuffix(name, "reviews")
+}
+
+// IsReview is the function of that name, for r.
+func (r Resource) IsReview() bool { return IsReview(r.Group, r.Name) }
+
+// IsStream reports whether a request to a subresource lasts for as long as its caller likes.
+func IsStream(subresource string) bool {
+	return slices.Contains([]string{"log", "exec", "attach", "portforward", "proxy"}, subresource)
 }
 
 // Supports reports whether the server offers every one of the verbs.

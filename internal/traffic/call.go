@@ -1,9 +1,12 @@
 package traffic
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/cpload/kubectl-cpload/internal/kube"
 )
 
 // Call is what a request asks for, in the words of an audit log.
@@ -23,32 +26,15 @@ var methodVerbs = map[string]string{
 
 // ParseCall reads a request's method and URI as the API server does. The server's own code for that would link a server.
 func ParseCall(method, uri string) Call {
-	c := Call{Verb: strings.ToLower(method), URI: uri}
 	route, rawQuery, _ := strings.Cut(uri, "?")
-	parts := strings.Split(strings.Trim(route, "/"), "/")
-	switch {
-	case len(parts) >= 3 && parts[0] == "api":
-		parts = parts[2:]
-	case len(parts) >= 4 && parts[0] == "apis":
-		c.Group, parts = parts[1], parts[3:]
-	default:
-		return c
+	t := kube.TargetOf(route)
+	if t.Resource == "" {
+		return Call{Verb: strings.ToLower(method), URI: uri}
 	}
-	c.Verb = methodVerbs[method]
-	if len(parts) > 1 && (parts[0] == "watch" || parts[0] == "proxy") {
-		c.Verb, parts = parts[0], parts[1:]
+	if t.Verb == "proxy" { // the rest is the path that is passed on
+		t.Subresource = ""
 	}
-	if parts[0] == "namespaces" && len(parts) > 1 {
-		c.Namespace = parts[1]
-		if len(parts) > 2 && parts[2] != "status" && parts[2] != "finalize" {
-			parts = parts[2:]
-		}
-	}
-	parts = append(parts, "", "")
-	c.Resource, c.Name = parts[0], parts[1]
-	if c.Verb != "proxy" {
-		c.Subresource = parts[2]
-	}
+	c := Call{cmp.Or(t.Verb, methodVerbs[method]), uri, t.Group, t.Resource, t.Subresource, t.Namespace, t.Name}
 	query, _ := url.ParseQuery(rawQuery) // like the server, use the pairs that are well formed
 	switch {
 	case c.Name != "":

@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/axiomhq/hyperloglog"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -60,9 +59,4 @@ func (d *distinctCount) count() int {
 		return 0
 	}
 	return int(d.sketch.Estimate())
-}
-
-// builtIn reports whether the kind's group is Kubernetes' own, so that its name gives nothing away.
-func (k *kind) builtIn() bool {
-	return slices.Contains([]string{"", "apps", "batch", "policy", "autoscaling"}, k.Group) || strings.HasSuffix(k.Group, ".k8s.io")
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/cpload/kubectl-cpload/internal/figure"
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/profiles"
 	"github.com/cpload/kubectl-cpload/profiles/compose"
 )
@@ -222,7 +223,7 @@ func (w *writer) addSets(groups []*group) {
 		default:
 			standIns++
 			source := k.String()
-			if w.options.Anonymize && !k.builtIn() {
+			if w.options.Anonymize && !kube.BuiltInGroup(k.Group) {
 				set.Name, source = "custom", "a custom kind"
 			}
 			set.Resource = "configmaps"

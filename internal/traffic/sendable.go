@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -34,11 +35,6 @@ var (
 	portablePaths = map[string]string{groupPath: "/apis/apps", versionPath: "/apis/apps/v1"}
 )
 
-var reviews = []string{
-	"tokenreviews", "selfsubjectreviews", "subjectaccessreviews", "selfsubjectaccessreviews",
-	"localsubjectaccessreviews", "selfsubjectrulesreviews",
-}
-
 // leftOut says why a profile cannot send such requests, or returns "".
 func (k Key) leftOut() Reason {
 	name, group, _ := strings.Cut(k.Resource, ".")
@@ -53,7 +49,7 @@ func (k Key) leftOut() Reason {
 		return nonResource
 	case k.Subresource != "" && k.Subresource != profiles.Status && k.Subresource != profiles.Scale:
 		return otherSubresource
-	case strings.HasSuffix(group, ".k8s.io") && slices.Contains(reviews, name):
+	case kube.IsReview(group, name):
 		return review
 	case !slices.Contains(objectVerbs, k.Verb), k.Subresource != "" && !slices.Contains(subresourceVerbs, k.Verb),
 		k.Verb == profiles.DeleteCollection && (k.DryRun || name == "namespaces"):

@@ -2,14 +2,14 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/cpload/kubectl-cpload/internal/check"
 )
 
 // surface has a line for each command, and for each flag with its shorthand and type.
@@ -26,19 +26,5 @@ func surface(cmd *cobra.Command) []string {
 
 func TestEveryReleasedCommandAndFlagIsStillThere(t *testing.T) {
 	now := surface((&app{}).rootCommand())
-	releases, _ := filepath.Glob("testdata/commands-*.txt")
-	if len(releases) == 0 {
-		t.Fatal("no release is pinned")
-	}
-	for _, release := range releases {
-		text, err := os.ReadFile(release)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for line := range strings.Lines(string(text)) {
-			if !slices.Contains(now, strings.TrimSpace(line)) {
-				t.Errorf("%s: gone or changed: %s", release, line)
-			}
-		}
-	}
+	check.Pinned(t, "testdata/commands-*.txt", func(line string) bool { return slices.Contains(now, line) })
 }

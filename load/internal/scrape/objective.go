@@ -61,8 +61,7 @@ func callOf(labels map[string]string) (name string, inside bool) {
 		name += " (" + scope + ")"
 	}
 	ofCollection := verb == "DELETE" && scope != "resource" // which is how a deletecollection is labelled
-	streams := slices.Contains([]string{"log", "exec", "attach", "portforward", "proxy"}, subresource)
-	return name, labels["resource"] != "" && kube.BuiltInGroup(labels["group"]) && !ofCollection && !streams
+	return name, labels["resource"] != "" && kube.BuiltInGroup(labels["group"]) && !ofCollection && !kube.IsStream(subresource)
 }
 
 // buckets is a histogram's counts, by each bucket's upper edge in seconds.
