@@ -92,7 +92,7 @@ func shifts(t *bench.Trend) page.Section {
 	for _, same := range shiftsOf(t) {
 		for i, s := range same[:min(len(same), mostAtOnePoint)] {
 			row := table.Add(cells(t.Points[s.point].Name, gateName(s.Gate), s.Unit.Format(s.Base), s.Unit.Format(s.Candidate)),
-				[]cell{cmp.Or(when(worsening(s.Gate) > 0, caution), good).Of(s.Gate.FormatChange(s.Change))})
+				[]cell{cmp.Or(when(worsening(s.Gate) > 0, caution), good).Of(s.FormatChange(s.Change))})
 			row.Notes = []string{when(i == mostAtOnePoint-1 && len(same) > mostAtOnePoint, fmt.Sprintf("and %d more", len(same)-mostAtOnePoint))}
 		}
 	}
