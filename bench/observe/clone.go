@@ -92,7 +92,8 @@ func namespacesFor(loads map[string]*load, s stock) int {
 func (l *load) fitList(f traffic.Form, objects float64, namespaces int) traffic.Form {
 	whole := objects * (l.clusterLists + l.namespaceLists/float64(namespaces))
 	switch each := l.listed / max(l.clusterLists+l.namespaceLists, 1); {
-	case l.listed == 0 && l.listBytes > 1024*(l.clusterLists+l.namespaceLists): // this server does not count them
+	// Even an empty list has bytes, but few. Otherwise this server does not count what it lists, and the list stays whole.
+	case l.listed == 0 && (l.listBytes == 0 || l.listBytes > 1024*(l.clusterLists+l.namespaceLists)):
 	case l.listed < 0.8*whole && each < 0.5:
 		f.Selectivity, f.Read = traffic.Single, profiles.Cached
 	case l.listed < 0.8*whole:

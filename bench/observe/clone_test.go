@@ -17,6 +17,7 @@ func TestAClonesListsAndWatchesGetWhatTheSourcesGot(t *testing.T) {
 		"whole":       {load{clusterLists: 10, listed: 10_000, cached: 10_000}, traffic.Form{Verb: profiles.List, Read: profiles.Cached}},
 		"a namespace": {load{namespaceLists: 10, listed: 2500}, list},
 		"a part":      {load{clusterLists: 10, listed: 500}, traffic.Form{Verb: profiles.List, Limit: 50}},
+		"unknown":     {load{clusterLists: 10}, list},
 		"nothing":     {load{clusterLists: 10, listBytes: 1000}, traffic.Form{Verb: profiles.List, Read: profiles.Cached, Selectivity: traffic.Single}},
 	} {
 		check.Equal(t, name, c.load.fitList(list, 1000, 4), c.want)
