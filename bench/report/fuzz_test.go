@@ -16,8 +16,11 @@ import (
 
 func savedDocuments(t testing.TB) [][]byte {
 	var all [][]byte
-	for _, name := range []string{"result", "comparison", "search", "sweep", "behaviours", "merged"} {
-		data, err := os.ReadFile("../testdata/v1/" + name + ".json")
+	for _, name := range []string{
+		"v1/result", "v1/comparison", "v1/search", "v1/sweep", "v1/behaviours", "v1/merged",
+		"7a799fb/usage", "7a799fb/subject", "7a799fb/clone", "7a799fb/comparison", "7a799fb/search",
+	} {
+		data, err := os.ReadFile("../testdata/" + name + ".json")
 		var compact bytes.Buffer
 		if err == nil {
 			err = json.Compact(&compact, data)
