@@ -166,6 +166,8 @@ func (c livedIn) consistencyBehindNginx(t *testing.T) {
 	p.Wait() // the requests that nginx refused do break the thresholds on failures
 	r := p.Result().Runs[0]
 	checks(t, r)
-	between(t, "nginx's own answers", r.Totals.Rejections["bad-response"], 50, 600)
+	// Its log also has the watches and the scrapes, and lacks the answers that a reload cut short.
+	own := nginx.OwnAnswers()
+	between(t, "bad responses, against nginx's own answers", r.Totals.Rejections["bad-response"], max(own-50, 50), own+20)
 	equal(t, "objects not found", r.Totals.Rejections["not-found"], 0)
 }

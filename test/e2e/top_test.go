@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
@@ -52,7 +53,9 @@ func TestTopFindsTheHeavyLister(t *testing.T) {
 		// The benchmark has the 5% that takes an idle machine: here the server may be slow to gather a page.
 		between(t, "gets, against the log's", u.Rate("get", "configmaps")/crowd.LoggedRate(log(), "get"), 0.75, 1.25)
 		equal(t, "the largest resource", u.Resources[0].Resource, "configmaps")
-		between(t, "its objects", u.Resources[0].Objects, 400, 500)
+		stored, err := c.Client.CoreV1().ConfigMaps("").List(t.Context(), metav1.ListOptions{}) // other tests leave some
+		must(t, err)
+		equal(t, "its objects", int(u.Resources[0].Objects), len(stored.Items))
 		shown := plugin.Start(t, plugin.Command{Args: []string{"report", saved}}).Exits(0).Stdout()
 		if !strings.Contains(shown, "TOP  bob costs the most") {
 			t.Errorf("report shows:\n%s", shown)

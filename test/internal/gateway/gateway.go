@@ -38,9 +38,9 @@ http {
     ssl_certificate DIR/tls.pem; ssl_certificate_key DIR/tls.pem;
     %s
     location / {
-      if (-f DIR/404) { return 404; }
-      if (-f DIR/409) { return 409; }
-      if (-f DIR/410) { return 410; }
+      if (-f DIR/404) { access_log DIR/own; return 404; }
+      if (-f DIR/409) { access_log DIR/own; return 409; }
+      if (-f DIR/410) { access_log DIR/own; return 410; }
       proxy_pass https://api;
       proxy_http_version 1.1;
       proxy_set_header Connection "";
@@ -87,6 +87,13 @@ func (n *Nginx) LoseRoute(code int) (restore func()) {
 	flag := filepath.Join(n.dir, strconv.Itoa(code))
 	check.Must(n.t, os.WriteFile(flag, nil, 0o600))
 	return func() { check.Must(n.t, os.Remove(flag)) }
+}
+
+// OwnAnswers counts the requests that it has answered itself.
+func (n *Nginx) OwnAnswers() int {
+	log, err := os.ReadFile(filepath.Join(n.dir, "own"))
+	check.Must(n.t, err)
+	return strings.Count(string(log), "\n")
 }
 
 // NewHAProxy speaks HTTP/2 to the server too.
