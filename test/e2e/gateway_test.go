@@ -5,6 +5,7 @@ package e2e
 import (
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -166,8 +167,10 @@ func (c livedIn) consistencyBehindNginx(t *testing.T) {
 	p.Wait() // the requests that nginx refused do break the thresholds on failures
 	r := p.Result().Runs[0]
 	checks(t, r)
-	// Its log also has the watches and the scrapes, and lacks the answers that a reload cut short.
-	own := nginx.OwnAnswers()
-	between(t, "bad responses, against nginx's own answers", r.Totals.Rejections["bad-response"], max(own-50, 50), own+20)
+	own := len(slices.DeleteFunc(nginx.OwnAnswers(), func(line string) bool {
+		return strings.Contains(line, "(setup)") || strings.Contains(line, "(watchers)")
+	}))
+	// A reload may cut short an answer that is under way.
+	between(t, "bad responses, against nginx's own answers", r.Totals.Rejections["bad-response"], max(own-12, 50), own+12)
 	equal(t, "objects not found", r.Totals.Rejections["not-found"], 0)
 }

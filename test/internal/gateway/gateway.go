@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -89,11 +90,11 @@ func (n *Nginx) LoseRoute(code int) (restore func()) {
 	return func() { check.Must(n.t, os.Remove(flag)) }
 }
 
-// OwnAnswers counts the requests that it has answered itself.
-func (n *Nginx) OwnAnswers() int {
+// OwnAnswers returns the line of its log for each request that it has answered itself.
+func (n *Nginx) OwnAnswers() []string {
 	log, err := os.ReadFile(filepath.Join(n.dir, "own"))
 	check.Must(n.t, err)
-	return strings.Count(string(log), "\n")
+	return slices.Collect(strings.Lines(string(log)))
 }
 
 // NewHAProxy speaks HTTP/2 to the server too.
