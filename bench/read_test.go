@@ -48,12 +48,13 @@ func missing(path string, old, now gjson.Result) (where string) {
 
 // The samples are files that releases saved. They are never made again.
 func TestSavedDocumentsOpenWhole(t *testing.T) {
-	names, _ := filepath.Glob("testdata/*/*.json") // the pattern is well formed
-	if len(names) == 0 {
-		t.Fatal("there are no samples")
-	}
-	for _, name := range names {
-		saved := sample(t, filepath.Join("..", "..", name))
+	for _, name := range []string{
+		"result.json", "behaviours.json", "shard.json", "merged.json", "comparison.json", "search.json", "sweep.json",
+		"templates.json", "templates-refused.json", "templates-comparison.json", "templates-sweep.json",
+		"../ad7478a/result.json", "../ad7478a/comparison.json", "../ad7478a/search.json", "../ad7478a/sweep.json", "../ad7478a/trend.json",
+		"../7a799fb/usage.json", "../7a799fb/subject.json", "../7a799fb/clone.json", "../7a799fb/comparison.json", "../7a799fb/search.json",
+	} {
+		saved := sample(t, name)
 		asYAML, _ := yaml.JSONToYAML(saved)
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(saved)
 		for form, data := range map[string][]byte{

@@ -18,10 +18,14 @@ var builtIns = []string{
 	"daemonset-rollout", "consistency", "selective-lists", "large-lists",
 }
 
+func contends(builtIn string) bool {
+	return builtIn == "controllers" || builtIn == "leader-failover" || builtIn == "consistency"
+}
+
 // asMeant is flawless, but for the conflicts that a built-in is there to show or that a race for a Lease brings.
 func asMeant(t *testing.T, name string, r plugin.Run) {
 	t.Helper()
-	if name == "controllers" || name == "leader-failover" || name == "consistency" {
+	if contends(name) {
 		r.Series = slices.DeleteFunc(r.Series, func(s plugin.Series) bool {
 			return s.Verb == "update" && s.Offered == s.Succeeded+s.Rejections["conflict"]
 		})
@@ -44,6 +48,11 @@ func TestBuiltInsOnTheCore(t *testing.T) {
 			result := p.Exits(0).Result()
 			equal(t, "target", result.Target.Kind, "core")
 			asMeant(t, name, result.Runs[0])
+			for _, c := range result.Runs[0].Causes {
+				if c.Cause != "conflict" || !contends(name) {
+					t.Errorf("a request was refused: %+v", c)
+				}
+			}
 		})
 	}
 }
