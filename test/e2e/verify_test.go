@@ -131,6 +131,29 @@ func TestVerifyReportsASingleFaultAmongHundredsOfGoodAnswers(t *testing.T) {
 	}
 }
 
+// With no measured create, the pool's first four objects are set-up's and the rest upkeep's.
+func TestVerifyFollowsPooledObjectsWhoeverMadeThem(t *testing.T) {
+	const spec = `
+  duration: 2s
+  objects: [{name: many, resource: configmaps, pool: 8}]
+  clients:
+    - {name: deleter, STEADY, rate: 20, requests: [{verb: delete, objects: many}]}
+    - {name: lister, STEADY, rate: 30, requests: [{verb: list, objects: many}]}`
+	c := newest(t)
+	t.Run("no fault", func(t *testing.T) {
+		between(t, "lost-write checks", run(t, c.Endpoint, spec, "--verify").Consistency.Checked["lost-write"], 40, 1000)
+	})
+	for maker, nth := range map[string]int{"set-up": 1, "upkeep": 10} {
+		t.Run(maker, func(t *testing.T) {
+			lost := &faults.Rule{Group: "deleter", Fault: faults.When(func(n int) bool { return n == nth }, pretendToDelete)}
+			found := start(t, faults.Proxy(t, c.Endpoint, lost), spec, "--verify").Exits(3).Result().Runs[0].Consistency
+			if found.Violations["lost-write"] == 0 {
+				t.Errorf("violations: %v, want lost-write", found.Violations)
+			}
+		})
+	}
+}
+
 func TestVerifyRaisesNoAlarmOverWhatIsAllowed(t *testing.T) {
 	c := newest(t)
 	landsUnanswered := faults.When(func(n int) bool { return n%7 == 0 }, func(_ int, w http.ResponseWriter, r *http.Request, next http.Handler) {

@@ -58,7 +58,7 @@ func (e *Engine) newSet(of *objects.Set) *set {
 	}
 	if e.plan.Verify && s.Whole == nil {
 		s.checker = verify.New(of)
-		s.followers = append(s.followers, s.checker)
+		s.followers, s.Stocked = append(s.followers, s.checker), s.checker.Stocked
 	}
 	return s
 }
@@ -91,7 +91,7 @@ func (s *set) enter(c *call, path string) (answered func(body []byte, failed boo
 func (s *set) Create(o objects.Object, done func(error)) {
 	s.engine.upkeep.start(func(ctx context.Context) {
 		for _, of := range append(slices.Clone(s.parts), s.Set) {
-			if _, err := s.engine.fixture.Client.Create(ctx, of.PlaceOf(o), of.NameOf(o), of.Manifest(o, s.engine.clock.Stamp(false))); err != nil {
+			if _, err := of.Make(ctx, s.engine.fixture.Client, o, s.engine.clock.Stamp(false)); err != nil {
 				done(errors.Join(err, s.deleteParts(ctx, o)))
 				return
 			}

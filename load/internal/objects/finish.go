@@ -12,6 +12,7 @@ import (
 
 	"github.com/cpload/kubectl-cpload/internal/kube"
 	"github.com/cpload/kubectl-cpload/internal/variables"
+	"github.com/cpload/kubectl-cpload/load/internal/wire"
 	"github.com/cpload/kubectl-cpload/profiles"
 )
 
@@ -102,12 +103,17 @@ func (s *Spec) Finishes() (subresources []string) {
 }
 
 // Make creates an object and, unless it is the pool's, finishes it. It returns what the server has stored.
-func (s *Set) Make(ctx context.Context, c *kube.Client, o Object) (stored []byte, err error) {
-	stored, err = c.Create(ctx, s.PlaceOf(o), s.NameOf(o), s.Manifest(o, Stamp{}))
-	if err != nil || o.Pooled {
-		return stored, err
+func (s *Set) Make(ctx context.Context, c *kube.Client, o Object, stamp Stamp) (stored []byte, err error) {
+	if stored, err = c.Create(ctx, s.PlaceOf(o), s.NameOf(o), s.Manifest(o, stamp)); err != nil {
+		return nil, err
 	}
-	return s.Finish(ctx, c, o, stored)
+	if !o.Pooled {
+		return s.Finish(ctx, c, o, stored)
+	}
+	if s.Stocked != nil {
+		s.Stocked(o, wire.ReadMeta(stored).UID)
+	}
+	return stored, nil
 }
 
 // Finish makes the writes that follow the create of a standing object. It returns the last answer, which without any is created.

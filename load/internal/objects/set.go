@@ -106,6 +106,8 @@ type Set struct {
 	Writers shard.Part
 	// Spares is the pool, or nil if this process neither creates nor deletes.
 	Spares *Pool
+	// Stocked, if set, is told of each object that [Set.Make] has made for the pool.
+	Stocked func(o Object, uid string)
 
 	prefix string
 	known

@@ -17,5 +17,6 @@
 //     not verified, with writes-ignored. So does a load that gives nothing to check.
 //   - Changes to several objects may have one version, as when Events expire together.
 //   - A watch that gets a 410 lists again, and the events in between are not expected.
+//   - A delete by a pool's upkeep is not known to have been done, since a 404 or a conflict also ends it.
 //   - A list or a watch with a selector is not checked for what it leaves out.
 package verify

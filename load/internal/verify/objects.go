@@ -14,6 +14,13 @@ import (
 
 // This file checks the requests about one object.
 
+// Stocked takes an object that set-up or upkeep has made for the pool, so that lists and its delete are checked as for any other.
+func (c *Checker) Stocked(o objects.Object, uid string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.known[o] = &history{uid: strings.Clone(uid)}
+}
+
 // Sending must be called before a write leaves.
 func (c *Checker) Sending(w objects.Write) {
 	if !w.Deletes() {
