@@ -32,7 +32,7 @@ spec:
 `
 
 // sideBySide comparisons run at once, which is shorter, and noisier, than one at a time.
-const sideBySide = 2
+const sideBySide = 4
 
 var comparisons = flag.Int("comparisons", 20, "how many comparisons each test of the gate makes")
 
