@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 	"github.com/cpload/kubectl-cpload/test/internal/faults"
@@ -117,5 +119,34 @@ func TestOnlyOneRunAtATimeWorksOnKeptObjects(t *testing.T) {
 		next.ServeHTTP(w, r)
 	}
 	flawless(t, run(t, faults.Proxy(t, c.Endpoint, &faults.Rule{Group: "setup", Fault: later}), keptData, "--reuse", id))
+	removeRun(t, c, id)
+}
+
+// A lock is one of the run's own kinds where it cannot be a Lease, and such a kind may have a finalizer.
+func TestARunEndsOnlyOnceItsLockIsGone(t *testing.T) {
+	c := newest(t)
+	p := start(t, c.Endpoint, strings.Replace(keptData, "500ms", "2m", 1), "--keep")
+	p.AwaitLoad()
+	id := p.RunID()
+	leases, lock := c.Client.CoordinationV1().Leases("cpload-"+id+"-0"), "cpload-"+id+"-alive-lock"
+	setFinalizers := func(list string) error {
+		_, err := leases.Patch(t.Context(), lock, types.MergePatchType, []byte(`{"metadata":{"finalizers":`+list+`}}`), metav1.PatchOptions{})
+		return err
+	}
+	must(t, setFinalizers(`["example.test/slow"]`))
+	finalized := make(chan error, 1)
+	go func() {
+		for lease, err := leases.Get(t.Context(), lock, metav1.GetOptions{}); err == nil && lease.DeletionTimestamp == nil; {
+			time.Sleep(20 * time.Millisecond)
+			lease, err = leases.Get(t.Context(), lock, metav1.GetOptions{})
+		}
+		time.Sleep(time.Second)
+		finalized <- setFinalizers("null")
+	}()
+	p.Signal(syscall.SIGINT)
+	p.Exits(130)
+	_, err := leases.Get(t.Context(), lock, metav1.GetOptions{})
+	equal(t, "the lock is gone", apierrors.IsNotFound(err), true)
+	must(t, <-finalized)
 	removeRun(t, c, id)
 }
