@@ -220,6 +220,20 @@ func (c *Client) ListPage(ctx context.Context, at Place, options metav1.ListOpti
 	return page, json.Unmarshal(body, page)
 }
 
+// Lookup returns the metadata of the object with a name, or nil. It sends a list, since a run need not have the right to get one.
+func (c *Client) Lookup(ctx context.Context, at Place, name string) (*metav1.PartialObjectMetadata, error) {
+	page, err := c.ListPage(ctx, at, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range page.Items {
+		if item.Name == name {
+			return &item, nil
+		}
+	}
+	return nil, nil
+}
+
 var errEnough = errors.New("the rest of the list is not needed")
 
 // List visits the metadata of a collection's objects, a page at a time, until visit returns false.

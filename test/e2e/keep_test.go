@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/cpload/kubectl-cpload/internal/pause"
 	"github.com/cpload/kubectl-cpload/test/internal/cluster"
 	"github.com/cpload/kubectl-cpload/test/internal/faults"
 )
@@ -136,10 +137,10 @@ func TestARunEndsOnlyOnceItsLockIsGone(t *testing.T) {
 	must(t, setFinalizers(`["example.test/slow"]`))
 	finalized := make(chan error, 1)
 	go func() {
-		for lease, err := leases.Get(t.Context(), lock, metav1.GetOptions{}); err == nil && lease.DeletionTimestamp == nil; {
-			time.Sleep(20 * time.Millisecond)
-			lease, err = leases.Get(t.Context(), lock, metav1.GetOptions{})
-		}
+		pause.While(t.Context(), 20*time.Millisecond, func() bool {
+			lease, err := leases.Get(t.Context(), lock, metav1.GetOptions{})
+			return err == nil && lease.DeletionTimestamp == nil
+		})
 		time.Sleep(time.Second)
 		finalized <- setFinalizers("null")
 	}()

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cpload/kubectl-cpload/internal/fold"
 	"github.com/cpload/kubectl-cpload/internal/kube"
@@ -135,15 +134,13 @@ func (p *Plan) findKept(ctx context.Context, c *kube.Client, made []*objects.Spe
 		markers = append(markers, kube.Object{Place: new(set.Type.In(home)), Name: set.FullName(kube.KeptName(p.Reuse))})
 	}
 	for _, m := range markers {
-		page, err := c.ListPage(ctx, *m.Place, metav1.ListOptions{FieldSelector: "metadata.name=" + m.Name})
+		marker, err := c.Lookup(ctx, *m.Place, m.Name)
 		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 			return there, fmt.Errorf("looking for what run %s kept: %w", p.Reuse, err)
 		}
-		for _, marker := range page.Items {
-			if json.Unmarshal([]byte(marker.Annotations[KeptAnnotation]), &there) == nil && len(there.Sets) > 0 {
-				p.keptAt = m.Place
-				return there, nil
-			}
+		if marker != nil && json.Unmarshal([]byte(marker.Annotations[KeptAnnotation]), &there) == nil && len(there.Sets) > 0 {
+			p.keptAt = m.Place
+			return there, nil
 		}
 	}
 	return there, fmt.Errorf("%w: run %s has kept nothing here; if it used -n, pass the same. `kubectl cpload cleanup --dry-run` lists what is kept", profiles.ErrUnfit, p.Reuse)
