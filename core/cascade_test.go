@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -84,4 +85,18 @@ func TestCascadingDeletesEndWithNoControllerManager(t *testing.T) {
 	h.patch("other", h.references("shared"))
 	h.delete("other", "Foreground")
 	h.becomes("")
+}
+
+// A controller that saw a dependent go first would replace it.
+func TestControllersHaveASecondToHearOfAnOwnersDeletion(t *testing.T) {
+	h := newHousehold(t)
+	h.add("deployment")
+	h.add("set", "deployment")
+	h.add("pod", "set")
+	began := time.Now()
+	h.delete("deployment", "Foreground")
+	h.becomes("")
+	if took := time.Since(began); took < 2*time.Second {
+		t.Errorf("two generations of dependents went within %v", took)
+	}
 }

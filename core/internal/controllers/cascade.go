@@ -6,9 +6,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cpload/kubectl-cpload/core/internal/registry"
 )
@@ -19,6 +21,17 @@ type located struct {
 	resource *registry.Resource
 }
 
+// headStart is how long an owner's dependents are left alone once its deletion has begun. A controller hears of the two through
+// different watches, and replaces a dependent that goes before it knows that the owner is going. The real garbage collector
+// cannot outrun the controllers of its own manager, since it reads their caches.
+const headStart = time.Second
+
+// waitingOwner is an object whose deletion waits for its dependents.
+type waitingOwner struct {
+	namespace string
+	since     time.Time
+}
+
 // cascades does the part of the garbage collector's work that a deletion waits for, so that none hangs where no
 // controller manager runs: it orphans dependents, or deletes them in the foreground. One that runs does the
 // same beside it. The dependents of an owner that has gone are left to that one.
@@ -27,7 +40,7 @@ type cascades struct {
 	nudged   signal
 
 	mu     sync.Mutex
-	owners map[types.UID]string // the namespace of each owner that waits
+	owners map[types.UID]waitingOwner
 }
 
 // note takes on an object if its deletion waits for its dependents.
@@ -37,7 +50,9 @@ func (c *cascades) note(obj registry.Object) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.owners[obj.GetUID()] = obj.GetNamespace()
+	if _, known := c.owners[obj.GetUID()]; !known {
+		c.owners[obj.GetUID()] = waitingOwner{obj.GetNamespace(), time.Now()}
+	}
 	c.nudged.send()
 }
 
@@ -64,14 +79,21 @@ func everything(r *registry.Registry, namespaces []string) iter.Seq[located] {
 func (c *cascades) pass(ctx context.Context) bool {
 	c.mu.Lock()
 	owners := c.owners
-	c.owners = map[types.UID]string{}
+	c.owners = map[types.UID]waitingOwner{}
 	c.mu.Unlock()
 	if len(owners) == 0 {
 		return true
 	}
 	if c.registry.Sync(ctx) == nil {
-		graph := newOwnerGraph(everything(c.registry, slices.Compact(slices.Sorted(maps.Values(owners)))))
-		maps.DeleteFunc(owners, func(uid types.UID, _ string) bool { return graph.settle(ctx, uid) })
+		namespaces := sets.New[string]()
+		for _, owner := range owners {
+			namespaces.Insert(owner.namespace)
+		}
+		graph := newOwnerGraph(everything(c.registry, sets.List(namespaces)))
+		maps.DeleteFunc(owners, func(uid types.UID, owner waitingOwner) bool {
+			due := len(graph.dependents[uid]) == 0 || time.Since(owner.since) >= headStart
+			return due && graph.settle(ctx, uid)
+		})
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -21,7 +21,7 @@ type Deletions struct {
 
 // NewDeletions must be called before the registry runs.
 func NewDeletions(r *registry.Registry) *Deletions {
-	d := &Deletions{r, cascades{registry: r, nudged: make(signal, 1), owners: map[types.UID]string{}}, make(signal, 1)}
+	d := &Deletions{r, cascades{registry: r, nudged: make(signal, 1), owners: map[types.UID]waitingOwner{}}, make(signal, 1)}
 	r.OnDeleting(func(obj registry.Object) {
 		d.cascades.note(obj)
 		if _, isNamespace := obj.(*corev1.Namespace); isNamespace {
