@@ -12,8 +12,7 @@ import (
 
 // Pool holds the objects that creates and deletes work on, so that they never
 // disturb the standing ones. Upkeep keeps it between a quarter full and full. It
-// sends at most one unmeasured request for each measured one, so it can never
-// more than double the load.
+// makes or deletes at most one object, with its parts, for each measured request.
 type Pool struct {
 	set      *Set
 	capacity int
